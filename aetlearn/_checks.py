@@ -1,0 +1,55 @@
+"""Checks of parameter values, whose errors name the parameter, the value and what would do."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any], otherwise: str = "") -> None:
+    if not is_one_of(value, choices):
+        allowed = ", ".join([*map(repr, choices), *([otherwise] if otherwise else [])])
+        right_type = any(isinstance(value, type(choice)) for choice in choices)
+        error = ValueError if right_type or value is None else TypeError
+        raise error(f"{name} must be one of {allowed}; got {value!r}.")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float,
+    high: float = math.inf,
+    *,
+    integer: bool = False,
+    above: bool = False,
+    also: Sequence[Any] = (),
+) -> None:
+    """Accept a number from ``low`` (excluded if ``above``) to ``high``, or one of ``also``."""
+    if is_one_of(value, also):
+        return
+    right_type = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
+    if (
+        right_type
+        and math.isfinite(value)
+        and low <= value <= high
+        and not (above and value == low)
+    ):
+        return
+    wanted = (
+        f"{'an integer' if integer else 'a number'} {'above' if above else 'of at least'} {low}"
+    )
+    wanted += f" and at most {high}" if high < math.inf else ""
+    error = ValueError if right_type or (also and isinstance(value, str)) else TypeError
+    raise error(f"{name} must be {' or '.join([*map(repr, also), wanted])}; got {value!r}.")
+
+
+def check_interval(name: str, value: Any) -> None:
+    if np.shape(value) != (2,) or not 0 < value[0] <= value[1]:
+        raise ValueError(f"{name} must be (low, high) with 0 < low <= high; got {value!r}.")
+
+
+def is_one_of(value: Any, choices: Sequence[Any]) -> bool:
+    """``value in choices`` that is safe for arrays."""
+    return (value is None or np.isscalar(value)) and value in choices

@@ -1,0 +1,1 @@
+"""Arrays, files and sparse rows, turned into batches behind one interface."""

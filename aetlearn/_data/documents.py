@@ -1,0 +1,84 @@
+"""A sparse matrix as a source."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from .._sparse import SparseRows
+from .source import Source, spread_rows
+
+_ROWS_PER_REQUIRED_USE = 5000
+
+
+def canonical(matrix: sp.spmatrix | sp.sparray) -> sp.csr_array:
+    """Copy any sparse matrix to sorted float32 CSR without duplicates or stored zeros."""
+    with np.errstate(over="ignore"):
+        result = sp.csr_array(matrix.astype(np.float32))
+    result.sum_duplicates()
+    result.eliminate_zeros()
+    if not np.isfinite(result.data).all():
+        entry = np.flatnonzero(~np.isfinite(result.data))[0]
+        cause = "NaN" if np.isnan(result.data[entry]) else "infinity or a value beyond float32"
+        row = np.searchsorted(result.indptr, entry, side="right") - 1
+        raise ValueError(f"Input X contains {cause} in row {row}. Impute or drop it.")
+    return result
+
+
+def columns_in_use(
+    matrix: sp.csr_array, labeled: bool, known: np.ndarray | None = None
+) -> np.ndarray:
+    """List the columns worth a weight, after those that already have one.
+
+    A word must be in one of every 5,000 documents to matter, and without labels in two, since
+    it can only teach by linking them.
+    """
+    columns, uses = np.unique(matrix.indices, return_counts=True)
+    shared = columns[
+        uses >= max(1 if labeled else 2, matrix.shape[0] // _ROWS_PER_REQUIRED_USE)
+    ].astype(np.int64)
+    if known is not None:
+        return np.concatenate([known, np.setdiff1d(shared, known)])
+    return shared if len(shared) else np.zeros(1, dtype=np.int64)
+
+
+class DocumentSource(Source):
+    """The chosen columns of a canonical matrix, renumbered from zero."""
+
+    def __init__(self, matrix: sp.csr_array, columns: np.ndarray) -> None:
+        # By search, since scipy's column indexing allocates for every column of a hashed matrix.
+        order = np.argsort(columns)
+        found = np.searchsorted(columns[order], matrix.indices).clip(max=len(columns) - 1)
+        renumbered = order.astype(np.int32)[found]
+        kept = columns[renumbered] == matrix.indices
+        offsets = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+        self.matrix = sp.csr_array(
+            (matrix.data[kept], renumbered[kept], offsets), shape=(matrix.shape[0], len(columns))
+        )
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def values_per_row(self) -> int:
+        return 1 + 4 * self.matrix.nnz // len(self)
+
+    def lacks_idf(self) -> bool:
+        """Whether the values are counts, as they are or scaled by the row.
+
+        The least value in a row of counts is shared by all the words that occur once. Under any
+        weighting of the columns it is rarely shared.
+        """
+        sample = abs(self.matrix[spread_rows(len(self), 1000)])
+        rows = [row for row in np.split(sample.data, sample.indptr[1:-1]) if len(row) > 2]
+        whole_numbers = not np.any(sample.data % 1)
+        return bool(
+            whole_numbers or (rows and np.mean([np.mean(r == r.min()) for r in rows]) > 0.5)
+        )
+
+    def read(self, rows: np.ndarray) -> SparseRows:
+        part = self.matrix[rows]
+        return SparseRows(
+            torch.from_numpy(part.indptr).long(),
+            torch.from_numpy(part.indices).long(),
+            torch.from_numpy(part.data),
+        )

@@ -1,0 +1,143 @@
+"""The one place where input is taken: X in, a source and its description out."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .containers import MixedImages, Paths, unpack
+from .dense import ArraySource, ImageListSource
+from .documents import DocumentSource, canonical, columns_in_use
+from .files import FileSource, read_headers
+from .layout import fold, has_channels_last, to_channels_first
+from .sizing import training_size
+from .source import InputSpec, Source
+
+
+@dataclass(frozen=True)
+class Intake:
+    """How one estimator reads its X."""
+
+    estimator_name: str
+    images_only: bool
+    image_shape: tuple[int, ...] | None = None
+    channel_axis: str | int = "auto"
+    labeled: bool = False
+
+    def first(
+        self, X: Any, image_size: str | int | tuple[int, int], auto_sides: tuple[int, int]
+    ) -> tuple[Source, InputSpec]:
+        """Take the input of a fit."""
+
+        def network_shape(channels: int, sizes: Any) -> tuple[int, ...]:
+            return channels, *training_size(np.array(sizes), image_size, auto_sides)
+
+        X = unpack(X, self.images_only)
+        if isinstance(X, Paths):
+            headers = read_headers(X)
+            channels = 3 if any(header.colour for header in headers) else 1
+            shape = network_shape(channels, [header.size for header in headers])
+            return FileSource(X, headers, shape), InputSpec("images", shape)
+        if isinstance(X, MixedImages):
+            listed, last = self._listed_images(X)
+            shape = network_shape(len(listed[0]), [image.shape[1:] for image in listed])
+            return ImageListSource(listed, shape), InputSpec("images", shape, channels_last=last)
+        if sp.issparse(X):
+            if self.image_shape is not None:
+                raise TypeError("Sparse rows are documents, so image_shape must be None.")
+            matrix = canonical(X)
+            columns = columns_in_use(matrix, self.labeled)
+            spec = InputSpec("documents", (len(columns),), X.shape[1:], columns=columns)
+            return DocumentSource(matrix, columns), spec
+        if X.ndim == 2 and self.image_shape is None and not self.images_only:
+            return ArraySource(X, X.shape[1:]), InputSpec("vectors", X.shape[1:], X.shape[1:])
+        folded = fold(X, self.image_shape)
+        last = folded.ndim == 3 or has_channels_last(folded.shape[1:], self.channel_axis)
+        images = to_channels_first(folded, last)
+        shape = network_shape(images.shape[1], [images.shape[2:]])
+        spec = InputSpec("images", shape, X.shape[1:], images.shape[1:], last)
+        return ArraySource(images, shape), spec
+
+    def again(self, X: Any, spec: InputSpec) -> Source:
+        """Take input for a fitted estimator."""
+        X = unpack(X, self.images_only)
+        if spec.kind == "images":
+            return self._images_again(X, spec)
+        if isinstance(X, list) or X.ndim != 2:
+            raise ValueError(
+                f"X holds images, but {self.estimator_name} was fitted on {spec.kind}."
+            )
+        assert spec.row_shape is not None
+        self._check_width(X.shape[1], spec.row_shape[0])
+        if spec.columns is not None:
+            return DocumentSource(canonical(X if sp.issparse(X) else sp.csr_array(X)), spec.columns)
+        return ArraySource(X.toarray() if sp.issparse(X) else X, spec.shape)
+
+    def more(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
+        """Take input to go on training with, whose new words join the vocabulary."""
+        source = self.again(X, spec)
+        if spec.columns is None:
+            return source, spec
+        matrix = canonical(sp.csr_array(unpack(X, self.images_only)))
+        columns = columns_in_use(matrix, self.labeled, spec.columns)
+        return DocumentSource(matrix, columns), replace(
+            spec, shape=(len(columns),), columns=columns
+        )
+
+    def _images_again(self, X: Any, spec: InputSpec) -> Source:
+        if sp.issparse(X):
+            raise TypeError(f"X is sparse, but {self.estimator_name} was fitted on images.")
+        if isinstance(X, Paths):
+            if spec.shape[0] not in (1, 3):
+                self._check_channels(3, spec)
+            return FileSource(X, read_headers(X), spec.shape)
+        if isinstance(X, MixedImages):
+            listed, _ = self._listed_images(X)
+            self._check_channels(len(listed[0]), spec)
+            return ImageListSource(listed, spec.shape)
+        if spec.image_shape is not None and (X.ndim == 2 or X.shape[1:] == spec.row_shape):
+            self._check_width(math.prod(X.shape[1:]), math.prod(spec.image_shape))
+            channels, *size = spec.image_shape
+            folded = X.reshape(
+                len(X), *((*size, channels) if spec.channels_last else spec.image_shape)
+            )
+            return ArraySource(to_channels_first(folded, spec.channels_last), spec.shape)
+        folded = fold(X, self.image_shape if X.ndim == 2 else None)
+        last = folded.ndim == 3 or has_channels_last(folded.shape[1:], self.channel_axis)
+        images = to_channels_first(folded, last)
+        self._check_channels(images.shape[1], spec)
+        if spec.image_shape not in (None, images.shape[1:]):
+            raise ValueError(
+                f"X has images of shape {images.shape[1:]} (channels, height, width), but "
+                f"{self.estimator_name} was fitted on {spec.image_shape}."
+            )
+        return ArraySource(images, spec.shape)
+
+    def _listed_images(self, X: MixedImages) -> tuple[list[np.ndarray], bool]:
+        """View each image as (c, h, w). The largest shows best where the channels are."""
+        largest = max(X, key=lambda image: (image.ndim, image.size))
+        last = largest.ndim == 2 or has_channels_last(largest.shape, self.channel_axis)
+        images = [to_channels_first(image[None], last)[0] for image in X]
+        for row, image in enumerate(images):
+            if len(image) != len(images[0]):
+                raise ValueError(
+                    f"The images differ in their number of channels: row 0 has {len(images[0])} "
+                    f"and row {row} has {len(image)}."
+                )
+        return images, last
+
+    def _check_width(self, found: int, expected: int) -> None:
+        if found != expected:
+            raise ValueError(
+                f"X has {found} features, but {self.estimator_name} is expecting {expected} "
+                "features as input."
+            )
+
+    def _check_channels(self, found: int, spec: InputSpec) -> None:
+        if found != spec.shape[0]:
+            raise ValueError(
+                f"X has images of another shape than at fit: {found} channels, where "
+                f"{self.estimator_name} is expecting {spec.shape[0]}."
+            )

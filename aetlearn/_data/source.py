@@ -1,0 +1,108 @@
+"""The interface behind which every kind of input is read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._sparse import Rows, SparseRows
+
+Kind = Literal["images", "vectors", "documents"]
+T = TypeVar("T")
+
+_VALUES_PER_CHUNK = 2**22
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """What a fit learned about the form of its input."""
+
+    kind: Kind
+    # One row as the network gets it: (channels, height, width) or (n_columns,).
+    shape: tuple[int, ...]
+    # One row as the user gave it. None for files and for images of mixed sizes.
+    row_shape: tuple[int, ...] | None = None
+    # (channels, height, width) of the user's images, and whether their channels came last.
+    image_shape: tuple[int, ...] | None = None
+    channels_last: bool = True
+    # The columns of a sparse matrix that are in use, in the order of the network's weights.
+    columns: np.ndarray | None = None
+
+
+class Source(ABC):
+    """Rows that can be read in any order, a batch at a time."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def values_per_row(self) -> int:
+        """How many numbers reading one row takes, about."""
+
+    @abstractmethod
+    def read(self, rows: np.ndarray) -> Rows:
+        """Return these rows as float32."""
+
+    def kept(self) -> "Source":
+        """Return the same rows in a form that is cheap to read many times."""
+        return self
+
+    def on_device(self, device: torch.device) -> "Source":
+        """Return the same rows, held by the device if they fit there."""
+        return self
+
+    def chunks(self, rows: np.ndarray | None = None, size: int | None = None) -> Iterator[Rows]:
+        """Read the rows in order, a bounded number at a time."""
+        rows = np.arange(len(self)) if rows is None else rows
+        size = size or max(1, _VALUES_PER_CHUNK // self.values_per_row)
+        return read_ahead(self.read, (rows[i : i + size] for i in range(0, len(rows), size)))
+
+
+def read_ahead(read: Callable[[np.ndarray], T], parts: Iterable[np.ndarray]) -> Iterator[T]:
+    """Map ``read`` over ``parts`` in a thread that stays one part ahead of the caller."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = None
+        for part in parts:
+            previous, pending = pending, pool.submit(read, part)
+            if previous is not None:
+                yield previous.result()
+        if pending is not None:
+            yield pending.result()
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a tensor to the device without making the host wait for it."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def send_rows(rows: Rows, device: torch.device) -> Rows:
+    if isinstance(rows, SparseRows):
+        return SparseRows(*(send(part, device) for part in rows))
+    return send(rows, device)
+
+
+def as_float32(values: np.ndarray, rows: np.ndarray) -> Tensor:
+    """Cast the values of the given rows, and refuse those that are not finite."""
+    with np.errstate(over="ignore"):
+        cast = np.array(values, dtype=np.float32, order="C")
+    if values.dtype.kind == "f" and not np.isfinite(cast).all():
+        first = int(np.argwhere(~np.isfinite(cast))[0, 0])
+        cause = "NaN" if np.isnan(cast[first]).any() else "infinity or a value beyond float32"
+        raise ValueError(f"Input X contains {cause} in row {rows[first]}. Impute or drop it.")
+    return torch.from_numpy(cast)
+
+
+def spread_rows(n_rows: int, at_most: int) -> np.ndarray:
+    """Pick rows from all over the data, the same on every call, in increasing order."""
+    if n_rows <= at_most:
+        return np.arange(n_rows)
+    # Not a stride, which would see one class only of rows that cycle through the classes.
+    return np.sort(np.random.RandomState(0).permutation(n_rows)[:at_most])

@@ -1,0 +1,1 @@
+"""Tensors and JSON in one safetensors file."""
