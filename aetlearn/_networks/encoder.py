@@ -1,0 +1,139 @@
+"""An encoder: fitted preprocessing, a backbone and perhaps a head."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._sparse import Rows, SparseRows
+from .layers import pool
+
+
+class ChannelScale(nn.Module):
+    """``(x - shift) / scale`` with one value for each channel or column."""
+
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        size = (shape[0], *[1] * (len(shape) - 1))
+        self.register_buffer("shift", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def set(self, shift: Tensor, scale: Tensor) -> None:
+        self.shift.copy_(shift.reshape(self.shift.shape))
+        self.scale.copy_(scale.reshape(self.scale.shape))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.shift) / self.scale
+
+    def inverse(self, values: Tensor) -> Tensor:
+        return values * self.scale + self.shift
+
+
+class WordWeighting(nn.Module):
+    """Turn counts into sublinear tf-idf, and scale each document to length one."""
+
+    idf: Tensor
+
+    def __init__(self, n_columns: int, counts: bool) -> None:
+        super().__init__()
+        self.counts = counts
+        self.register_buffer("idf", torch.ones(n_columns))
+
+    def forward(self, rows: SparseRows) -> SparseRows:
+        values = rows.values
+        if self.counts:
+            # A root, unlike a logarithm, gives the same row whatever the counts were divided by.
+            values = values.sign() * values.abs().sqrt() * self.idf[rows.columns]
+        return rows._replace(values=values).with_unit_norm()
+
+
+class Encoder(nn.Module):
+    """Raw rows in; the head's outputs, or without one the backbone's code, out.
+
+    ``rescale`` gives the units that views and transformations work in, 0..1 for images, and
+    ``standardize`` goes on to the units that the backbone expects.
+    """
+
+    def __init__(
+        self,
+        rescale: nn.Module,
+        standardize: nn.Module,
+        backbone: nn.Module,
+        code_grid: int,
+        built_in: bool,
+    ) -> None:
+        super().__init__()
+        self.rescale = rescale
+        self.standardize = standardize
+        self.backbone = backbone
+        self.head: nn.Module = nn.Identity()
+        self.code_grid = code_grid
+        self.built_in = built_in
+
+    def forward(self, raw: Rows) -> Tensor:
+        return self.head(self.code(self.rescale(raw)))
+
+    def code(self, rescaled: Rows, backbone: Callable[[Rows], Any] | None = None) -> Rows:
+        """The flat output of the backbone, or of a stand-in for it."""
+        output = (self.backbone if backbone is None else backbone)(self.backbone_input(rescaled))
+        if isinstance(output, SparseRows):
+            return output
+        return pool(_main_tensor(output), self.code_grid)
+
+    def backbone_input(self, rescaled: Rows) -> Rows:
+        rows = self.standardize(rescaled)
+        # A user's module may call view(), which fails on channels-last input.
+        if isinstance(rows, Tensor) and rows.ndim == 4 and self.built_in:
+            return rows.contiguous(memory_format=torch.channels_last)
+        return rows.contiguous() if isinstance(rows, Tensor) else rows
+
+    def layer_names(self) -> list[str]:
+        return [name for name, _ in self.backbone.named_modules() if name]
+
+    def layer_outputs(self, rescaled: Rows, names: Sequence[str]) -> list[Tensor]:
+        """The outputs of the backbone's named submodules. The empty name is its own output."""
+        outputs: dict[str, Any] = {}
+        rows = self.backbone_input(rescaled)
+        blocks = dict(self.backbone.named_children())
+        if self.built_in and all(name in blocks for name in names):
+            for name, block in blocks.items():  # our blocks run in order, so this can stop early
+                if all(name in outputs for name in names):
+                    break
+                rows = outputs[name] = block(rows)
+        else:
+            outputs = _hooked_outputs(self.backbone, rows, names)
+        return [outputs[name] for name in names]
+
+
+def _hooked_outputs(module: nn.Module, rows: Rows, names: Sequence[str]) -> dict[str, Tensor]:
+    outputs: dict[str, Tensor] = {}
+    thread = threading.get_ident()
+
+    def keeper(name: str) -> Any:
+        def keep(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            if threading.get_ident() == thread:
+                outputs[name] = _main_tensor(output).clone()  # the next layer may work in place
+
+        return keep
+
+    hooks = [module.get_submodule(name).register_forward_hook(keeper(name)) for name in names]
+    try:
+        module(rows)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    if silent := [name for name in names if name not in outputs]:
+        raise ValueError(f"The encoder never calls layer {silent[0]!r}. Name one that it calls.")
+    return outputs
+
+
+def _main_tensor(output: Any) -> Tensor:
+    """Some backbones return a tuple or a mapping whose first value is the features."""
+    if isinstance(output, Tensor):
+        return output
+    return next(iter(output.values() if isinstance(output, dict) else output))

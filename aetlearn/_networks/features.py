@@ -1,0 +1,90 @@
+"""What a featurizer reads from its encoder: pooled layers, or an embedding of them."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .._sparse import Rows
+from .encoder import Encoder
+from .layers import pool
+
+_SHRINKAGE = 0.1
+# Rows of this length suit the default penalties of scikit-learn's linear models.
+_EMBEDDING_NORM = 8.0
+
+
+class PooledLayers(nn.Module):
+    """Named layers of an encoder, each pooled to its grid, joined."""
+
+    def __init__(self, encoder: Encoder, layers: Sequence[tuple[str, int | None]]) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.layers = layers
+
+    def forward(self, raw: Rows) -> Tensor:
+        return self.of_rescaled(self.encoder.rescale(raw))
+
+    def of_rescaled(self, rescaled: Rows) -> Tensor:
+        outputs = self.encoder.layer_outputs(rescaled, [name for name, _ in self.layers])
+        pairs = zip(outputs, self.layers, strict=True)
+        return torch.cat([pool(output, size) for output, (_, size) in pairs], dim=1)
+
+
+class LayerMap(nn.Module):
+    """One named layer of an encoder, as it is."""
+
+    def __init__(self, encoder: Encoder, layer: str) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.layer = layer
+
+    def forward(self, raw: Rows) -> Tensor:
+        return self.encoder.layer_outputs(self.encoder.rescale(raw), [self.layer])[0]
+
+
+class UnitNorm(nn.Module):
+    def forward(self, vectors: Tensor) -> Tensor:
+        return F.normalize(vectors)
+
+
+class StableProjection(nn.Module):
+    """The directions in which images differ most, relative to how much their views differ.
+
+    This is linear discriminant analysis with each image as its own class. It makes Euclidean
+    distance ignore what a random view changes, which is what nearest neighbours need.
+    """
+
+    mean: Tensor
+    axes: Tensor
+
+    def __init__(self, n_in: int, n_out: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(n_in))
+        self.register_buffer("axes", torch.zeros(n_in, n_out))
+
+    def forward(self, activations: Tensor) -> Tensor:
+        return _EMBEDDING_NORM * F.normalize((_damp(activations) - self.mean) @ self.axes)
+
+    def fit(self, pairs: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Fit to batches of the activations of images and of a view of each."""
+        first, second = (_damp(torch.cat(side)) for side in zip(*pairs, strict=True))
+        self.mean.copy_(first.mean(0))
+        centred, change = first - self.mean, second - first
+        total, within = ((part.T @ part).double() / len(first) for part in (centred, change))
+        # The second term takes over when the view changes little or nothing.
+        floor = _SHRINKAGE * within.diagonal().mean() + 1e-3 * total.diagonal().mean() + 1e-12
+        eye = torch.eye(len(total), dtype=total.dtype, device=total.device)
+        whiten = torch.linalg.solve_triangular(
+            torch.linalg.cholesky(within + floor * eye), eye, upper=False
+        )
+        # With few images, the views supply the directions that the images themselves lack.
+        ratio = whiten @ (total + 0.01 * within) @ whiten.T
+        axes = whiten.T @ torch.linalg.eigh(ratio)[1].flip(1)[:, : self.axes.shape[1]]
+        self.axes.copy_(axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign())
+
+
+def _damp(activations: Tensor) -> Tensor:
+    """A square root, moved off zero, where it would magnify rounding and have no gradient."""
+    return (activations + 0.01).sqrt()

@@ -1,0 +1,1 @@
+"""One method a file: a batch in, its losses out."""

@@ -1,0 +1,72 @@
+r"""Auto-encoding transformations.
+
+.. math:: L = \mathbb{E}_{t, x}\, \ell\big(t, D[E(x), E(t(x))]\big) + w L_\text{contrastive}
+"""
+
+import torch
+from torch import Tensor, nn
+
+from .._data.batches import Batch
+from .._networks.encoder import Encoder
+from ..transforms import Transformation
+from .base import Losses, Objective, View
+from .contrastive import contrastive_loss
+
+
+class AET(Objective):
+    """Without the contrastive term this is the paper's objective, on one ``t`` for each image."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        decoder: nn.Module,
+        transformation: Transformation,
+        generators: list[nn.Module],
+        view: View,
+        projector: nn.Module | None,
+        contrastive_weight: float,
+    ) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+        self.transformation = transformation
+        self.view = view
+        self.projector = projector
+        self.contrastive_weight = contrastive_weight
+        # The transformation's modules, registered to be moved and saved but not trained.
+        self.generators = nn.ModuleList(generators).requires_grad_(False)
+
+    def train(self, mode: bool = True) -> "AET":
+        super().train(mode)
+        self.generators.eval()
+        return self
+
+    def forward(self, batch: Batch, phase: int = 0) -> Losses:
+        images = self.encoder.rescale(batch.X)
+        with torch.no_grad():
+            original = self.view(images)
+            pairs = [self.transformation(original)]
+            if self.projector is not None:
+                # A second view: without its own crop and colours, matching would be too easy.
+                pairs.append(self.transformation(self.view(images)))
+        joined = self.run(self.encoder.code, torch.cat([original, *(pair[0] for pair in pairs)]))
+        codes = joined.split(len(images))
+        errors = [
+            self.transformation.loss(self.decode(codes[0], code), drawn).mean()
+            for code, (_, drawn) in zip(codes[1:], pairs, strict=True)
+        ]
+        losses = {"aet_loss": errors[0], "guess_loss": self.guess_loss(pairs[0][1])}
+        loss = torch.stack(errors).mean()
+        if self.projector is not None:
+            projected = self.run(self.projector, joined).split(len(images))
+            losses["contrastive_loss"] = contrastive_loss([self.gather(z) for z in projected])
+            loss = loss + self.contrastive_weight * losses["contrastive_loss"]
+        return {"loss": loss, **losses}
+
+    def decode(self, original_code: Tensor, transformed_code: Tensor) -> Tensor:
+        return self.decoder(torch.cat([original_code, transformed_code], dim=1))
+
+    def guess_loss(self, drawn: object) -> Tensor:
+        """The loss of always answering with the mean of what was drawn."""
+        targets = self.transformation.encode(drawn)
+        return self.transformation.loss(targets.mean(0).expand_as(targets), drawn).mean()

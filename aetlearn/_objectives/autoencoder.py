@@ -1,0 +1,25 @@
+r"""Auto-encoding data: rebuild the image from its code.
+
+.. math:: L = \operatorname{mean} \big(x - D(E(x))\big)^2
+"""
+
+from torch import Tensor, nn
+
+from .._data.batches import Batch
+from .._networks.encoder import Encoder
+from .base import Losses, Objective, View
+
+
+class AutoEncoder(Objective):
+    def __init__(self, encoder: Encoder, decoder: nn.Module, view: View) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+        self.view = view
+
+    def forward(self, batch: Batch, phase: int = 0) -> Losses:
+        return {"loss": self.loss(self.view(self.encoder.rescale(batch.X)))}
+
+    def loss(self, images: Tensor) -> Tensor:
+        rebuilt = self.run(self.decoder, self.run(self.encoder.code, images))
+        return (rebuilt - images).square().mean()

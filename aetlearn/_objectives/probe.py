@@ -1,0 +1,60 @@
+r"""A classifier on an encoder's layers.
+
+.. math:: L = \operatorname{mean}_i -\log p(y_i \mid x_i)
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .._data.batches import Batch
+from .._networks.encoder import ChannelScale, Encoder
+from .base import Losses, Objective, View
+
+_CROP_SHARE = 224 / 256
+
+
+class Probe(Objective):
+    """``features`` holds ``encoder`` and reads rescaled images with it."""
+
+    def __init__(self, features: nn.Module, head: nn.Module, view: View, fine_tune: bool) -> None:
+        super().__init__()
+        self.features = features.requires_grad_(fine_tune)
+        self.head = head
+        self.view = view
+        self.fine_tune = fine_tune
+
+    @property
+    def encoder(self) -> Encoder:
+        return next(module for module in self.features.modules() if isinstance(module, Encoder))
+
+    def train(self, mode: bool = True) -> "Probe":
+        super().train(mode)
+        self.features.train(mode and self.fine_tune)
+        return self
+
+    def forward(self, batch: Batch, phase: int = 0) -> Losses:
+        assert batch.y is not None
+        rescale = self.encoder.rescale
+        assert isinstance(rescale, ChannelScale)
+        raw = rescale.inverse(self.view(rescale(batch.X)))
+        logits = self.run(self.head, self.run(self.features, raw))
+        return {"loss": F.cross_entropy(logits, batch.y)}
+
+
+class TenCrops(nn.Module):
+    """Average probabilities over the corners and the centre of an image and of its mirror image."""
+
+    def __init__(self, classifier: nn.Module) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, images: Tensor) -> Tensor:
+        size = images.shape[2:]
+        height, width = (round(side * _CROP_SHARE) for side in size)
+        down, right = size[0] - height, size[1] - width
+        corners = [(0, 0), (0, right), (down, 0), (down, right), (down // 2, right // 2)]
+        crops = [images[:, :, y : y + height, x : x + width] for y, x in corners]
+        crops += [crop.flip(3) for crop in crops]
+        results = [self.classifier(F.interpolate(crop, size, mode="bilinear")) for crop in crops]
+        return torch.stack(results).mean(0)

@@ -1,0 +1,34 @@
+r"""RotNet: tell by how many quarter turns :math:`k` an image was rotated.
+
+.. math:: L = \operatorname{mean}_{x, k} -\log p(k \mid \operatorname{turn}_k(x))
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .._data.batches import Batch
+from .._networks.encoder import Encoder
+from .base import Losses, Objective, View
+
+
+class RotNet(Objective):
+    def __init__(self, encoder: Encoder, decoder: nn.Module, view: View) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+        self.view = view
+
+    def forward(self, batch: Batch, phase: int = 0) -> Losses:
+        return {"loss": self.loss(self.view(self.encoder.rescale(batch.X)))}
+
+    def loss(self, images: Tensor) -> Tensor:
+        # Only a square hides its turn from the network.
+        side = min(images.shape[2:])
+        top, left = ((size - side) // 2 for size in images.shape[2:])
+        square = images[:, :, top : top + side, left : left + side]
+        turned = torch.cat([square.rot90(k, (2, 3)) for k in range(4)])
+        if turned.shape[2:] != images.shape[2:]:
+            turned = F.interpolate(turned, images.shape[2:], mode="bilinear")
+        log_p = self.decoder(self.run(self.encoder.code, turned)).log_softmax(1)
+        return -log_p.view(4, -1, 4).diagonal(dim1=0, dim2=2).mean()

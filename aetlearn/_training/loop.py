@@ -1,0 +1,246 @@
+"""The skorch loop that trains every objective."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping
+from skorch.history import History
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from tqdm.auto import tqdm
+
+from .._data.batches import Batch, Batches
+from .._objectives.base import Losses, Objective
+from .checkpoints import read_checkpoint, write_checkpoint
+from .optimizers import make_optimizer
+from .processes import Processes
+from .randomness import derive_seed, seeded
+from .schedules import Schedule
+
+
+@dataclass
+class Run:
+    """Everything that one stretch of training needs to know, with nothing left "auto"."""
+
+    epochs: int
+    optimizer: str | Callable[..., torch.optim.Optimizer]
+    learning_rate: float
+    weight_decay: float
+    schedule: Schedule
+    seed: int
+    device: torch.device
+    half_precision: bool = False
+    compile: bool = False
+    averaging: float | None = None  # the rate of a running average that replaces the weights
+    seconds: float | None = None
+    checkpoint: Path | None = None
+    optimizer_state: dict[int, Any] | None = None
+    processes: Processes = field(default_factory=Processes)
+    history: list[dict[str, Any]] = field(default_factory=list)  # of earlier runs
+    callbacks: Any = None
+    title: str | None = None  # of the progress bar; None for no bar
+
+
+class Trainer(NeuralNet):
+    """Trains an objective in place: ``Trainer(objective, run).fit(batches)``.
+
+    Callbacks get it as their ``net``, with the objective as ``module_``.
+    """
+
+    def __init__(self, module: Objective, run: Run) -> None:
+        super().__init__(
+            module,
+            criterion=nn.Identity,
+            lr=run.learning_rate,
+            max_epochs=run.epochs,
+            train_split=None,
+            callbacks=run.callbacks,
+            verbose=0,
+            device=run.device,
+        )
+        self.run = run
+
+    def get_default_callbacks(self) -> list[Any]:
+        return []
+
+    def initialize_module(self) -> "Trainer":
+        run, objective = self.run, self.module.to(self.run.device)
+        objective.half_precision, objective.n_processes = run.half_precision, run.processes.count
+        self.module_ = objective
+        wrapped: Any = objective
+        if run.processes.count > 1:
+            # Buffers are shared when the epoch ends. Phases skip each other's weights.
+            wrapped = DistributedDataParallel(
+                objective, broadcast_buffers=False, find_unused_parameters=True
+            )
+        wrapped = torch.compile(wrapped) if run.compile else wrapped
+        self.losses_of_: Callable[[Batch, int], Losses] = wrapped.__call__
+        self.averages_ = [w.detach().clone() for w in objective.parameters() if run.averaging]
+        return self
+
+    def initialize_optimizer(self) -> "Trainer":
+        run = self.run
+        self.optimizer_ = make_optimizer(
+            run.optimizer, self.module_, run.learning_rate, run.weight_decay, run.half_precision
+        )
+        if run.optimizer_state:
+            self._load_optimizer(run.optimizer_state)
+        return self
+
+    def initialize_history(self) -> "Trainer":
+        self.history_ = History(self.run.history)
+        return self
+
+    def fit(self, X: Batches, y: None = None) -> "Trainer":
+        # skorch's own swallows Ctrl-C, after which a search would score a half-trained model.
+        self.initialize()
+        self.notify("on_train_begin", X=X, y=y)
+        self.fit_loop(X)
+        self.notify("on_train_end", X=X, y=y)
+        self.module_.zero_grad()
+        self.module_.eval()
+        self.module_.half_precision, self.module_.n_processes = False, 1
+        return self
+
+    def fit_loop(self, X: Batches, y: None = None) -> "Trainer":
+        run = self.run
+        self.stopped_, self.step_, self.n_steps_ = False, 0, run.epochs * len(X)
+        self.started_ = time.monotonic()
+        self._resume()
+        hidden = run.title is None or run.processes.rank > 0
+        with tqdm(desc=run.title, total=self.n_steps_, initial=self.step_, disable=hidden) as bar:
+            while self.step_ < self.n_steps_ and not self.stopped_:
+                self.notify("on_epoch_begin", dataset_train=X, dataset_valid=None)
+                seed = derive_seed(run.seed, len(self.history))
+                with seeded(derive_seed(seed, run.processes.rank), run.device):
+                    self._train_epoch(X.epoch(seed, run.processes.rank, run.processes.count), bar)
+                run.processes.synchronize(self.module_)
+                self._end_epoch(X)
+                self._checkpoint()
+        with torch.no_grad():
+            for weight, average in zip(self.module_.parameters(), self.averages_, strict=False):
+                weight.copy_(average)
+        return self
+
+    def train_step(self, batch: Batch) -> Losses:
+        reported: Losses = {}
+        for phase in range(self.module_.n_phases):
+            self.optimizer_.zero_grad()
+            losses = self.losses_of_(batch, phase)
+            losses["loss"].backward()
+            if self.callbacks_:
+                weights = list(self.module_.named_parameters())
+                self.notify(
+                    "on_grad_computed", named_parameters=weights, batch=batch, training=True
+                )
+            self.optimizer_.step()
+            prefix = "generator_" if phase else ""
+            reported |= {prefix + name: value.detach() for name, value in losses.items()}
+        if self.run.averaging:
+            rate = max(self.run.averaging, 1 / (self.step_ + 1))
+            for weight, average in zip(self.module_.parameters(), self.averages_, strict=True):
+                average.lerp_(weight.detach(), rate)
+        return reported
+
+    def _train_epoch(self, batches: Iterator[Batch], bar: tqdm) -> None:
+        """Nothing here reads a value back from the device until the last step is queued."""
+        began, steps = time.monotonic(), []
+        self.module_.train()
+        for batch in batches:
+            done = self._share_done()
+            rate = self.run.learning_rate * self.run.schedule(min(done, 1.0))
+            for group in self.optimizer_.param_groups:
+                group["lr"] = rate
+            self.notify("on_batch_begin", batch=batch, training=True)
+            losses = self.train_step(batch)
+            steps.append(torch.stack(list(losses.values())))
+            self.step_ += 1
+            self.notify("on_batch_end", batch=batch, training=True, loss=losses["loss"])
+            bar.update()
+            if done >= 1:
+                self.stopped_ = True
+                break
+        means = self.run.processes.mean(torch.stack(steps).mean(0)).tolist()
+        for name, mean in zip(losses, means, strict=True):
+            self.history.record("train_loss" if name == "loss" else name, mean)
+        self.history.record("lr", rate)
+        self.history.record("dur", time.monotonic() - began)
+        bar.set_postfix(epoch=len(self.history), loss=f"{means[0]:.4g}")
+        if not all(map(math.isfinite, means)) or not _all_finite(self.module_):
+            raise ValueError(
+                f"The loss or the weights became NaN or infinite in epoch {len(self.history)}. "
+                f"Lower learning_rate (it was {self.run.learning_rate:g}), try "
+                'precision="float32", and check any function or module of your own.'
+            )
+
+    def _share_done(self) -> float:
+        done = (self.step_ + 0.5) / self.n_steps_
+        if self.run.seconds is None:
+            return done
+        spent = (time.monotonic() - self.started_) / max(self.run.seconds, 1e-9)
+        return max(done, self.run.processes.first(spent))
+
+    def _end_epoch(self, X: Batches) -> None:
+        for _, callback in self.callbacks_:
+            try:
+                callback.on_epoch_end(self, dataset_train=X, dataset_valid=None)
+            except KeyboardInterrupt:
+                if not isinstance(callback, EarlyStopping):  # which stops by raising this
+                    raise
+                self.stopped_ = True
+
+    def _checkpoint(self) -> None:
+        if self.run.checkpoint is not None and self.run.processes.rank == 0:
+            state = {
+                "module": dict(self.module_.state_dict()),
+                "optimizer": self.optimizer_.state_dict()["state"],
+                "averages": self.averages_,
+                "history": plain_history(self.history),
+                "step": self.step_,
+                "stopped": self.stopped_,
+                "seconds": time.monotonic() - self.started_,
+            }
+            write_checkpoint(self.run.checkpoint, state)
+
+    def _resume(self) -> None:
+        path, processes = self.run.checkpoint, self.run.processes
+        if path is None:
+            return
+        state = processes.first(read_checkpoint(path) if processes.rank == 0 else None)
+        if state is not None:
+            self.module_.load_state_dict(state["module"])
+            self._load_optimizer(state["optimizer"])
+            for average, stored in zip(self.averages_, state["averages"], strict=True):
+                average.copy_(stored)
+            self.history_ = History({**row, "batches": []} for row in state["history"])
+            self.step_, self.stopped_ = state["step"], state["stopped"]
+            self.started_ -= state["seconds"]
+
+    def _load_optimizer(self, state: dict[int, Any]) -> None:
+        weights = [weight for group in self.optimizer_.param_groups for weight in group["params"]]
+
+        def laid_out_like(weight: Tensor, value: Any) -> Any:
+            # Fused optimisers pair a weight with its moments by their place in memory.
+            matches = isinstance(value, Tensor) and value.shape == weight.shape
+            return torch.empty_like(weight).copy_(value) if matches else value
+
+        state = {
+            index: {name: laid_out_like(weights[index], value) for name, value in values.items()}
+            for index, values in state.items()
+        }
+        self.optimizer_.load_state_dict({**self.optimizer_.state_dict(), "state": state})
+
+
+def plain_history(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One dict of numbers for each epoch."""
+    return [{name: value for name, value in row.items() if name != "batches"} for row in history]
+
+
+def _all_finite(module: nn.Module) -> bool:
+    return bool(torch.stack([weight.isfinite().all() for weight in module.parameters()]).all())

@@ -1,0 +1,31 @@
+"""Repeatable draws that leave torch's global state as it was."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+_CPU = torch.device("cpu")
+_lock = threading.RLock()
+
+
+def derive_seed(seed: int, *purpose: int | str) -> int:
+    """An independent seed for each purpose, so that no random state has to be carried along."""
+    words = [int.from_bytes(word.encode()) if isinstance(word, str) else word for word in purpose]
+    return int(np.random.SeedSequence([seed, *words]).generate_state(1)[0])
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
+    """Borrow torch's global generator, the only one that dropout and a user's functions use.
+
+    Fits in several threads of one process take turns with it.
+    """
+    with _lock, torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
