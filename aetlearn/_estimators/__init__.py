@@ -1,0 +1,1 @@
+"""The scikit-learn side: parameters, validation, "auto" and fitted attributes."""

@@ -1,0 +1,239 @@
+"""AETFeaturizer."""
+
+import copy
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor, nn
+
+from .._checks import check_choice, check_number
+from .._networks.encoder import Encoder
+from .._networks.generators import LocalGenerator, small_discriminator
+from .._networks.heads import mlp_head
+from .._objectives.aet import AET
+from .._objectives.local_gan import LocalGAN
+from .._training.randomness import derive_seed, seeded
+from .._training.schedules import make_schedule
+from ..transforms import (
+    Affine,
+    Color,
+    Compose,
+    GANInduced,
+    NonParametric,
+    Projective,
+    Transformation,
+)
+from .featurizer import ImageFeaturizer
+from .job import Job
+from .parameters import with_shared_docs
+
+_NAMED: dict[str, type[Transformation]] = {
+    "projective": Projective,
+    "affine": Affine,
+    "color": Color,
+    "gan": GANInduced,
+    "elastic": NonParametric,
+}
+_GENERATOR_STEPS = 200
+
+
+@with_shared_docs
+@dataclass(repr=False, eq=False)
+class AETFeaturizer(ImageFeaturizer):
+    """Learn image features by decoding the transformation between two views of an image.
+
+    With the default encoder, ``layer`` and ``pool_size``, the features are an embedding of the
+    last three blocks in 256 values, made for Euclidean distances. Read more in :doc:`/aet`.
+
+    Parameters
+    ----------
+    transformation : str, Transformation or list of these, default="projective"
+        "projective", "affine", "color", "gan", "elastic", an object from
+        :mod:`aetlearn.transforms` or of your own, or a list to apply in order.
+    decoder : {"linear", "mlp"}, default="linear"
+        A linear decoder must tell each picture's own pose, which teaches the encoder more. An
+        MLP can compare the two codes, and decodes more exactly.
+    contrastive_weight : float, default=1.0
+        The weight of a term that draws the views of one image together. It is what learns from
+        pictures that have no "up". 0 gives the paper's objective.
+    {shared parameters}
+
+    Attributes
+    ----------
+    transformation_ : Transformation
+        The transformation in use, with its generator if one was trained.
+    {shared attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from aetlearn import AETFeaturizer
+    >>> X = load_digits().data[:200]
+    >>> AETFeaturizer(max_epochs=2, random_state=0).fit_transform(X).shape
+    (200, 256)
+    """
+
+    transformation: str | Transformation | Sequence[str | Transformation] = "projective"
+    _: KW_ONLY
+    decoder: str = "linear"
+    contrastive_weight: float = 1.0
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of a transformation that was given by name can be set too.
+
+        Parameters
+        ----------
+        **params : dict
+            Estimator parameters, such as ``transformation__scale``.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        chosen = params.get("transformation", self.transformation)
+        if isinstance(chosen, str) and any(key.startswith("transformation__") for key in params):
+            params["transformation"] = _as_object(chosen)
+        return super().set_params(**params)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Measure how well random transformations of X are decoded.
+
+        It can compare training settings and encoders under one transformation and one decoder.
+        An easier task scores higher without giving better features.
+
+        Parameters
+        ----------
+        X : array-like or list of paths
+            Images, of which at most 10,000 are used.
+        y : ignored
+            Present for pipelines.
+
+        Returns
+        -------
+        score : float
+            One less the loss over that of guessing the mean: 1 is exact, 0 no better.
+        """
+        return self._explained_share(X, self._decoding_losses)
+
+    def predict_transformation(self, X: Any, X_transformed: Any) -> np.ndarray:
+        """Estimate the transformation that took each image to its counterpart.
+
+        Parameters
+        ----------
+        X, X_transformed : array-like or list of paths
+            The images before and after, row for row.
+
+        Returns
+        -------
+        parameters : ndarray of shape (n_samples, n_parameters), float32
+            In the units that the class of ``transformation_`` documents.
+        """
+        before, after = (self._outputs(images, self._code) for images in (X, X_transformed))
+        if len(before) != len(after):
+            raise ValueError(f"X has {len(before)} images but X_transformed has {len(after)}.")
+        with torch.no_grad():
+            codes = (torch.from_numpy(code).to(self._device()) for code in (before, after))
+            return self.transformation_.decode(self._objective.decode(*codes)).cpu().numpy()
+
+    def _code(self, images: Any) -> Tensor:
+        return self.encoder_(images)
+
+    def _decoding_losses(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        transformed, drawn = self.transformation_(images)
+        outputs = self._objective.decode(
+            self.encoder_.code(images), self.encoder_.code(transformed)
+        )
+        return self.transformation_.loss(outputs, drawn).mean(), self._objective.guess_loss(drawn)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        _as_object(self.transformation)
+        check_choice("decoder", self.decoder, ("linear", "mlp"))
+        check_number("contrastive_weight", self.contrastive_weight, 0)
+
+    def _passes_per_row(self) -> float:
+        return 3 if self.contrastive_weight else 2
+
+    def _build_objective(self, encoder: Encoder, n_code: int) -> AET:
+        transformation = _as_object(copy.deepcopy(self._blueprint["transformation"]))
+        for step in _steps(transformation):
+            if isinstance(step, GANInduced) and step.generator is None:
+                step.generator = LocalGenerator(self._spec.shape[0], step.n_parameters)
+        make_decoder = nn.Linear if self._blueprint["decoder"] == "linear" else mlp_head
+        decoder = make_decoder(2 * n_code, transformation.n_outputs)
+        weight = self._blueprint["contrastive_weight"]
+        projector = mlp_head(n_code, 128) if weight else None
+        generators = [
+            value
+            for step in _steps(transformation)
+            for value in step.get_params(deep=False).values()
+            if isinstance(value, nn.Module)
+        ]
+        view = self._training_view()
+        return AET(encoder, decoder, transformation, generators, view, projector, weight)
+
+    def _adopt(self, objective: AET) -> None:
+        super()._adopt(objective)
+        self.transformation_ = objective.transformation
+
+    def _train(self, job: Job, epochs: int) -> None:
+        batches = job.batches()
+        asked = _steps(_as_object(self.transformation))
+        for index, (step, built) in enumerate(
+            zip(asked, _steps(self.transformation_), strict=True)
+        ):
+            if job.fresh and epochs and isinstance(step, GANInduced) and step.generator is None:
+                self._train_generator(job, batches, built, f"generator{index}")
+        job.train(self._objective, batches, epochs)
+        last = job.history[-1] if epochs and not job.one_pass else None
+        if last and last["aet_loss"] > 0.99 * last["guess_loss"]:
+            warnings.warn(
+                f"Training ended no better than guessing the mean transformation (loss "
+                f"{last['aet_loss']:.3g} against {last['guess_loss']:.3g}). Train for longer. If "
+                'the pictures have no "up", the features rest on the contrastive term: keep '
+                "contrastive_weight above 0.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _train_generator(self, job: Job, batches: Any, step: Any, stage: str) -> None:
+        with seeded(derive_seed(job.seed, stage)):
+            discriminator = small_discriminator(self._spec.shape[0])
+        gan = LocalGAN(self.encoder_.rescale, step.generator.requires_grad_(True), discriminator)
+        job.train(
+            gan,
+            batches,
+            min(20, math.ceil(_GENERATOR_STEPS / len(batches))),
+            stage,
+            time_share=0.15,
+            optimizer=partial(torch.optim.Adam, betas=(0.5, 0.999)),
+            learning_rate=1e-3,
+            weight_decay=0.0,
+            schedule=make_schedule("constant"),
+            history=[],
+            callbacks=None,
+        )
+        step.generator.requires_grad_(False)
+
+
+def _as_object(transformation: Any) -> Transformation:
+    if isinstance(transformation, Transformation):
+        return transformation
+    if isinstance(transformation, list | tuple) and transformation:
+        return Compose([_as_object(step) for step in transformation])
+    check_choice("transformation", transformation, tuple(_NAMED), "a Transformation, or a list")
+    return _NAMED[transformation]()
+
+
+def _steps(transformation: Transformation) -> list[Transformation]:
+    if isinstance(transformation, Compose):
+        return [leaf for step in transformation.steps for leaf in _steps(step)]
+    return [transformation]

@@ -1,0 +1,63 @@
+"""Turning the clusterings of several heads into one.
+
+Logits have the axes (row, head, cluster).
+"""
+
+import warnings
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.special import softmax
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+
+_LOGIT_GAP = 6.0
+_MOST_ROWS_TO_LINK = 5000
+_SMALLEST_SHARE_OF_AVERAGE = 0.05
+
+
+def even_consensus(logits: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    """k-means on the heads' votes, which favours groups of like size."""
+    votes = normalize(softmax(logits.astype(np.float64), axis=2).reshape(len(logits), -1))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator counts for itself
+        return KMeans(n_clusters, n_init=5, random_state=seed).fit_predict(votes)
+
+
+def uneven_consensus(logits: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    """Average linkage, which rejoins a large group that the heads split in different ways."""
+    points = (logits - logits.mean(2, keepdims=True)).reshape(len(logits), -1).astype(np.float64)
+    points = normalize(points - points.mean(0))
+    rows = np.random.RandomState(seed).permutation(len(points))[:_MOST_ROWS_TO_LINK]
+    tree = linkage(points[rows], "average", "sqeuclidean")
+    # Cut deeper until enough groups are more than a few outliers.
+    smallest = _SMALLEST_SHARE_OF_AVERAGE * len(rows) / n_clusters
+    for count in range(n_clusters, 4 * n_clusters):
+        groups = fcluster(tree, count, "maxclust")
+        names, sizes = np.unique(groups, return_counts=True)
+        if np.count_nonzero(sizes >= smallest) >= n_clusters:
+            break
+    largest = names[np.argsort(-sizes, kind="stable")[:n_clusters]]
+    centres = np.stack([points[rows][groups == name].mean(0) for name in largest])
+    labels = (points @ normalize(centres).T).argmax(1)
+    for label, name in enumerate(largest):
+        labels[rows[groups == name]] = label
+    return labels
+
+
+def linear_readout(
+    inputs: np.ndarray, labels: np.ndarray, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and offsets that turn the inputs into logits for the labels, by ridge regression."""
+    inputs = inputs.astype(np.float64)
+    targets = _LOGIT_GAP * np.eye(n_clusters)[labels]
+    # Each cluster counts alike, or a small one would never win.
+    weights = 1 / np.bincount(labels, minlength=n_clusters)[labels]
+    weights /= weights.sum()
+    mean = weights @ inputs
+    centred = inputs - mean
+    covariance = centred.T * weights @ centred
+    ridge = (0.01 * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance))
+    mixture = np.linalg.solve(covariance + ridge, centred.T * weights @ targets).T
+    return mixture, -mixture @ mean

@@ -1,0 +1,41 @@
+"""Nearest neighbours, which stand in for a second view."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .._data.source import Source, spread_rows
+from .._sparse import Rows
+from .inference import device_chunks
+
+# Searching among a bounded sample keeps the time linear in the number of rows.
+_MOST_CANDIDATES = 20_000
+_MOST_CANDIDATE_VALUES = 2**26
+_SIDE_TO_COMPARE_AT = 14
+
+
+@torch.no_grad()
+def nearest_rows(
+    rescale: Callable[[Rows], Tensor], source: Source, count: int, device: torch.device
+) -> np.ndarray:
+    """For each row, up to ``count`` other rows that are nearest to it."""
+
+    def embed(rows: Rows) -> Tensor:
+        points = rescale(rows)
+        if points.ndim == 4:
+            points = F.avg_pool2d(points, max(1, min(points.shape[2:]) // _SIDE_TO_COMPARE_AT))
+        return points.flatten(1)
+
+    limit = min(_MOST_CANDIDATES, max(1000, _MOST_CANDIDATE_VALUES // source.values_per_row))
+    rows = spread_rows(len(source), limit)
+    candidates = torch.cat([embed(chunk) for chunk in device_chunks(source, device, rows)])
+    half_squares = candidates.square().sum(1) / 2
+    wanted = min(count + 1, len(rows))
+    found = [
+        (embed(chunk) @ candidates.T - half_squares).topk(wanted).indices.cpu()
+        for chunk in device_chunks(source, device)
+    ]
+    return rows[torch.cat(found).numpy()[:, min(1, wanted - 1) :]]

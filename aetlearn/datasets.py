@@ -1,0 +1,121 @@
+"""Finding image files, and reading the papers' data sets from their published files."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.io import loadmat
+
+from ._checks import check_choice
+from ._data.decoding import try_each
+
+__all__ = ["list_images", "load_stl10", "load_svhn"]
+
+# Pictures that Pillow has no decoder for. Some raw formats pass for TIFF and show a thumbnail.
+_RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
+_PLUGIN_SUFFIXES = {".avif", ".heic", ".heif", ".jxl"}
+# Pillow knows these endings, but they are documents, films or data.
+_OTHER_SUFFIXES = {".bufr", ".eps", ".grib", ".h5", ".hdf", ".mpeg", ".mpg", ".pdf", ".ps"}
+
+
+def list_images(folder: str | os.PathLike[str]) -> list[str]:
+    """List the pictures in a folder and its subfolders, ready to be an ``X``.
+
+    Files count as pictures by their ending, in any case. Hidden files and folders are passed
+    over. Pictures that Pillow cannot open, such as HEIC and raw files, are left out with a warning.
+
+    Parameters
+    ----------
+    folder : str or path
+        Links to other folders are followed.
+
+    Returns
+    -------
+    paths : list of str
+        Sorted.
+    """
+    root = Path(folder).expanduser()
+    if not root.is_dir():
+        error = NotADirectoryError if root.exists() else FileNotFoundError
+        raise error(f"{root} is not a folder.")
+    suffixes = {*Image.registered_extensions(), *_RAW_SUFFIXES, *_PLUGIN_SUFFIXES} - _OTHER_SUFFIXES
+    found = sorted(str(path) for path in _walk(root, set()) if path.suffix.lower() in suffixes)
+    results = dict(zip(found, try_each(_open, found), strict=True))
+    if failed := [path for path, error in results.items() if error is not None]:
+        warnings.warn(
+            f"{len(failed)} of {len(found)} pictures in {root} were left out because Pillow "
+            f"cannot open them, such as {failed[0]}. Convert them to JPEG or PNG.",
+            stacklevel=2,
+        )
+    return [path for path, error in results.items() if error is None]
+
+
+def _walk(folder: Path, seen: set[Path]) -> list[Path]:
+    if folder.resolve() in seen:
+        return []
+    seen.add(folder.resolve())
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    return [file for path in entries for file in (_walk(path, seen) if path.is_dir() else [path])]
+
+
+def _open(path: str) -> None:
+    if Path(path).suffix.lower() in _RAW_SUFFIXES:
+        raise ValueError("a raw file")
+    Image.open(path).close()
+
+
+def load_svhn(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Read one of SVHN's files of cropped digits, such as ``train_32x32.mat``.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 32, 32, 3), uint8
+        The images.
+    y : ndarray of shape (n_samples,)
+        The digits. The file's label 10 becomes 0.
+    """
+    content = loadmat(os.fspath(path))
+    if "y" not in content or np.shape(content.get("X", ()))[:3] != (32, 32, 3):
+        raise ValueError(f"{path} is not an SVHN file: it needs X of shape (32, 32, 3, n) and y.")
+    images = content["X"].reshape(32, 32, 3, -1).transpose(3, 0, 1, 2)
+    return np.ascontiguousarray(images), content["y"].ravel().astype(np.int64) % 10
+
+
+def load_stl10(
+    folder: str | os.PathLike[str], subset: str = "train"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Map one part of STL-10's binary files into memory.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder with ``train_X.bin`` and the others.
+    subset : {"train", "test", "unlabeled"}, default="train"
+        The part.
+
+    Returns
+    -------
+    X : memmap of shape (n_samples, 96, 96, 3), uint8
+        The images, read-only.
+    y : ndarray of shape (n_samples,)
+        The classes from 0 to 9, or -1 for the unlabelled part.
+    """
+    check_choice("subset", subset, ("train", "test", "unlabeled"))
+    path = Path(folder, f"{subset}_X.bin")
+    values = np.memmap(path, dtype=np.uint8, mode="r")
+    if len(values) % (3 * 96 * 96):
+        raise ValueError(f"{path} is truncated: it does not hold a whole number of images.")
+    images = values.reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1)  # stored column by column
+    if subset == "unlabeled":
+        return images, np.full(len(images), -1)
+    labels = np.fromfile(Path(folder, f"{subset}_y.bin"), dtype=np.uint8).astype(np.int64) - 1
+    if len(labels) != len(images):
+        raise ValueError(f"{path} holds {len(images)} images, but there are {len(labels)} labels.")
+    return images, labels

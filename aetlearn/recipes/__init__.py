@@ -1,0 +1,43 @@
+"""The papers' experiments as configured estimators.
+
+Each function takes ``share``, the part of the published epochs to run with the whole schedule
+compressed into it, and passes other keywords on to the estimator that it returns.
+"""
+
+from ._aet import (
+    cifar10_aet,
+    cifar10_knn,
+    cifar10_probe,
+    cifar10_rotnet,
+    cifar10_supervised,
+    imagenet_aet,
+    imagenet_linear_probe,
+    imagenet_nonlinear_probe,
+    places_linear_probe,
+)
+from ._discoder import (
+    cifar10_discoder,
+    mnist_discoder,
+    newsgroups_discoder,
+    stl10_classifier,
+    stl10_discoder,
+    svhn_discoder,
+)
+
+__all__ = [
+    "cifar10_aet",
+    "cifar10_discoder",
+    "cifar10_knn",
+    "cifar10_probe",
+    "cifar10_rotnet",
+    "cifar10_supervised",
+    "imagenet_aet",
+    "imagenet_linear_probe",
+    "imagenet_nonlinear_probe",
+    "mnist_discoder",
+    "newsgroups_discoder",
+    "places_linear_probe",
+    "stl10_classifier",
+    "stl10_discoder",
+    "svhn_discoder",
+]
