@@ -1,0 +1,34 @@
+import os
+
+# Before SciPy is imported, or scikit-learn skips its array API check.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_digits, load_sample_images
+
+
+@pytest.fixture(scope="session")
+def digits():
+    data = load_digits()
+    return data.images, data.target
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """24 colour crops of 20 x 24 pixels from two real photos."""
+    rng = np.random.RandomState(0)
+    small = [photo[::6, ::6] for photo in load_sample_images().images]
+    corners = rng.randint(0, 45, size=(24, 2))
+    return np.stack([small[i % 2][y : y + 20, x : x + 24] for i, (y, x) in enumerate(corners)])
+
+
+@pytest.fixture(scope="session")
+def documents():
+    """Word counts of 240 documents on three topics, mostly of words that all share."""
+    rng = np.random.RandomState(0)
+    topics = np.arange(240) % 3
+    own = rng.randint(60, size=(240, 15)) + 60 * topics[:, None]
+    words = np.hstack([own, 180 + rng.zipf(1.3, size=(240, 40)) % 200])
+    return sp.csr_matrix([np.bincount(row, minlength=380) for row in words]), topics

@@ -1,0 +1,151 @@
+import errno
+import multiprocessing
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_same_weights, class_name, one_of_each, own_module, quick_aet
+from sklearn.base import clone
+from skorch.callbacks import Callback
+
+import aetlearn
+from aetlearn import DisCoderClassifier, DisCoderClusterer
+
+
+class Epochs(Callback):
+    """Counts the epochs that really run, and can interrupt one."""
+
+    def __init__(self, interrupt=None):
+        self.interrupt = interrupt
+        self.count = 0
+
+    def on_epoch_begin(self, net, **_):
+        if len(net.history) == self.interrupt:
+            raise KeyboardInterrupt
+        self.count += 1
+
+
+@pytest.fixture(scope="module")
+def data(digits):
+    return digits[0][:64], digits[1][:64] % 3
+
+
+def epochs_run(estimator, *data):
+    counter = Epochs()
+    estimator.set_params(callbacks=[counter]).fit(*data)
+    return counter.count
+
+
+ESTIMATORS = [
+    *one_of_each(max_epochs=4),
+    quick_aet(max_epochs=4, encoder=own_module(), transformation="gan"),
+    DisCoderClusterer(
+        3, max_epochs=4, regularizer="generator", selection="same_view", random_state=0
+    ),
+    DisCoderClassifier(max_epochs=4, weight_averaging=0.3, optimizer="sgd", random_state=0),
+]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=class_name)
+def test_resumed_fit_ends_where_an_unbroken_one_does(estimator, data, tmp_path):
+    model = clone(estimator).set_params(checkpoint_dir=tmp_path)
+    for epoch in (2, 4):
+        with pytest.raises(KeyboardInterrupt):
+            clone(model).set_params(callbacks=[Epochs(epoch)]).fit(*data)
+    assert epochs_run(model, *data) == 1 and model.n_iter_ == 4
+    assert_same_weights(model, clone(estimator).fit(*data))
+
+
+def test_only_the_same_fit_finds_a_checkpoint(data, tmp_path):
+    X = data[0]
+
+    def scaling(factor):
+        return lambda images: images * factor
+
+    def run(X=X, **params):
+        options = {"encoder": own_module(), "view": scaling(1), "checkpoint_dir": tmp_path}
+        return epochs_run(quick_aet(**{**options, **params}), X)
+
+    assert [run(), run(), run(verbose=1)] == [2, 0, 0]
+    changed, other_weights = X.copy(), own_module()
+    changed[-1, -1, -1] += 1
+    other_weights[0].bias.data += 1
+    assert [run(changed), run(X[::-1]), run(learning_rate=0.01), run(random_state=1)] == [2] * 4
+    assert [run(view=scaling(2)), run(encoder=other_weights)] == [2, 2]
+    assert [run(random_state=None), run(random_state=None)] == [2, 0]
+
+
+def test_other_labels_do_not_find_a_checkpoint(documents, tmp_path):
+    X, y = documents
+    model = DisCoderClassifier(max_epochs=2, checkpoint_dir=tmp_path)
+    assert [epochs_run(model, X, labels) for labels in (y, y, y[::-1])] == [2, 0, 2]
+
+
+def test_full_disk_leaves_the_last_checkpoint_whole(data, tmp_path, monkeypatch):
+    calls = []
+
+    def fsync(_):
+        calls.append(1)
+        if len(calls) == 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    model = quick_aet(max_epochs=4, checkpoint_dir=tmp_path)
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match=r"No space left.*safetensors"):
+        model.fit(data[0])
+    assert len(list(tmp_path.iterdir())) == 1
+    assert epochs_run(model, data[0]) == 2
+    assert_same_weights(model, quick_aet(max_epochs=4).fit(data[0]))
+
+
+def fit_and_die(X, folder, result, kill_at):
+    """In a child: SIGKILL before the n-th optimiser step, or inside the n-th checkpoint's write."""
+    torch.set_num_threads(1)
+    place, count = kill_at
+
+    def killing(function):
+        calls = iter(range(10**6))
+
+        def wrapper(*args):
+            if next(calls) == count:
+                if place == "write":
+                    os.ftruncate(args[0], 1000)
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args)
+
+        return wrapper
+
+    if place == "write":
+        os.fsync = killing(os.fsync)
+    elif place == "step":
+        torch.Tensor.backward = killing(torch.Tensor.backward)
+    options = {"regularizer": "generator", "selection": "same_view", "batch_size": 16}
+    DisCoderClusterer(3, max_epochs=6, checkpoint_dir=folder, random_state=0, **options).fit(
+        X
+    ).save(result)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX")
+def test_sigkill_at_ten_random_moments(data, tmp_path):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["aetlearn", "torch._dynamo", "pytest"])
+    X, result = data[0].reshape(64, 64), tmp_path / "result.safetensors"
+
+    def run(folder, kill_at=(None, 0)):
+        child = context.Process(target=fit_and_die, args=(X, folder, result, kill_at))
+        child.start()
+        child.join(120)
+        return child.exitcode
+
+    assert run(None) == 0
+    unbroken, rng = aetlearn.load(result), np.random.RandomState(0)
+    moments = [("step", n) for n in rng.choice(40, 6, replace=False)]
+    moments += [("write", n) for n in rng.choice(6, 4, replace=False)]
+    for number, moment in enumerate(moments):
+        folder = tmp_path / str(number)
+        assert run(folder, moment) == -signal.SIGKILL
+        assert run(folder) == 0
+        assert_same_weights(aetlearn.load(result), unbroken)
+        assert not list(folder.glob(".*"))

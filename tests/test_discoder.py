@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_wine, make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+
+from aetlearn import DisCoderClassifier, DisCoderClusterer
+from aetlearn.metrics import clustering_accuracy
+
+
+def clusterer(n_clusters, **params):
+    return DisCoderClusterer(n_clusters, **{"random_state": 0, **params})
+
+
+def test_digits_sorted_by_class(digits):
+    order = np.argsort(digits[1][:900])
+    X, y = digits[0][order], digits[1][order]
+    model = clusterer(10, max_epochs=20).fit(X)
+    untrained = clusterer(10, max_epochs=0).fit(X)
+    assert (
+        clustering_accuracy(y, model.labels_)
+        > 0.75
+        > 0.4
+        > clustering_accuracy(y, untrained.labels_)
+    )
+    assert model.score(X) > untrained.score(X) + 0.5
+    assert_array_equal(model.labels_, model.predict(X))
+    assert_array_equal(model.cluster_sizes_, np.bincount(model.labels_))
+    probabilities = model.predict_proba(X)
+    assert_allclose(probabilities.sum(1), 1, rtol=1e-5)
+    assert_array_equal(np.exp(model.transform(X)), probabilities)
+    for cluster, rows in enumerate(model.typical_rows(X, 5)):
+        assert model.labels_[rows].tolist() == [cluster] * 5
+        assert probabilities[rows, cluster].min() >= np.median(
+            probabilities[model.labels_ == cluster, cluster]
+        )
+
+
+def test_a_table_with_columns_in_different_units():
+    X, y = load_wine(return_X_y=True)
+    assert clustering_accuracy(y, clusterer(3).fit_predict(X)) > 0.9
+
+
+def test_an_embedding_with_many_directions():
+    X, y = make_blobs(600, n_features=200, centers=5, cluster_std=16, random_state=0)
+    model = clusterer(5).fit(X)
+    assert model._blueprint["backbone"] == "linear"
+    assert clustering_accuracy(y, model.labels_) > 0.9
+
+
+@pytest.mark.parametrize("prior", ["learn", [0.08, 0.9, 0.02]])
+def test_unequal_groups(prior):
+    X, y = make_blobs([900, 80, 20], n_features=10, random_state=0)
+    model = clusterer(3, cluster_prior=prior, max_epochs=80).fit(X)
+    assert clustering_accuracy(y, model.labels_) > 0.99
+    assert_allclose(model.cluster_prior_, model.cluster_sizes_ / 1000, atol=0.02)
+
+
+@pytest.mark.parametrize("prior", ["uniform", "learn"])
+def test_constant_features_warn_with_the_count_and_score_worst(prior):
+    with pytest.warns(ConvergenceWarning, match="Only 1 of n_clusters=3"):
+        model = clusterer(3, max_epochs=5, cluster_prior=prior).fit(np.ones((30, 4)))
+    assert model.score(np.ones((30, 4))) == 0
+
+
+def test_one_cluster_and_too_many():
+    model = clusterer(1, max_epochs=3).fit(np.eye(5))
+    assert_array_equal(model.predict_proba(np.eye(5)), np.ones((5, 1)))
+    assert model.score(np.eye(5)) == 0
+    with pytest.raises(ValueError, match="n_samples=5 should be >= n_clusters=6"):
+        clusterer(6).fit(np.eye(5))
+
+
+@pytest.mark.parametrize("prior", ["even", [0.5, 0.5], [1, 0, 1]])
+def test_bad_prior(prior):
+    with pytest.raises(ValueError, match="cluster_prior"):
+        clusterer(3, cluster_prior=prior).fit(np.eye(5))
+
+
+def test_search_without_labels_prefers_the_trained_model(documents):
+    search = GridSearchCV(clusterer(3), {"max_epochs": [0, 40]}, cv=2).fit(documents[0])
+    assert search.best_params_ == {"max_epochs": 40}
+
+
+def test_view_can_be_weakened_switched_off_or_replaced(digits):
+    X, seen = digits[0][:40], []
+
+    def identity(images):
+        seen.append((images.min(), images.max()))
+        return images
+
+    full, weak, off, own = (
+        clusterer(3, max_epochs=1, view=view, selection="same_view").fit_transform(X)
+        for view in ("auto", 0.5, None, identity)
+    )
+    assert_array_equal(off, own)
+    assert not np.allclose(weak, off) and not np.allclose(weak, full)
+    assert np.min(seen) == 0 and np.max(seen) == 1
+
+
+@pytest.mark.parametrize("layout", ["flat", "grey", "channels last", "channels first"])
+def test_samples_have_the_inputs_layout_and_range(photos, layout):
+    X = {"flat": photos.reshape(24, -1), "grey": photos[:, :8, :8, 0], "channels last": photos}.get(
+        layout, photos.transpose(0, 3, 1, 2)
+    )
+    shape = (20, 24, 3) if layout == "flat" else None
+    model = clusterer(3, regularizer="generator", max_epochs=2, image_shape=shape).fit(X)
+    samples, labels = model.sample(7)
+    assert samples.shape == (7, *X.shape[1:]) and labels.shape == (7,)
+    assert X.min() <= samples.min() < samples.max() <= X.max() and samples.max() > 10
+    assert_array_equal(model.sample(7)[0], samples)
+
+
+def test_sample_needs_a_generator(documents):
+    assert not hasattr(clusterer(3), "sample")
+    with pytest.raises(ValueError, match="negative_sampling"):
+        clusterer(3, regularizer="generator").fit(documents[0])
+
+
+def test_samples_belong_to_their_class():
+    X, y = make_blobs(300, n_features=4, random_state=0)
+    names = np.array(["a", "b", "c"], dtype=object)[y]
+    names[30:] = -1
+    model = DisCoderClassifier(regularizer="generator", max_epochs=100, random_state=0)
+    samples, labels = model.fit(X, names).sample(150)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    for number, name in enumerate("abc"):
+        assert np.linalg.norm(samples[labels == name].mean(0) - X[y == number].mean(0)) < 2.5
+
+
+@pytest.mark.parametrize("kind", ["images", "vectors", "documents"])
+def test_unlabelled_rows_help(digits, documents, kind):
+    X, y = documents if kind == "documents" else (digits[0][:700], digits[1][:700])
+    X = X.reshape(700, 64) if kind == "vectors" else X
+    count = len(np.unique(y))  # the first rows are one of each class
+    few = np.where(np.arange(len(y)) < count, y, -1)
+    model = DisCoderClassifier(max_epochs=15 if kind == "images" else 60, random_state=0)
+    alone = model.fit(X[:count], y[:count]).score(X, y)
+    assert model.fit(X, few).score(X, y) > alone + 0.1
+    assert model.score(X, few) == np.mean(model.predict(X[:count]) == y[:count])
+
+
+def test_bad_labels():
+    model = DisCoderClassifier(max_epochs=1)
+    assert model.fit(np.eye(4), ["a", -1, "b", -1]).classes_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match='string "-1"'):
+        model.fit(np.eye(4), np.array(["a", -1, "b", -1]))
+    with pytest.raises(ValueError, match="no labelled row"):
+        model.fit(np.eye(4), [-1] * 4)
+    with pytest.raises(ValueError, match=r"\['c'\]"):
+        model.partial_fit(np.eye(4), ["a", "c", "b", -1])

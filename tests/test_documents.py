@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
+from sklearn.pipeline import make_pipeline
+
+from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
+from aetlearn.metrics import clustering_accuracy
+
+
+def clusterer(**params):
+    return DisCoderClusterer(**{"n_clusters": 3, "max_epochs": 60, "random_state": 0, **params})
+
+
+@pytest.fixture(scope="module")
+def texts(documents):
+    rows = documents[0].toarray()
+    return [" ".join(f"w{word}" for word in np.repeat(np.arange(380), row)) for row in rows]
+
+
+def unsorted_with_duplicates(X):
+    order = np.concatenate(
+        [np.arange(a, b)[::-1] for a, b in zip(X.indptr, X.indptr[1:], strict=False)]
+    )
+    return sp.csr_matrix(
+        (X.data[order].repeat(2) / 2, X.indices[order].repeat(2), 2 * X.indptr), X.shape
+    )
+
+
+def wide_indices(X):
+    X = sp.csr_array(X, copy=True)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
+@pytest.mark.parametrize(
+    "form", [sp.csc_matrix, sp.coo_matrix, sp.csr_array, unsorted_with_duplicates, wide_indices]
+)
+def test_formats_give_the_same_clusters_and_are_never_changed(documents, form, monkeypatch):
+    expected = clusterer(max_epochs=5).fit_transform(documents[0])
+    X = form(documents[0].astype(np.float32))
+    arrays = [value for value in vars(X).values() if isinstance(value, np.ndarray)]
+    before = [array.copy() for array in arrays]
+    for array in arrays:
+        array.flags.writeable = False
+    for cls in (type(X), sp.csr_array):
+        monkeypatch.setattr(cls, "toarray", lambda *_: pytest.fail("densified"))
+    assert_array_equal(clusterer(max_epochs=5).fit_transform(X), expected)
+    np.testing.assert_equal(arrays, before)
+
+
+@pytest.mark.parametrize("vectorizer", [CountVectorizer, TfidfVectorizer, HashingVectorizer])
+def test_every_vectorizer_gives_good_clusters(documents, texts, vectorizer):
+    pipeline = make_pipeline(vectorizer(), clusterer())
+    assert clustering_accuracy(documents[1], pipeline.fit_predict(texts)) > 0.95
+    assert sum(weight.numel() for weight in pipeline[-1].encoder_.parameters()) <= 3 * 381
+    probabilities = pipeline.predict_proba(["", "entirely unseen words"])
+    assert_allclose(probabilities.sum(1), 1, rtol=1e-5)
+    assert_array_equal(*probabilities)
+    untrained = make_pipeline(vectorizer(), clusterer(max_epochs=0))
+    assert clustering_accuracy(documents[1], untrained.fit_predict(texts)) < 0.6
+
+
+def test_only_unweighted_counts_get_an_idf(documents):
+    counts, tfidf = documents[0], TfidfTransformer().fit_transform(documents[0])
+    scaled = TfidfTransformer(use_idf=False).fit_transform(counts)
+    found = [
+        clusterer(max_epochs=0).fit(X).encoder_.rescale.counts for X in (counts, scaled, tfidf)
+    ]
+    assert found == [True, True, False]
+
+
+@pytest.mark.parametrize("cls", [DisCoderClusterer, DisCoderClassifier, DisCoderFeaturizer])
+def test_raw_strings_ask_for_a_vectoriser(cls, texts):
+    with pytest.raises(ValueError, match=r"'w\d+ .*vectoriser"):
+        cls().fit([text * 50 for text in texts[:10]], [0, 1] * 5)
+
+
+def test_empty_documents_train(documents):
+    X = sp.vstack([documents[0], sp.csr_matrix((40, 380))])
+    assert clustering_accuracy(documents[1], clusterer().fit_predict(X)[:240]) > 0.95
+    assert np.isfinite(clusterer(max_epochs=2).fit_transform(sp.csr_matrix((9, 5)))).all()
+
+
+def test_top_words_are_each_topics_own(documents):
+    X, topics = documents
+    model = clusterer().fit(X)
+    for cluster, words in enumerate(model.top_words(np.arange(380).astype(str), 5)):
+        topic = np.bincount(topics[model.labels_ == cluster]).argmax()
+        assert [int(word) // 60 for word in words] == [topic] * 5
+    with pytest.raises(ValueError, match="380 columns"):
+        model.top_words(["a"])
+
+
+def test_partial_fit_learns_words_that_come_later(documents):
+    X, topics = documents
+    renamed = sp.hstack([X, X])
+    model = clusterer().fit(sp.hstack([X, 0 * X]))
+    for _ in range(30):
+        model.partial_fit(renamed)
+    assert clustering_accuracy(topics, model.predict(sp.hstack([0 * X, X]))) > 0.9
+
+
+def test_nan_is_named(documents):
+    X = documents[0].astype(float)
+    X.data[-1] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 239"):
+        clusterer().fit(X)

@@ -1,0 +1,214 @@
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import class_name, one_of_each, outputs, quick_aet, untrained
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageOps
+from scipy.io import savemat
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from torch import nn
+
+from aetlearn import AETFeaturizer
+from aetlearn._data import dense, files
+from aetlearn._data.decoding import read_header
+from aetlearn.datasets import list_images, load_stl10, load_svhn
+
+
+def save(image, path, **options):
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(path, **options)
+    return str(path)
+
+
+@pytest.fixture
+def paths(photos, tmp_path):
+    return [save(photo, tmp_path / f"{row:02}.png") for row, photo in enumerate(photos)]
+
+
+def pixels(X, **params):
+    """What the network is given, as (n, values)."""
+    options = {"normalize": None, "max_epochs": 0, "pool_size": None, **params}
+    return AETFeaturizer(encoder=nn.Sequential(nn.Identity()), **options).fit_transform(X)
+
+
+def png(width, height, depth=8, colour=0, data=b""):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT" + zlib.compress(data)) + chunk(b"IEND")
+    )
+
+
+@pytest.mark.parametrize(
+    "container",
+    [list, np.array, pd.Series, lambda p: pd.DataFrame({"file": p}), lambda p: [*map(Path, p)]],
+)
+def test_row_i_belongs_to_path_i(photos, paths, container):
+    model = quick_aet().fit(container(paths[::-1]))
+    assert_array_equal(
+        model.transform(container(paths)), quick_aet().fit(photos[::-1]).transform(photos)
+    )
+    assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+def test_every_estimator_takes_paths(estimator, photos, paths):
+    y = np.arange(24) % 3
+    expected = outputs(estimator.fit(photos, y), photos)
+    assert_array_equal(outputs(estimator.fit(paths, y), paths), expected)
+
+
+def test_parallel_search_over_paths(paths):
+    pipeline = Pipeline([("aet", quick_aet()), ("clf", KNeighborsClassifier(1))])
+    grid = {
+        "aet__transformation": ["affine", "projective"],
+        "aet__transformation__scale": [(0.9, 1.1)],
+    }
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise")
+    search.fit(pd.Series(paths), np.arange(24) % 2)
+    assert search.best_score_ > 0.7
+    assert search.best_estimator_["aet"].transformation_.scale == (0.9, 1.1)
+
+
+def test_a_folder_as_x_points_to_list_images(tmp_path):
+    for X in (tmp_path, str(tmp_path), [tmp_path]):
+        with pytest.raises(ValueError, match="list_images"):
+            quick_aet().fit(X)
+
+
+def test_list_images(photos, tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / ".thumbnails").mkdir()
+    (tmp_path / "sub" / "loop").symlink_to(tmp_path)
+    wanted = [save(photos[0], tmp_path / name) for name in ("B.JPG", "sub/a.webp", "été 1.png")]
+    save(photos[0], tmp_path / ".thumbnails" / "small.png")
+    save(photos[0], tmp_path / "raw.NEF", format="TIFF")
+    for name in (".DS_Store", "._a.jpg", "Thumbs.db", "notes.txt", "a.pdf", "phone.HEIC"):
+        (tmp_path / name).write_bytes(b"no picture")
+    with pytest.warns(UserWarning, match="2 of 5 pictures"):
+        assert list_images(tmp_path) == wanted
+    with pytest.raises(FileNotFoundError):
+        list_images(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "webp", "jpg"])
+def test_exif_orientations(photos, tmp_path, suffix):
+    upright, turn, paths = Image.fromarray(photos[0]), Image.Transpose, []
+    undone = [None, turn.FLIP_LEFT_RIGHT, turn.ROTATE_180, turn.FLIP_TOP_BOTTOM]
+    undone += [turn.TRANSPOSE, turn.ROTATE_90, turn.TRANSVERSE, turn.ROTATE_270]
+    options = {"jpg": {"quality": 100, "subsampling": 0}, "webp": {"lossless": True}}.get(
+        suffix, {}
+    )
+    for orientation, change in enumerate(undone, start=1):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        stored = upright if change is None else upright.transpose(change)
+        paths.append(save(stored, tmp_path / f"{orientation}.{suffix}", exif=exif, **options))
+    assert {read_header(path).size for path in paths} == {(20, 24)}
+    assert_allclose(pixels(paths), pixels(photos[[0] * 8]), atol=5 if suffix == "jpg" else 1e-3)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+def test_sixteen_bit_grey(tmp_path, suffix):
+    X = np.random.RandomState(0).randint(300, 4096, size=(4, 20, 20)).astype(np.uint16)
+    paths = [save(image, tmp_path / f"{row}.{suffix}") for row, image in enumerate(X)]
+    assert_array_equal(untrained().fit_transform(paths), untrained().fit_transform(X))
+    with pytest.raises(ValueError, match=r"mix bit depths.*eight\.png"):
+        untrained().fit([*paths, save(X[0].astype(np.uint8), tmp_path / "eight.png")])
+
+
+def test_sixteen_bit_colour_warns(tmp_path):
+    path = tmp_path / "deep.png"
+    path.write_bytes(png(2, 2, 16, 2, (b"\0" + b"\x12\x34" * 6) * 2))
+    with pytest.warns(UserWarning, match=r"top 8 bits.*deep\.png"):
+        untrained().fit([path, path])
+
+
+def test_modes_and_formats_in_one_folder(tmp_path):
+    pattern = np.kron(np.eye(2, dtype=np.uint8), np.full((8, 8), 255, np.uint8))
+    kinds = ["1.png", "L.jpg", "LA.png", "P.png", "RGB.bmp", "RGBA.webp", "CMYK.tiff", "CMYK.jpg"]
+    picture = Image.fromarray(pattern)
+    paths = [
+        save(picture.convert(kind.split(".")[0]), tmp_path / kind, lossless=True) for kind in kinds
+    ]
+    ink = Image.new("RGBA", picture.size)
+    ink.putalpha(ImageOps.invert(picture))
+    paths.append(save(ink, tmp_path / "black on transparent.png"))
+    for ordered in (paths, paths[::-1]):
+        assert_allclose(pixels(ordered), np.tile(pattern.ravel(), (9, 3)), atol=2)
+
+
+def test_one_error_lists_every_bad_file(photos, paths, tmp_path):
+    truncated = Path(save(photos.reshape(-1, 24, 3), tmp_path / "truncated.jpg"))
+    truncated.write_bytes(truncated.read_bytes()[:-500])
+    (tmp_path / "empty.png").touch()
+    first = Image.fromarray(photos[0])
+    save(first, tmp_path / "pages.tiff", save_all=True, append_images=[first])
+    (tmp_path / "huge.png").write_bytes(png(100_000, 100_000))
+    bad = [
+        tmp_path / n
+        for n in ("truncated.jpg", "empty.png", "missing.png", "pages.tiff", "huge.png")
+    ]
+    model = untrained().fit(paths)
+    for call in (quick_aet().fit, model.transform):
+        with pytest.raises(ValueError, match="5 of 29") as caught:
+            call([*paths, *bad])
+        for part in (*map(str, bad), "several pages", "500,000,000 pixels"):
+            assert part in str(caught.value)
+        with pytest.raises(ValueError, match=r"(?s)1 of 25.*truncated\.jpg"):
+            call([*paths, truncated])
+
+
+def test_the_pixel_limit_is_above_cameras_and_leaves_pillows_alone(tmp_path):
+    before = Image.MAX_IMAGE_PIXELS
+    (tmp_path / "phone.png").write_bytes(png(16_320, 12_240))
+    assert files.read_headers([str(tmp_path / "phone.png")])[0].size == (12_240, 16_320)
+    assert before == Image.MAX_IMAGE_PIXELS
+
+
+def test_large_photos_are_reduced_while_decoding(photos, tmp_path):
+    large = Image.fromarray(photos[0]).resize((1200, 1000), Image.Resampling.BICUBIC)
+    paths = [save(large, tmp_path / name, quality=95) for name in ("a.jpg", "b.png")]
+    expected = pixels(np.stack([large] * 2), image_size=(20, 24))
+    assert np.abs(pixels(paths, image_size=(20, 24)) - expected).mean() < 1.5
+    assert files.decode(paths[0], (3, 20, 24)).shape == (3, 125, 150)
+
+
+def test_each_file_is_decoded_once_even_beyond_memory(paths, monkeypatch):
+    expected = quick_aet(max_epochs=3).fit(paths).transform(paths)
+    decoded, decode = [], files.decode
+    monkeypatch.setattr(
+        files, "decode", lambda path, shape: decoded.append(path) or decode(path, shape)
+    )
+    monkeypatch.setattr(dense, "_MEMORY_BYTES", 0)
+    model = quick_aet(max_epochs=3).fit(paths)
+    assert sorted(decoded) == paths
+    assert_array_equal(model.transform(paths), expected)
+
+
+def test_svhn_layout(tmp_path):
+    X = np.random.RandomState(0).randint(256, size=(32, 32, 3, 4), dtype=np.uint8)
+    savemat(tmp_path / "train.mat", {"X": X, "y": [[1], [10], [9], [10]]})
+    images, digits = load_svhn(tmp_path / "train.mat")
+    assert_array_equal(images[2], X[..., 2])
+    assert digits.tolist() == [1, 0, 9, 0]
+
+
+def test_stl10_layout(tmp_path):
+    X = np.random.RandomState(0).randint(256, size=(2, 96, 96, 3), dtype=np.uint8)
+    content = b"".join(image[:, :, c].tobytes(order="F") for image in X for c in range(3))
+    (tmp_path / "train_X.bin").write_bytes(content)
+    (tmp_path / "train_y.bin").write_bytes(bytes([1, 10]))
+    (tmp_path / "unlabeled_X.bin").write_bytes(content[:-1])
+    images, classes = load_stl10(tmp_path)
+    assert_array_equal(images, X)
+    assert classes.tolist() == [0, 9]
+    with pytest.raises(ValueError, match="truncated"):
+        load_stl10(tmp_path, "unlabeled")

@@ -1,0 +1,180 @@
+import json
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors
+import torch
+from helpers import assert_same_weights, class_name, one_of_each, outputs, own_module, quick_aet
+from numpy.testing import assert_allclose, assert_array_equal
+from saved_models.make import inputs, tiny_estimators
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+import aetlearn
+from aetlearn import DisCoderClassifier, DisCoderClusterer, ProbeClassifier, recipes
+from aetlearn._estimators import saving
+from aetlearn.transforms import Affine, NonParametric
+
+STORED = sorted(Path(__file__).parent.glob("saved_models/format*/*.*"))
+
+
+@pytest.fixture(scope="module")
+def data(digits):
+    return digits[0][:40], digits[1][:40] % 3
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"
+
+
+OTHERS = [
+    quick_aet(encoder="auto", transformation=["gan", Affine(scale=(1, 2)), "elastic"]),
+    DisCoderClusterer(2, max_epochs=2, cluster_prior=np.array([0.3, 0.7]), regularizer="generator"),
+    recipes.mnist_discoder(0.01, n_clusters=2, random_state=np.random.RandomState(0)),
+]
+
+
+@pytest.mark.parametrize("estimator", one_of_each() + OTHERS, ids=class_name)
+def test_round_trips(estimator, data, path):
+    model = clone(estimator).fit(*data).partial_fit(*data)
+    model.save(path)
+    copies = [aetlearn.load(path), pickle.loads(pickle.dumps(model))]
+    for other in copies:
+        assert_array_equal(outputs(other, data[0]), outputs(model, data[0]))
+        assert other.history_ == model.history_ and vars(other).keys() == vars(model).keys()
+        assert repr(other).split(" at ")[0] == repr(model).split(" at ")[0]
+    model.partial_fit(*data)
+    for other in copies:
+        assert_same_weights(other.partial_fit(*data), model)
+
+
+def test_names_classes_and_output_setting_survive(documents, path):
+    frame = pd.DataFrame(np.eye(6), columns=list("uvwxyz"))
+    DisCoderClusterer(2, max_epochs=1).set_output(transform="pandas").fit(frame).save(path)
+    assert isinstance(aetlearn.load(path).transform(frame), pd.DataFrame)
+    assert aetlearn.load(path).feature_names_in_.tolist() == list("uvwxyz")
+    model = DisCoderClassifier(max_epochs=5).fit(documents[0], np.array(list("äbc"))[documents[1]])
+    model.save(path)
+    assert_array_equal(aetlearn.load(path).predict(documents[0]), model.predict(documents[0]))
+
+
+def test_parameters_changed_after_the_fit_do_not_spoil_the_file(data, path):
+    model = quick_aet(transformation=Affine()).fit(data[0])
+    expected = model.score(data[0])
+    model.set_params(encoder="nin", decoder="mlp", transformation__target="matrix").save(path)
+    assert aetlearn.load(path).score(data[0]) == expected
+
+
+def test_size_does_not_grow_with_the_data_and_pickles_hold_no_tensors(digits, path):
+    sizes = []
+    for count in (600, 1700):
+        model = quick_aet(max_epochs=1).fit(digits[0][:count])
+        model.save(path)
+        sizes.append([path.stat().st_size, len(pickle.dumps(model))])
+    assert_allclose(*sizes, atol=200)
+    assert b"torch" not in pickle.dumps(model)
+    with safetensors.safe_open(path, "pt") as file:
+        assert json.loads(file.metadata()["aetlearn"])["format_version"] == saving.FORMAT_VERSION
+
+
+def test_whole_pipeline_through_joblib(data, tmp_path):
+    pipeline = make_pipeline(quick_aet(encoder=own_module()), KNeighborsClassifier()).fit(*data)
+    joblib.dump(pipeline, tmp_path / "pipeline.joblib")
+    loaded = joblib.load(tmp_path / "pipeline.joblib", mmap_mode="r")
+    assert_array_equal(loaded.predict_proba(data[0]), pipeline.predict_proba(data[0]))
+
+
+def test_own_objects_are_handed_in_again(data, path):
+    def flip(images):
+        return images.flip(3)
+
+    featurizer = quick_aet(encoder=own_module(), transformation=NonParametric(flip)).fit(data[0])
+    for model in (
+        ProbeClassifier(FrozenEstimator(featurizer), max_epochs=1).fit(*data),
+        featurizer,
+    ):
+        model.save(path)
+        with pytest.raises(ValueError, match="encoder=<Sequential>") as caught:
+            aetlearn.load(path)
+        assert "function=<flip>" in str(caught.value)
+        loaded = aetlearn.load(path, encoder=own_module(), function=flip)
+        assert_array_equal(outputs(loaded, data[0]), outputs(model, data[0]))
+    with pytest.raises(ValueError, match="do not fit"):
+        aetlearn.load(path, encoder=own_module()[:1], function=flip)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:-10],
+        lambda data: data[:-10] + bytes([data[-10] ^ 1]) + data[-9:],
+        lambda data: data.replace(b"strided", b"compact"),
+        lambda data: pickle.dumps(data),
+    ],
+)
+def test_damaged_file_is_named(data, path, damage):
+    quick_aet(max_epochs=0).fit(data[0]).save(path)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match=r"model\.safetensors is damaged"):
+        aetlearn.load(path)
+
+
+def test_later_format_is_refused(data, path, monkeypatch):
+    with pytest.raises(NotFittedError):
+        quick_aet().save(path)
+    model = quick_aet(max_epochs=0).fit(data[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "FORMAT_VERSION", 99)
+        model.save(path)
+        pickled = pickle.dumps(model)
+    with pytest.raises(ValueError, match=r"model\.safetensors was saved in format 99"):
+        aetlearn.load(path)
+    with pytest.raises(ValueError, match="format 99"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("file", [p for p in STORED if p.suffix != ".npz"], ids=lambda p: p.name)
+def test_models_saved_by_earlier_releases(file):
+    model = joblib.load(file) if file.suffix == ".joblib" else aetlearn.load(file)
+    expected = np.load(file.with_name("outputs.npz"))[file.stem]
+    X, y = inputs(file.stem)
+    assert_allclose(outputs(model, X), expected, atol=2e-3)
+    assert model.partial_fit(X, y).n_iter_ == 3
+
+
+def test_the_current_format_has_a_stored_model_of_each_estimator():
+    current = {p.name for p in STORED if p.parent.name == f"format{saving.FORMAT_VERSION}"}
+    models = tiny_estimators()
+    assert current >= {f"{name}.{form}" for name in models for form in ("joblib", "safetensors")}
+    assert {*map(class_name, models.values())} == {*map(class_name, one_of_each())}
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [*one_of_each(), OTHERS[0], quick_aet(encoder=own_module(), layer="0")],
+    ids=class_name,
+)
+def test_export(estimator, data):
+    model = clone(estimator).fit(*data)
+    images = torch.tensor(data[0]).float()[:, None]
+    any_batch = ({0: torch.export.Dim("batch", max=1000)},)
+    program = torch.export.export(
+        model.to_torch(), (images[:4],), dynamic_shapes=any_batch, strict=False
+    )
+    assert_allclose(program.module()(images).detach(), outputs(model, data[0]), atol=2e-3)
+
+
+def test_export_for_documents(documents):
+    model = DisCoderClusterer(3, max_epochs=10).fit(documents[0])
+    rows = torch.tensor(documents[0].toarray()).float()
+    program = torch.export.export(model.to_torch(), (rows,), strict=False)
+    assert_allclose(program.module()(rows).detach(), model.transform(documents[0]), atol=1e-4)
