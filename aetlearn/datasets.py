@@ -42,6 +42,8 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
         raise error(f"{root} is not a folder.")
     suffixes = {*Image.registered_extensions(), *_RAW_SUFFIXES, *_PLUGIN_SUFFIXES} - _OTHER_SUFFIXES
     found = sorted(str(path) for path in _walk(root, set()) if path.suffix.lower() in suffixes)
+    if not found:
+        warnings.warn(f"There are no pictures in {root}.", stacklevel=2)
     results = dict(zip(found, try_each(_open, found), strict=True))
     if failed := [path for path, error in results.items() if error is not None]:
         warnings.warn(

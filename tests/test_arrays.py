@@ -91,6 +91,9 @@ def test_scaling_is_learned_at_fit(photos):
     model = untrained().fit(photos)
     with pytest.warns(UserWarning, match=r"range from .* to (1|0\.\d+), .* to 25\d"):
         dim = model.transform(photos / 255)
+    for call in (model.score, untrained().fit(photos).partial_fit):
+        with pytest.warns(UserWarning, match="same units"):
+            call(photos / 255)
     assert not np.allclose(dim, model.transform(photos), atol=0.1)
     with pytest.warns(UserWarning, match="same units"):
         untrained().fit(photos / 255).transform(photos)
@@ -177,7 +180,7 @@ def with_last(value):
         (with_last(np.inf), ValueError, "infinity .* row 29"),
         (with_last(1e300), ValueError, "beyond float32"),
         (np.zeros((0, 8, 8)), ValueError, "0 sample"),
-        ([], ValueError, "2D array"),
+        ([], ValueError, "no rows"),
         (np.zeros((5, 8, 0)), ValueError, "shape"),
         (np.zeros((5, 2, 3, 8, 8)), ValueError, "shape"),
         (np.zeros((1, 8, 8)), ValueError, "1 sample"),

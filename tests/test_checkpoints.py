@@ -8,10 +8,11 @@ import pytest
 import torch
 from helpers import assert_same_weights, class_name, one_of_each, own_module, quick_aet
 from sklearn.base import clone
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping
 
 import aetlearn
 from aetlearn import DisCoderClassifier, DisCoderClusterer
+from aetlearn._storage.fingerprint import fingerprint
 
 
 class Epochs(Callback):
@@ -149,3 +150,21 @@ def test_sigkill_at_ten_random_moments(data, tmp_path):
         assert run(folder) == 0
         assert_same_weights(aetlearn.load(result), unbroken)
         assert not list(folder.glob(".*"))
+
+
+def test_early_stopping_is_repeated_but_not_stored(data, tmp_path):
+    stopper = EarlyStopping("train_loss", patience=2, threshold=10, sink=lambda _: None)
+    model = quick_aet(max_epochs=6, checkpoint_dir=tmp_path, callbacks=[stopper])
+    assert model.fit(data[0]).n_iter_ == model.fit(data[0]).n_iter_ < 6
+    assert model.set_params(callbacks=None).fit(data[0]).n_iter_ == 6
+
+
+def test_key_follows_what_a_function_uses_and_survives_cycles():
+    def view_with(helper):
+        return eval("lambda images: helper(images)", {"helper": helper})
+
+    keys = [fingerprint(view_with(helper)) for helper in (lambda x: x, lambda x: -x, lambda x: x)]
+    assert keys[0] == keys[2] != keys[1]
+    module = own_module()
+    module.step = module.forward
+    assert fingerprint(module) != fingerprint(own_module())

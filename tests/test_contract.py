@@ -19,11 +19,11 @@ from helpers import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
-from skorch.callbacks import Callback, EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping, LRScheduler
 
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer
 
@@ -214,6 +214,7 @@ def test_verbose_shows_a_bar(data, capsys):
         ("normalize", (0, 0), ValueError),
         ("view", "none", ValueError),
         ("transformation", [], TypeError),
+        ("callbacks", [LRScheduler()], ValueError),
         ("decoder", "deep", ValueError),
         ("pool_size", 0, ValueError),
     ],
@@ -221,3 +222,24 @@ def test_verbose_shows_a_bar(data, capsys):
 def test_bad_parameters_are_named(data, name, value, error):
     with pytest.raises(error, match=name):
         quick_aet(**{name: value}).fit(data[0])
+
+
+def test_max_time_that_is_already_spent_warns(data):
+    with pytest.warns(ConvergenceWarning, match="used up"):
+        DisCoderClusterer(2, max_time=1e-9).fit(data[0])
+
+
+def test_the_optimizer_may_change_between_partial_fits(data):
+    model = quick_aet()
+    for optimizer in ("sgd", "adam", "muon", "adamw"):
+        model.set_params(optimizer=optimizer).partial_fit(data[0])
+    assert model.n_iter_ == 4
+
+
+def test_a_stream_of_small_batches_keeps_a_good_embedding(digits):
+    X, y = digits
+    model = AETFeaturizer(max_epochs=0, random_state=0)
+    for label in range(10):  # the last batch alone could not tell the classes apart
+        model.partial_fit(X[:300][y[:300] == label])
+    knn = KNeighborsClassifier(1).fit(model.transform(X[:300]), y[:300])
+    assert knn.score(model.transform(X[300:600]), y[300:600]) > 0.75

@@ -150,3 +150,12 @@ def test_bad_labels():
         model.fit(np.eye(4), [-1] * 4)
     with pytest.raises(ValueError, match=r"\['c'\]"):
         model.partial_fit(np.eye(4), ["a", "c", "b", -1])
+    for wrapped in (np.array(["0", "-", "1", "-"]), np.array([0, 255, 1, 255], np.uint8)):
+        with pytest.raises(ValueError, match="-1"):
+            model.fit(np.eye(4), wrapped)
+
+
+def test_minus_one_among_the_declared_classes_is_no_class():
+    y = [0, -1, 1, -1]
+    model = DisCoderClassifier().partial_fit(np.eye(4), y, classes=np.unique(y))
+    assert model.partial_fit(np.eye(4), [-1] * 4, classes=np.unique(y)).classes_.tolist() == [0, 1]

@@ -112,3 +112,15 @@ def test_nan_is_named(documents):
     X.data[-1] = np.nan
     with pytest.raises(ValueError, match="NaN in row 239"):
         clusterer().fit(X)
+
+
+def test_unequal_topics(documents):
+    X, topics = documents
+    rows = np.concatenate([np.flatnonzero(topics == t)[:n] for t, n in enumerate([80, 20, 12])])
+    learned, uniform = (
+        clustering_accuracy(
+            topics[rows], clusterer(cluster_prior=prior, max_epochs=150).fit_predict(X[rows])
+        )
+        for prior in ("learn", "uniform")
+    )
+    assert learned > max(0.9, uniform + 0.1)

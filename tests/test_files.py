@@ -188,9 +188,8 @@ def test_each_file_is_decoded_once_even_beyond_memory(paths, monkeypatch):
         files, "decode", lambda path, shape: decoded.append(path) or decode(path, shape)
     )
     monkeypatch.setattr(dense, "_MEMORY_BYTES", 0)
-    model = quick_aet(max_epochs=3).fit(paths)
+    assert_array_equal(quick_aet(max_epochs=3).fit_transform(paths), expected)
     assert sorted(decoded) == paths
-    assert_array_equal(model.transform(paths), expected)
 
 
 def test_svhn_layout(tmp_path):

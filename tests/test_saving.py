@@ -178,3 +178,12 @@ def test_export_for_documents(documents):
     rows = torch.tensor(documents[0].toarray()).float()
     program = torch.export.export(model.to_torch(), (rows,), strict=False)
     assert_allclose(program.module()(rows).detach(), model.transform(documents[0]), atol=1e-4)
+
+
+def test_own_module_may_be_changed_after_the_fit(data):
+    module = own_module()
+    model = quick_aet(encoder=module).fit(data[0])
+    module[-1] = torch.nn.Identity()
+    assert_array_equal(
+        pickle.loads(pickle.dumps(model)).transform(data[0]), model.transform(data[0])
+    )

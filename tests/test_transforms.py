@@ -182,3 +182,8 @@ def test_word_sample_keeps_a_documents_own_words():
 def test_bad_ranges_are_named(family, name):
     with pytest.raises(ValueError, match=name):
         family(torch.rand(2, 3, 4, 4))
+
+
+def test_spare_slots_favour_no_word():
+    rows = SparseRows(torch.arange(0, 4001, 4), torch.arange(4).repeat(1000), torch.ones(4000))
+    np.testing.assert_allclose(WordSample()(rows).columns.bincount(), 7500, rtol=0.05)

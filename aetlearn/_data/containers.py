@@ -29,6 +29,8 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | np.ndarray | sp.c
         )
     if X is None or isinstance(X, dict | set | Iterator):
         raise TypeError(f"X must be an array, a sparse matrix or a list, got {type(X).__name__}.")
+    if isinstance(X, list | tuple) and not X:
+        raise ValueError("X has no rows (0 samples).")
     if isinstance(X, torch.Tensor):
         X = _from_tensor(X)
     if np.ma.is_masked(X):

@@ -13,7 +13,7 @@ from .source import Source, as_float32, send
 
 # Resized images are kept in memory up to this size, and in a temporary file beyond it.
 _MEMORY_BYTES = 2**29
-_SHARE_OF_GPU_MEMORY = 0.25
+_SHARE_OF_FREE_GPU_MEMORY = 0.25
 
 
 class ArraySource(Source):
@@ -41,7 +41,7 @@ class ArraySource(Source):
     def on_device(self, device: torch.device) -> Source:
         if device.type != "cuda":
             return self
-        room = _SHARE_OF_GPU_MEMORY * torch.cuda.get_device_properties(device).total_memory
+        room = _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info(device)[0]
         fits = 4 * len(self) * math.prod(self.shape) <= room
         return ResidentSource(self, device) if fits else self
 

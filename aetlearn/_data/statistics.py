@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .source import Source
+from .source import Source, spread_rows
 
 
 class Statistics(NamedTuple):
@@ -36,8 +36,11 @@ def channel_statistics(source: Source) -> Statistics:
     return Statistics(torch.stack(lows).amin(0), torch.stack(highs).amax(0), mean, variance.sqrt())
 
 
-def warn_if_rescaled(found: tuple[float, float], fitted: tuple[float, float]) -> None:
+def warn_if_rescaled(source: Source, fitted: tuple[float, float]) -> None:
     """Warn when images seem to be on another scale than at fit, such as 0..1 for 0..255."""
+    sample = source.read(spread_rows(len(source), 32))
+    assert isinstance(sample, Tensor)
+    found = float(sample.min()), float(sample.max())
     peak, fitted_peak = max(map(abs, found)), max(map(abs, fitted))
     shrunk = peak > 0 and (50 * peak < fitted_peak or peak <= 1 < fitted_peak / 8)
     if shrunk or peak > 8 * fitted_peak > 0:

@@ -16,8 +16,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
+from .._checks import is_one_of
 from .._data.intake import Intake
-from .._data.source import InputSpec, Source
+from .._data.source import InputSpec, Source, spread_rows
+from .._data.statistics import warn_if_rescaled
 from .._networks.encoder import Encoder
 from .._objectives.base import Objective
 from .._sparse import Rows
@@ -33,10 +35,29 @@ from .inference import outputs_of
 from .job import Job
 from .parameters import TrainingParameters
 
+_NOT_IN_KEY = ("verbose", "callbacks", "checkpoint_dir", "random_state")
 _TRAINING_PARAMS = {field.name for field in dataclasses.fields(TrainingParameters)}
 
 
 class Float32Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit to X and transform it, reading image files only once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            See :doc:`/data` for the forms that it may take.
+        y : ignored
+            Present for pipelines.
+
+        Returns
+        -------
+        X_new : ndarray, float32
+            What ``transform`` gives.
+        """
+        source = self._fit(X, y, one_pass=False)
+        return outputs_of(self._output_network(), source, self._device())
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
@@ -75,7 +96,8 @@ class NeuralEstimator(TrainingParameters):
         self : object
             The fitted estimator. If the fit fails, the estimator is left as it was.
         """
-        return self._fit(X, y, one_pass=False)
+        self._fit(X, y, one_pass=False)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Train for one pass over X, going on from the fitted network if there is one.
@@ -94,7 +116,8 @@ class NeuralEstimator(TrainingParameters):
         self : object
             The fitted estimator.
         """
-        return self._fit(X, y, one_pass=True)
+        self._fit(X, y, one_pass=True)
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one safetensors file, for :func:`aetlearn.load`.
@@ -165,7 +188,8 @@ class NeuralEstimator(TrainingParameters):
 
     # The fit.
 
-    def _fit(self, X: Any, y: Any, one_pass: bool) -> Self:
+    def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
+        """Fit, and return the rows as they were kept, which spares decoding them again."""
         started = time.monotonic()
         self._check_params()
         fresh = not (self.__sklearn_is_fitted__() and (one_pass or self.warm_start))
@@ -185,7 +209,11 @@ class NeuralEstimator(TrainingParameters):
             job.processes.synchronize(self._objective)
             self.history_, self.n_iter_ = job.history, len(job.history)
             self._optimizer_state = job.optimizer_state if one_pass else None
-        return self
+            self._blueprint = {
+                **self._blueprint,
+                "optimizer_key": one_pass and fingerprint(self.optimizer),
+            }
+        return job.source
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -211,9 +239,10 @@ class NeuralEstimator(TrainingParameters):
             self._check_column_names(X, reset=False)
             self._rebuild(self._objective.state_dict())  # a copy, in case this fit fails
             source = self._take_more(X)
+            self._check_range(source)
         if fresh and len(source) < 2:
             raise ValueError(f"{type(self).__name__} needs at least 2 samples; got 1 sample.")
-        if len(set(processes.everyones(len(source)))) > 1:
+        if processes.count > 1 and len(set(processes.everyones(_sample_key(source)))) > 1:
             raise ValueError("Every process must pass the same X. Each takes its share itself.")
         labels = self._take_labels(y, len(source), fresh)
         encoder = getattr(self, "encoder", None) if fresh else self._blueprint.get("backbone")
@@ -232,7 +261,9 @@ class NeuralEstimator(TrainingParameters):
             images,
         )
         if not fresh:
-            job.history, job.optimizer_state = self.history_, copy.deepcopy(self._optimizer_state)
+            job.history = self.history_
+            if self._blueprint["optimizer_key"] == fingerprint(self.optimizer):
+                job.optimizer_state = copy.deepcopy(self._optimizer_state)
         self._seed(job)
         return job
 
@@ -243,9 +274,13 @@ class NeuralEstimator(TrainingParameters):
         if seed is None and self.random_state is not None:
             seed = int(check_random_state(self.random_state).randint(2**31))
         if resumable:
-            params = self.get_params(deep=False)
-            for name in ("verbose", "callbacks", "checkpoint_dir", "random_state"):
-                del params[name]
+            # Without those at their defaults, so that a new parameter keeps the old keys valid.
+            defaults = {field.name: field.default for field in dataclasses.fields(self)}
+            params = {
+                name: value
+                for name, value in self.get_params(deep=False).items()
+                if name not in _NOT_IN_KEY and not is_one_of(value, [defaults.get(name, ...)])
+            }
             start = None if job.fresh else (dict(self._objective.state_dict()), len(job.history))
             identity = type(self), params, seed, self._checkpoint_extras(), start
             job.key = fingerprint((identity, job.device.type, job.source.chunks(), job.y))
@@ -294,7 +329,13 @@ class NeuralEstimator(TrainingParameters):
     def _source(self, X: Any) -> Source:
         check_is_fitted(self)
         self._check_column_names(X, reset=False)
-        return self._intake().again(X, self._spec)
+        source = self._intake().again(X, self._spec)
+        self._check_range(source)
+        return source
+
+    def _check_range(self, source: Source) -> None:
+        if self._spec.kind == "images":
+            warn_if_rescaled(source, self._blueprint["value_range"])
 
     def _device(self) -> torch.device:
         """Bring the fitted networks to the device that predictions run on."""
@@ -304,9 +345,7 @@ class NeuralEstimator(TrainingParameters):
 
     def _outputs(self, X: Any, network: Callable[[Rows], Tensor] | None = None) -> np.ndarray:
         source, device = self._source(X), self._device()
-        network = self._output_network() if network is None else network
-        fitted_range = self._blueprint["value_range"] if self._spec.kind == "images" else None
-        return outputs_of(network, source, device, fitted_range=fitted_range)
+        return outputs_of(self._output_network() if network is None else network, source, device)
 
     # scikit-learn's and Python's protocols.
 
@@ -335,3 +374,7 @@ class NeuralEstimator(TrainingParameters):
         estimator = cls.__new__(cls)
         saving.restore(estimator, state)
         return estimator
+
+
+def _sample_key(source: Source) -> str:
+    return fingerprint((len(source), source.read(spread_rows(len(source), 16))))

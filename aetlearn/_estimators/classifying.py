@@ -27,7 +27,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator. If the fit fails, the estimator is left as it was.
         """
-        return self._fit(X, (y, None), one_pass=False)
+        self._fit(X, (y, None), one_pass=False)
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:  # type: ignore[override]
         """Train for one pass over X and y, going on from the fitted network if there is one.
@@ -46,7 +47,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator.
         """
-        return self._fit(X, (y, classes), one_pass=True)
+        self._fit(X, (y, classes), one_pass=True)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Compute each class's probability for each row.
@@ -82,6 +84,8 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     def _take_labels(self, y: Any, n_rows: int, fresh: bool) -> np.ndarray:
         y, declared = y
         labeled, labels = split_labels(y, n_rows, type(self).__name__, self._allows_unlabeled)
+        if declared is not None:
+            declared = split_labels(declared, len(declared), "classes", self._allows_unlabeled)[1]
         if fresh:
             if not labeled.any():
                 raise ValueError("y has no labelled row. Without labels, use DisCoderClusterer.")

@@ -17,7 +17,8 @@ from torch import nn
 
 from .._checks import check_choice, check_number, is_one_of
 from .._data.batches import Batches
-from .._data.source import send_rows, spread_rows
+from .._data.documents import DocumentSource
+from .._data.source import Source, send_rows, spread_rows
 from .._networks.layers import mix_outputs
 from .._objectives.categorical import CategoricalDisCoder
 from .._sparse import SparseRows
@@ -28,6 +29,7 @@ from .discoder import CategoricalEstimator
 from .inference import outputs_of
 from .job import Job
 from .parameters import unless_auto, with_shared_docs
+from .top_words import N_TOP_WORDS, top_columns
 
 _ROWS_TO_SAMPLE = 10_000
 _RESTART_SHARE = 0.35
@@ -179,14 +181,14 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         return [order[labels[order] == k][:n_rows] for k in range(log_p.shape[1])]
 
     def top_words(self, feature_names: Sequence[str], n_words: int = 10) -> list[list[str]]:
-        """List the words that speak most for each cluster of documents.
+        """List the words that set each cluster's documents apart, in the last fit.
 
         Parameters
         ----------
         feature_names : array-like of str
             The vectoriser's ``get_feature_names_out()``.
         n_words : int, default=10
-            The most words for a cluster.
+            The most words for a cluster, up to 100.
 
         Returns
         -------
@@ -194,7 +196,7 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
             For each cluster, the strongest first.
         """
         check_is_fitted(self)
-        check_number("n_words", n_words, 1, integer=True)
+        check_number("n_words", n_words, 1, N_TOP_WORDS, integer=True)
         columns = self._spec.columns
         if columns is None:
             raise ValueError(f"top_words needs a fit on a sparse matrix, not on {self._spec.kind}.")
@@ -203,29 +205,24 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
                 f"feature_names has {len(feature_names)} names, but X had "
                 f"{self.n_features_in_} columns."
             )
-        names, device = np.asarray(feature_names, dtype=object)[columns], self._device()
-        places = torch.arange(len(columns) + 1, device=device)
-        with torch.no_grad():  # each word as a document of its own
-            logits = self.encoder_(
-                SparseRows(places, places[:-1], torch.ones_like(places[1:]).float())
-            )
-        logits = logits - logits.median(0).values
-        # Common words first among those that speak equally for a cluster.
-        rarity = self._objective.encoder.rescale.idf[:, None].sqrt()
-        strength = (logits - logits.mean(1, keepdim=True)) / rarity
-        best = strength.topk(min(n_words, len(columns)), dim=0).indices.T.cpu().numpy()
-        return names[best].tolist()
+        names = np.asarray(feature_names, dtype=object)[columns]
+        return [names[best[:n_words]].tolist() for best in self._blueprint["top_columns"]]
 
     def _scaled_sample(self, X: Any, n_rows: int) -> tuple[Any, np.ndarray]:
         """Some rows of X as flat points in the units that views work in, and their clusters."""
         source, device = self._source(X), self._device()
         rows = spread_rows(len(source), n_rows)
-        labels = outputs_of(self.encoder_, source, device, rows).argmax(1)
+        return self._scaled_rows(source, rows), outputs_of(
+            self.encoder_, source, device, rows
+        ).argmax(1)
+
+    def _scaled_rows(self, source: Source, rows: np.ndarray) -> Any:
+        device = next(self.encoder_.buffers()).device
         points = self.encoder_.rescale(send_rows(source.read(rows), device))
         if not isinstance(points, SparseRows):
-            return points.flatten(1).cpu().numpy(), labels
+            return points.flatten(1).cpu().numpy()
         offsets, columns, values = (part.cpu().numpy() for part in points)
-        return sp.csr_array((values, columns, offsets), (len(rows), *self._spec.shape)), labels
+        return sp.csr_array((values, columns, offsets), (len(rows), *self._spec.shape))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -289,7 +286,7 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         with seeded(derive_seed(job.seed, "heads")):
             restarts = self._build_categorical(CategoricalDisCoder, n_heads, self.n_clusters)
         restarts.log_prior.copy_(self._objective.log_prior)
-        if is_one_of(self.cluster_prior, ["learn"]):
+        if is_one_of(self.cluster_prior, ["learn"]) and self._spec.kind != "documents":
             # From even to steep, so that some heads can leave a large group whole.
             slopes = torch.linspace(0, _STEEPEST_LOG_RATIO, n_heads)[:, None]
             restarts.log_prior.copy_(
@@ -313,7 +310,11 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         learned = is_one_of(prior, ["learn"])
         if not learned and (isinstance(prior, str) or np.ptp(prior) == 0):
             return consensus.even_consensus(logits, self.n_clusters, job.seed)
-        labels = consensus.uneven_consensus(logits, self.n_clusters, job.seed)
+        if self._spec.kind == "documents":
+            documents = self._scaled_rows(job.source, spread_rows(len(job.source), _ROWS_TO_SAMPLE))
+            labels = consensus.document_consensus(logits, documents, self.n_clusters, job.seed)
+        else:
+            labels = consensus.uneven_consensus(logits, self.n_clusters, job.seed)
         if learned:
             return labels
         # The largest group becomes the cluster with the largest prior, and so on.
@@ -329,6 +330,9 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         self.labels_ = np.exp(log_p).argmax(1)
         self.cluster_sizes_ = np.bincount(self.labels_, minlength=self.n_clusters)
         self.cluster_prior_ = self._objective.log_prior[0].double().softmax(0).cpu().numpy()
+        if isinstance(job.source, DocumentSource):
+            best = top_columns(job.source.matrix, self.labels_, self.n_clusters)
+            self._blueprint = {**self._blueprint, "top_columns": best}
         in_use = np.count_nonzero(self.cluster_sizes_)
         if in_use < self.n_clusters and not job.one_pass:
             warnings.warn(

@@ -6,6 +6,7 @@ Logits have the axes (row, head, cluster).
 import warnings
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import softmax
 from sklearn.cluster import KMeans
@@ -44,6 +45,30 @@ def uneven_consensus(logits: np.ndarray, n_clusters: int, seed: int) -> np.ndarr
     for label, name in enumerate(largest):
         labels[rows[groups == name]] = label
     return labels
+
+
+def document_consensus(
+    logits: np.ndarray, documents: sp.csr_array, n_clusters: int, seed: int
+) -> np.ndarray:
+    """Cut the votes into too many groups, and join those whose documents are most alike.
+
+    Heads split a large topic by its subtopics, all in the same way, so only the words show that
+    the parts belong together. This is average linkage on the cosine.
+    """
+    labels = even_consensus(logits, min(2 * n_clusters, len(logits)), seed)
+    labels = np.unique(labels, return_inverse=True)[1]
+    members = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    sums = members @ documents
+    products, sizes = (sums @ sums.T).toarray(), np.bincount(labels)
+    for _ in range(len(sizes) - n_clusters):
+        pairs = np.outer(sizes, sizes)
+        cosines = np.where(np.triu(pairs, 1) > 0, products / pairs.clip(min=1), -np.inf)
+        kept, joined = np.unravel_index(cosines.argmax(), cosines.shape)
+        products[kept] += products[joined]
+        products[:, kept] += products[:, joined]
+        sizes[kept], sizes[joined] = sizes[kept] + sizes[joined], 0
+        labels[labels == joined] = kept
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def linear_readout(

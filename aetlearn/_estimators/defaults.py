@@ -55,12 +55,15 @@ def choose_defaults(
     if spec.kind == "vectors":
         return _for_vectors(source, encoder)
     defaults = _for_images(task, spec.shape, n_rows)
-    if device.type != "cuda":
-        return defaults
+    on_gpu = device.type == "cuda"
+    # Large images make small batches, or a backbone's activations would not fit into memory.
+    most_rows = max(16, 2 ** (22 if on_gpu else 20) // math.prod(spec.shape[1:]))
+    if not on_gpu:
+        return replace(defaults, batch_size=min(defaults.batch_size, most_rows))
     return replace(
         defaults,
         width=defaults.width * 8 // 3 // 32 * 32,
-        batch_size=_batch_size(n_rows, 512),
+        batch_size=min(_batch_size(n_rows, 512), most_rows),
         steps=4 * defaults.steps,
         most_epochs=4 * defaults.most_epochs,
         flops=200 * defaults.flops,

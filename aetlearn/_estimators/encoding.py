@@ -32,7 +32,7 @@ class EncodingEstimator(NeuralEstimator, EncoderParameters):
         return self._intake().first(X, self.image_size, sides)
 
     def _plan(self, job: Job) -> dict[str, Any]:
-        backbone = unless_auto(self.encoder, job.defaults.encoder)
+        backbone = unless_auto(self._blueprint["encoder"], job.defaults.encoder)
         source = job.source
         unweighted = isinstance(source, DocumentSource) and source.lacks_idf()
         return {

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .._checks import check_number
 from .._data.source import spread_rows
 from .._networks.encoder import Encoder
-from .._networks.features import PooledLayers, StableProjection
+from .._networks.features import PooledLayers, StableProjection, view_moments
 from .._objectives.base import Objective
 from .._training.randomness import derive_seed, seeded
 from .base import Float32Transformer
@@ -151,19 +151,27 @@ class ImageFeaturizer(Featurizer):
     def _finish(self, job: Job) -> None:
         if self._blueprint["backbone"] != "compact":
             return
-        # A small batch should not replace what many rows taught, until it has worn that down.
-        standing = 0 if job.fresh else self._blueprint["embedding_rows"] - len(job.source)
-        if standing <= 0:
-            with seeded(derive_seed(job.seed, "embedding"), job.device):
-                self._objective.embedding.fit(self._view_pairs(job))
-            standing = min(len(job.source), _ROWS_TO_EMBED_BY)
-        self._blueprint = {**self._blueprint, "embedding_rows": standing}
+        with seeded(derive_seed(job.seed, "embedding", len(job.history)), job.device):
+            moments, n_rows = view_moments(self._view_pairs(job)), len(job.source)
+        due = 0  # rows still to come before the embedding is fitted again
+        if job.one_pass and not job.fresh:
+            # A small batch must not replace what many rows taught, so a stream is averaged.
+            earlier, n_earlier, due = self._blueprint["embedding_stream"]
+            share = n_rows / (n_rows + min(n_earlier, _ROWS_TO_EMBED_BY))
+            if earlier is not None:
+                moments = {k: share * v + (1 - share) * earlier[k] for k, v in moments.items()}
+            due, n_rows = due - n_rows, n_rows + n_earlier
+        if due <= 0:
+            self._objective.embedding.fit(moments)
+            due = min(n_rows, _ROWS_TO_EMBED_BY) // 4
+        stream = (moments, n_rows, due) if job.one_pass else (None, 0, due)
+        self._blueprint = {**self._blueprint, "embedding_stream": stream}
 
     def _view_pairs(self, job: Job) -> Iterator[tuple[Tensor, Tensor]]:
         layers = PooledLayers(self.encoder_, _EMBEDDED_LAYERS)
         rows = spread_rows(len(job.source), _ROWS_TO_EMBED_BY)
         rows = np.resize(rows, min(_ROWS_TO_EMBED_BY, 4 * len(rows)))
-        view = self._training_view()
+        view = self._objective.view
         for chunk in device_chunks(job.source, job.device, rows):
             images = self.encoder_.rescale(chunk)
             yield layers.of_rescaled(images), layers.of_rescaled(view(images))

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from .._data.source import Source, send_rows
-from .._data.statistics import warn_if_rescaled
 from .._sparse import Rows
 
 
@@ -29,16 +28,14 @@ def outputs_of(
     source: Source,
     device: torch.device,
     rows: np.ndarray | None = None,
-    fitted_range: tuple[float, float] | None = None,
 ) -> np.ndarray:
     """Stack the network's outputs, holding no more than them and one chunk in memory."""
     total = len(source) if rows is None else len(rows)
     size, start = chunk_size(source, device), 0
-    result, low, high = np.empty(0), np.inf, -np.inf
+    result = np.empty(0)
     for chunk in device_chunks(source, device, rows, size):
         count = min(size, total - start)
         if isinstance(chunk, Tensor):
-            low, high = min(low, float(chunk.min())), max(high, float(chunk.max()))
             # Kernels round differently at different batch sizes, so every chunk has the same.
             chunk = torch.cat([chunk, chunk[:1].expand(size - count, *chunk.shape[1:])])
         output = network(chunk)[:count].cpu().numpy()
@@ -46,6 +43,4 @@ def outputs_of(
             result = np.empty((total, *output.shape[1:]), output.dtype)
         result[start : start + count] = output
         start += count
-    if fitted_range is not None:
-        warn_if_rescaled((low, high), fitted_range)
     return result

@@ -1,12 +1,14 @@
 """One call of ``fit`` or ``partial_fit``."""
 
 import time
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.exceptions import ConvergenceWarning
 
 from .._data.batches import Batches
 from .._data.source import Source
@@ -68,6 +70,13 @@ class Job:
     ) -> None:
         """Train for one whole schedule, in at most ``time_share`` of the time that is left."""
         run = Run(**{**self._run_settings(stage, time_share), "epochs": epochs, **overrides})
+        if epochs and run.seconds is not None and run.seconds <= 0:
+            warnings.warn(
+                f"max_time={self.params.max_time} was used up before the {stage} began, so that "
+                "learned nothing. Raise max_time.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         trainer = Trainer(objective, run).fit(batches)
         if "history" not in overrides:
             self.history = plain_history(trainer.history)

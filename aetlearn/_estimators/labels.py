@@ -25,10 +25,15 @@ def split_labels(
         )
     labeled = np.ones(n_rows, dtype=bool)
     if allow_unlabeled:
-        if y.dtype.kind in "OU" and (y == "-1").any():
+        if y.dtype.kind in "OU" and ((y == "-1").any() or (y.dtype == "U1" and (y == "-").any())):
             raise ValueError(
-                'y holds the string "-1". Mark unlabelled rows with the integer -1, in an array '
-                "of dtype object."
+                'y holds the string "-1", or "-" where it was cut short. Mark unlabelled rows '
+                "with the integer -1, in an array of dtype object."
+            )
+        if y.dtype.kind == "u" and y.max() == np.iinfo(y.dtype).max:
+            raise ValueError(
+                f"y holds {y.max()}, which is what -1 turns into in {y.dtype}. Convert y to a "
+                "signed type before marking rows."
             )
         if y.dtype.kind in "Oif":
             labeled = y != UNLABELED

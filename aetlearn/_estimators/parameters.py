@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
+from skorch.callbacks import LRScheduler
 from torch import nn
 
 from .._checks import check_choice, check_number, is_one_of
@@ -95,6 +96,9 @@ class TrainingParameters(BaseEstimator):
         make_schedule(self.lr_schedule)
         if not isinstance(self.callbacks, list | tuple | None):
             raise TypeError(f"callbacks must be a list or None; got {self.callbacks!r}.")
+        callbacks = [item[1] if isinstance(item, tuple) else item for item in self.callbacks or ()]
+        if any(isinstance(item, LRScheduler) or item is LRScheduler for item in callbacks):
+            raise ValueError("callbacks cannot hold an LRScheduler. Set lr_schedule instead.")
         if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
             raise TypeError(f"checkpoint_dir must be a path or None; got {self.checkpoint_dir!r}.")
 

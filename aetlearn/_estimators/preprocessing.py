@@ -58,8 +58,8 @@ def _image_scaling(statistics: Statistics, normalize: Any) -> tuple[Tensor, Tens
         return statistics.mean, torch.where(statistics.high > statistics.low, statistics.std, 1.0)
     mean, std = _given(normalize, statistics)
     peak = statistics.high.max()
-    # Published constants are for pixels in 0..1. Larger ones are in the data's own units.
-    if max(mean.abs().max(), std.max()) > 1 or peak < 2:
+    # Published constants are for pixels in 0..1. Others are in the data's own units.
+    if max(mean.abs().max(), std.max()) > 1 or peak < 2 or statistics.low.min() < 0:
         return mean, std
     white = 255 if peak < 256 else 65535
     return white * mean, white * std

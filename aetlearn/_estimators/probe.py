@@ -11,10 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from .._checks import check_choice
+from .._checks import check_choice, is_one_of
 from .._data.containers import unpack
 from .._data.intake import Intake
 from .._data.source import InputSpec, Source
+from .._data.statistics import warn_if_rescaled
 from .._networks.features import LayerMap
 from .._networks.heads import PROBE_HEADS, probe_head
 from .._objectives.probe import Probe, TenCrops
@@ -23,6 +24,8 @@ from .classifying import NeuralClassifier
 from .featurizer import Featurizer
 from .job import Job
 from .parameters import with_shared_docs
+
+_FEATURIZER_TIME_SHARE = 0.7
 
 
 @with_shared_docs
@@ -37,7 +40,8 @@ class ProbeClassifier(NeuralClassifier):
     ----------
     featurizer : estimator
         A featurizer of this library, for images. A clone of it is fitted on X, without y, unless
-        it is wrapped in :class:`~sklearn.frozen.FrozenEstimator`.
+        it is wrapped in :class:`~sklearn.frozen.FrozenEstimator`. Unless it has its own, the clone
+        gets the probe's seed, device and ``checkpoint_dir``, and 0.7 of its ``max_time``.
     head : {"1fc", "2fc", "3fc", "conv", "alexnet"}, default="1fc"
         One, two or three dense layers; a Network-in-Network block; or the rest of AlexNet above
         "conv4" or "conv5".
@@ -114,20 +118,35 @@ class ProbeClassifier(NeuralClassifier):
         # The labels are checked first, so that a slip in them does not cost a whole training.
         rows: Any = unpack(X, images_only=True)
         self._take_labels(y, len(rows), fresh=True)
+        source = None
         if isinstance(self.featurizer, FrozenEstimator):
             check_is_fitted(self.featurizer.estimator)
             self.featurizer_ = copy.deepcopy(self.featurizer.estimator)
         else:
-            self.featurizer_ = clone(self.featurizer)
-            for name in ("random_state", "checkpoint_dir"):
-                if getattr(self.featurizer_, name) is None:
-                    setattr(self.featurizer_, name, getattr(self, name))
-            self.featurizer_.fit(X)
+            self.featurizer_ = self._featurizer_to_fit()
+            source = self.featurizer_._fit(X, None, one_pass=False)
         spec = self.featurizer_._spec
         if spec.kind != "images":
             raise ValueError(f"A probe needs images, but its featurizer was fitted on {spec.kind}.")
         self.featurizer_._check_column_names(X, reset=False)
-        return self._intake().again(X, spec), spec
+        if source is None:
+            source = self._intake().again(X, spec)
+            warn_if_rescaled(source, self.featurizer_._blueprint["value_range"])
+        return source, spec
+
+    def _featurizer_to_fit(self) -> Featurizer:
+        """A clone that takes from the probe what it leaves open itself."""
+        featurizer = clone(self.featurizer)
+        inherited = {
+            "random_state": self.random_state,
+            "checkpoint_dir": self.checkpoint_dir,
+            "device": self.device,
+            "max_time": self.max_time and _FEATURIZER_TIME_SHARE * self.max_time,
+        }
+        for name, value in inherited.items():
+            if is_one_of(getattr(featurizer, name), [None, "auto"]):
+                setattr(featurizer, name, value)
+        return featurizer
 
     def _checkpoint_extras(self) -> Any:
         return dict(self.featurizer_._objective.state_dict())

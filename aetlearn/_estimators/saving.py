@@ -82,18 +82,10 @@ def file_state(estimator: "NeuralEstimator") -> dict[str, Any]:
 
 def pickle_state(estimator: "NeuralEstimator") -> dict[str, Any]:
     """Tensors become arrays, which open without a GPU and which joblib hashes by value."""
-    state, copies = _state(estimator), {}
-
-    def portable(value: Any) -> Any:
-        if isinstance(value, nn.Module) and any(not w.is_cpu for w in value.state_dict().values()):
-            if id(value) not in copies:
-                copies[id(value)] = copy.deepcopy(value).cpu()
-            return copies[id(value)]
-        if type(value) is transforms.GANInduced:
-            return transforms.GANInduced(**_map_leaves(portable, value.get_params(deep=False)))
-        return value
-
-    state = _map_leaves(portable, state)
+    state = _state(estimator)
+    for name, value in state["params"].items():
+        if any(not w.is_cpu for m in _modules_in(value) for w in m.state_dict().values()):
+            state["params"][name] = snapshot(value)
     if "weights" in state:
         state["weights"] = _map_leaves(_to_array, state["weights"])
         state["optimizer"] = _map_leaves(_to_array, state["optimizer"])
@@ -112,12 +104,21 @@ def restore(estimator: "NeuralEstimator", state: dict[str, Any]) -> None:
 
 
 def snapshot(value: Any) -> Any:
-    """Copy settings against later changes, but keep a user's own objects by reference."""
-    if isinstance(value, dict | list):
-        return _map_leaves(snapshot, value)
-    if getattr(transforms, type(value).__name__, None) is type(value):
-        return type(value)(**snapshot(value.get_params(deep=False)))
-    return value.copy() if isinstance(value, np.ndarray) else value
+    """Copy settings against later changes, with any modules in them on the CPU."""
+    value = copy.deepcopy(value)
+    for module in _modules_in(value):
+        module.cpu()
+    return value
+
+
+def _modules_in(value: Any) -> list[nn.Module]:
+    if isinstance(value, nn.Module):
+        return [value]
+    if isinstance(value, transforms.Transformation):
+        value = vars(value)
+    items = value.values() if isinstance(value, dict) else value
+    nested = isinstance(value, dict | list | tuple)
+    return [module for item in items for module in _modules_in(item)] if nested else []
 
 
 def fitted_names(estimator: "NeuralEstimator") -> list[str]:

@@ -1,6 +1,7 @@
 """What a featurizer reads from its encoder: pooled layers, or an embedding of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -67,12 +68,13 @@ class StableProjection(nn.Module):
     def forward(self, activations: Tensor) -> Tensor:
         return _EMBEDDING_NORM * F.normalize((_damp(activations) - self.mean) @ self.axes)
 
-    def fit(self, pairs: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Fit to batches of the activations of images and of a view of each."""
-        first, second = (_damp(torch.cat(side)) for side in zip(*pairs, strict=True))
-        self.mean.copy_(first.mean(0))
-        centred, change = first - self.mean, second - first
-        total, within = ((part.T @ part).double() / len(first) for part in (centred, change))
+    def fit(self, moments: Mapping[str, Any]) -> None:
+        mean, second, within = (
+            torch.tensor(moments[name], device=self.mean.device).double()
+            for name in ("mean", "second", "within")
+        )
+        self.mean.copy_(mean)
+        total = second - mean.outer(mean)
         # The second term takes over when the view changes little or nothing.
         floor = _SHRINKAGE * within.diagonal().mean() + 1e-3 * total.diagonal().mean() + 1e-12
         eye = torch.eye(len(total), dtype=total.dtype, device=total.device)
@@ -83,6 +85,16 @@ class StableProjection(nn.Module):
         ratio = whiten @ (total + 0.01 * within) @ whiten.T
         axes = whiten.T @ torch.linalg.eigh(ratio)[1].flip(1)[:, : self.axes.shape[1]]
         self.axes.copy_(axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign())
+
+
+def view_moments(pairs: Iterable[tuple[Tensor, Tensor]]) -> dict[str, Any]:
+    """Averages, as arrays, over batches of the activations of images and of a view of each."""
+    first, second = (_damp(torch.cat(side)) for side in zip(*pairs, strict=True))
+    mean = first.mean(0)
+    total, within = (part.T @ part / len(first) for part in (first - mean, second - first))
+    mean = mean.double()
+    moments = {"mean": mean, "second": total.double() + mean.outer(mean), "within": within}
+    return {name: value.cpu().numpy() for name, value in moments.items()}
 
 
 def _damp(activations: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The state of a training run after its last whole epoch."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
     writer = Writer()
     content = {"checkpoint_version": FORMAT_VERSION, "state": writer.encode(state)}
     path.parent.mkdir(parents=True, exist_ok=True)
-    files.write(path, content, writer.tensors)
+    # A twin of this fit in a search, which writes the same, may have cleared the partial file.
+    with suppress(FileNotFoundError):
+        files.write(path, content, writer.tensors)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any] | None:

@@ -23,6 +23,8 @@ from .processes import Processes
 from .randomness import derive_seed, seeded
 from .schedules import Schedule
 
+_STEPS_BETWEEN_CLOCKS = 16
+
 
 @dataclass
 class Run:
@@ -111,8 +113,8 @@ class Trainer(NeuralNet):
     def fit_loop(self, X: Batches, y: None = None) -> "Trainer":
         run = self.run
         self.stopped_, self.step_, self.n_steps_ = False, 0, run.epochs * len(X)
-        self.started_ = time.monotonic()
-        self._resume()
+        self.started_, self.spent_ = time.monotonic(), 0.0
+        self._resume(X)
         hidden = run.title is None or run.processes.rank > 0
         with tqdm(desc=run.title, total=self.n_steps_, initial=self.step_, disable=hidden) as bar:
             while self.step_ < self.n_steps_ and not self.stopped_:
@@ -121,7 +123,7 @@ class Trainer(NeuralNet):
                 with seeded(derive_seed(seed, run.processes.rank), run.device):
                     self._train_epoch(X.epoch(seed, run.processes.rank, run.processes.count), bar)
                 run.processes.synchronize(self.module_)
-                self._end_epoch(X)
+                self._end_epoch(X, [callback for _, callback in self.callbacks_])
                 self._checkpoint()
         with torch.no_grad():
             for weight, average in zip(self.module_.parameters(), self.averages_, strict=False):
@@ -164,7 +166,7 @@ class Trainer(NeuralNet):
             self.notify("on_batch_end", batch=batch, training=True, loss=losses["loss"])
             bar.update()
             if done >= 1:
-                self.stopped_ = True
+                self.step_ = self.n_steps_
                 break
         means = self.run.processes.mean(torch.stack(steps).mean(0)).tolist()
         for name, mean in zip(losses, means, strict=True):
@@ -183,11 +185,14 @@ class Trainer(NeuralNet):
         done = (self.step_ + 0.5) / self.n_steps_
         if self.run.seconds is None:
             return done
-        spent = (time.monotonic() - self.started_) / max(self.run.seconds, 1e-9)
-        return max(done, self.run.processes.first(spent))
+        # Processes must agree on the time, and agreeing makes a GPU wait.
+        if self.run.processes.count == 1 or self.step_ % _STEPS_BETWEEN_CLOCKS == 0:
+            spent = (time.monotonic() - self.started_) / max(self.run.seconds, 1e-9)
+            self.spent_ = self.run.processes.first(spent)
+        return max(done, self.spent_)
 
-    def _end_epoch(self, X: Batches) -> None:
-        for _, callback in self.callbacks_:
+    def _end_epoch(self, X: Batches, callbacks: list[Any]) -> None:
+        for callback in callbacks:
             try:
                 callback.on_epoch_end(self, dataset_train=X, dataset_valid=None)
             except KeyboardInterrupt:
@@ -203,12 +208,11 @@ class Trainer(NeuralNet):
                 "averages": self.averages_,
                 "history": plain_history(self.history),
                 "step": self.step_,
-                "stopped": self.stopped_,
                 "seconds": time.monotonic() - self.started_,
             }
             write_checkpoint(self.run.checkpoint, state)
 
-    def _resume(self) -> None:
+    def _resume(self, X: Batches) -> None:
         path, processes = self.run.checkpoint, self.run.processes
         if path is None:
             return
@@ -218,8 +222,12 @@ class Trainer(NeuralNet):
             self._load_optimizer(state["optimizer"])
             for average, stored in zip(self.averages_, state["averages"], strict=True):
                 average.copy_(stored)
-            self.history_ = History({**row, "batches": []} for row in state["history"])
-            self.step_, self.stopped_ = state["step"], state["stopped"]
+            # Callbacks are not stored, so early stopping counts through the epochs again.
+            stoppers = [item for _, item in self.callbacks_ if isinstance(item, EarlyStopping)]
+            for row in state["history"][len(self.history) :]:
+                self.history.append({**row, "batches": []})
+                self._end_epoch(X, stoppers)
+            self.step_ = state["step"]
             self.started_ -= state["seconds"]
 
     def _load_optimizer(self, state: dict[int, Any]) -> None:

@@ -27,11 +27,13 @@ class Processes:
         if dist.is_torchelastic_launched() and not dist.is_initialized():
             if int(os.environ["WORLD_SIZE"]) == 1:
                 return cls()
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
             atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
-        return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
+        if not dist.is_initialized():
+            return cls()
+        if device.type == "cuda":
+            torch.cuda.set_device(device)  # where NCCL passes Python objects through
+        return cls(dist.get_rank(), dist.get_world_size())
 
     def everyones(self, value: T) -> list[T]:
         values: list[Any] = [value] * self.count

@@ -124,8 +124,10 @@ class WordSample(BaseEstimator):
         counts = (lengths * self.max_share).ceil().clamp_max(self.n_words)
         slots = torch.arange(self.n_words, device=lengths.device)
         # Every row gets n_words slots, so no shape depends on the draw. Each slot draws from its
-        # own stretch of the row, which makes repeats rare, and spare slots weigh next to nothing.
-        places = (slots + uniform(lengths, self.n_words, low=0)) * lengths / counts.clamp_min(1)
+        # own stretch of the row, which makes repeats rare. Spare slots weigh next to nothing, but
+        # draw like the others, since fakes take their words from all slots.
+        stretches = slots % counts.clamp_min(1) + uniform(lengths, self.n_words, low=0)
+        places = stretches * lengths / counts.clamp_min(1)
         entries = rows.offsets[:-1, None] + torch.minimum(places.long(), lengths - 1)
         entries = torch.where(lengths > 0, entries, len(rows.values))
         offsets = self.n_words * torch.arange(rows.n_rows + 1, device=lengths.device)
