@@ -14,6 +14,8 @@ from sklearn.exceptions import NotFittedError
 from torch import nn
 
 from aetlearn import AETFeaturizer, DisCoderClusterer
+from aetlearn._data.dense import ArraySource
+from aetlearn._data.statistics import channel_statistics
 
 
 @pytest.fixture(scope="module")
@@ -213,3 +215,10 @@ def test_bad_input_after_a_fit(photos):
         model.transform(np.concatenate([photos[:23], photos[23:] * np.nan]))
     with pytest.raises(ValueError, match="image_shape"):
         quick_aet(image_shape=(24, 20, 3)).fit(photos)
+
+
+def test_statistics_over_many_chunks(monkeypatch):
+    monkeypatch.setattr("aetlearn._data.source._VALUES_PER_CHUNK", 21)
+    X = np.sort(np.random.RandomState(0).normal(1000, 3, size=(100, 3)), axis=0).astype("f4")
+    expected = [f(X.astype(float), axis=0) for f in (np.min, np.max, np.mean, np.std)]
+    assert_allclose(torch.stack(channel_statistics(ArraySource(X, (3,)))), expected)

@@ -95,7 +95,10 @@ def stored(source: Source, shape: tuple[int, ...], dtype: type = np.float32) -> 
     whole = (len(source), *shape)
     array: np.ndarray
     if math.prod(whole) * np.dtype(dtype).itemsize <= _MEMORY_BYTES:
-        array = np.concatenate([np.asarray(chunk).astype(dtype) for chunk in source.chunks()])
+        array, start = np.empty(whole, dtype), 0
+        for chunk in map(np.asarray, source.chunks()):
+            array[start : start + len(chunk)] = chunk
+            start += len(chunk)
     else:
         # Written through the file, since a full disk under a memory map kills the process.
         with tempfile.TemporaryFile(prefix="aetlearn-") as file:

@@ -20,20 +20,22 @@ class Statistics(NamedTuple):
 
 def channel_statistics(source: Source) -> Statistics:
     """Read all rows once, which also refuses those that are not finite."""
-    counts, lows, highs, means, variances = [], [], [], [], []
+    # Running totals: small results kept between large chunks would stop memory from being reused.
+    totals, count = torch.empty(0), 0
     for chunk in source.chunks():
         assert isinstance(chunk, Tensor)
-        values = chunk.transpose(0, 1).flatten(1).double()
-        variance, mean = torch.var_mean(values, dim=1, correction=0)
-        counts.append(values.shape[1])
-        lows.append(values.amin(1))
-        highs.append(values.amax(1))
-        means.append(mean)
-        variances.append(variance)
-    shares = torch.tensor(counts, dtype=torch.float64) / sum(counts)
-    mean = shares @ torch.stack(means)
-    variance = shares @ (torch.stack(variances) + (torch.stack(means) - mean) ** 2)
-    return Statistics(torch.stack(lows).amin(0), torch.stack(highs).amax(0), mean, variance.sqrt())
+        values = chunk.transpose(0, 1).flatten(1)
+        if not count:
+            totals = torch.stack([values[:, 0]] * 3 + [torch.zeros(len(values))]).double()
+        low, high, mean, variance = totals
+        low.clamp_max_(values.amin(1))
+        high.clamp_min_(values.amax(1))
+        own_variance, own_mean = torch.var_mean(values.double(), dim=1, correction=0)
+        count += values.shape[1]
+        share = values.shape[1] / count
+        variance.lerp_(own_variance, share).add_(share * (1 - share) * (own_mean - mean) ** 2)
+        mean.lerp_(own_mean, share)
+    return Statistics(*totals[:3], totals[3].sqrt())
 
 
 def warn_if_rescaled(source: Source, fitted: tuple[float, float]) -> None:

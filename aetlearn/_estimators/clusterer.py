@@ -6,7 +6,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -16,25 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from .._checks import check_choice, check_number, is_one_of
-from .._data.batches import Batches
 from .._data.documents import DocumentSource
-from .._data.source import Source, send_rows, spread_rows
-from .._networks.layers import mix_outputs
+from .._data.source import spread_rows
 from .._objectives.categorical import CategoricalDisCoder
-from .._sparse import SparseRows
 from .._training.randomness import derive_seed, seeded
-from . import consensus
-from .base import Float32Transformer
 from .discoder import CategoricalEstimator
-from .inference import outputs_of
+from .inference import outputs_of, scaled_rows
 from .job import Job
 from .parameters import unless_auto, with_shared_docs
+from .restarts import ROWS_TO_SAMPLE, sample_outputs, train_restarts
 from .top_words import N_TOP_WORDS, top_columns
+from .transforming import Float32Transformer
 
-_ROWS_TO_SAMPLE = 10_000
-_RESTART_SHARE = 0.35
 _PRIOR_RATE = 0.02
-_STEEPEST_LOG_RATIO = 2.0
 
 
 @with_shared_docs
@@ -149,7 +142,7 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         """
         source, device, encoder = self._source(X), self._device(), self.encoder_
         view = self._blueprint["default_view"]
-        rows = spread_rows(len(source), _ROWS_TO_SAMPLE)
+        rows = spread_rows(len(source), ROWS_TO_SAMPLE)
 
         def logits_of_view(raw: Any) -> torch.Tensor:
             return encoder.head(encoder.code(view(encoder.rescale(raw))))
@@ -212,17 +205,9 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         """Some rows of X as flat points in the units that views work in, and their clusters."""
         source, device = self._source(X), self._device()
         rows = spread_rows(len(source), n_rows)
-        return self._scaled_rows(source, rows), outputs_of(
+        return scaled_rows(self.encoder_, source, rows), outputs_of(
             self.encoder_, source, device, rows
         ).argmax(1)
-
-    def _scaled_rows(self, source: Source, rows: np.ndarray) -> Any:
-        device = next(self.encoder_.buffers()).device
-        points = self.encoder_.rescale(send_rows(source.read(rows), device))
-        if not isinstance(points, SparseRows):
-            return points.flatten(1).cpu().numpy()
-        offsets, columns, values = (part.cpu().numpy() for part in points)
-        return sp.csr_array((values, columns, offsets), (len(rows), *self._spec.shape))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -272,58 +257,14 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
         batches = self._batches(job) if epochs else job.batches()
         n_heads = unless_auto(self.n_init, int(np.clip(160 // self.n_clusters, 2, 8)))
         if job.fresh and epochs > 1 and n_heads > 1 and self.n_clusters > 1:
-            first = max(1, round(_RESTART_SHARE * epochs))
-            self._train_restarts(job, batches, n_heads, first)
-            epochs -= first
+            with seeded(derive_seed(job.seed, "heads")):
+                heads = self._build_categorical(CategoricalDisCoder, n_heads, self.n_clusters)
+            epochs -= train_restarts(job, batches, heads, self._objective, epochs)
             if not job.defaults.neighbors_throughout:
                 batches.neighbor_rows = None
         job.train(self._objective, batches, epochs)
         if epochs and not job.one_pass:
             self._calibrate(job)
-
-    def _train_restarts(self, job: Job, batches: Batches, n_heads: int, epochs: int) -> None:
-        """Train the encoder under several heads, then start the real head at their consensus."""
-        with seeded(derive_seed(job.seed, "heads")):
-            restarts = self._build_categorical(CategoricalDisCoder, n_heads, self.n_clusters)
-        restarts.log_prior.copy_(self._objective.log_prior)
-        if is_one_of(self.cluster_prior, ["learn"]) and self._spec.kind != "documents":
-            # From even to steep, so that some heads can leave a large group whole.
-            slopes = torch.linspace(0, _STEEPEST_LOG_RATIO, n_heads)[:, None]
-            restarts.log_prior.copy_(
-                (slopes * torch.linspace(0, 1, self.n_clusters)).log_softmax(1)
-            )
-        encoder, head = self.encoder_, self.encoder_.head
-        encoder.head, restarts.encoder = restarts.encoder.head, encoder
-        restarts.projector = self._objective.projector
-        job.train(restarts, batches, epochs, "restarts", _RESTART_SHARE)
-        logits = self._sample_outputs(job, encoder)
-        labels = job.processes.first(self._consensus(logits.reshape(len(logits), n_heads, -1), job))
-        if is_one_of(self.cluster_prior, ["learn"]):
-            sizes = np.bincount(labels, minlength=self.n_clusters)
-            self._objective.log_prior[0] = torch.tensor(np.log1p(sizes)).log_softmax(0)
-        readout = consensus.linear_readout(logits, labels, self.n_clusters)
-        mix_outputs(head, encoder.head, *map(torch.from_numpy, readout))
-        encoder.head = head
-
-    def _consensus(self, logits: np.ndarray, job: Job) -> np.ndarray:
-        prior = self.cluster_prior
-        learned = is_one_of(prior, ["learn"])
-        if not learned and (isinstance(prior, str) or np.ptp(prior) == 0):
-            return consensus.even_consensus(logits, self.n_clusters, job.seed)
-        if self._spec.kind == "documents":
-            documents = self._scaled_rows(job.source, spread_rows(len(job.source), _ROWS_TO_SAMPLE))
-            labels = consensus.document_consensus(logits, documents, self.n_clusters, job.seed)
-        else:
-            labels = consensus.uneven_consensus(logits, self.n_clusters, job.seed)
-        if learned:
-            return labels
-        # The largest group becomes the cluster with the largest prior, and so on.
-        ranks = np.bincount(labels, minlength=self.n_clusters).argsort().argsort()
-        return np.argsort(prior)[ranks][labels]
-
-    def _sample_outputs(self, job: Job, network: nn.Module) -> np.ndarray:
-        rows = spread_rows(len(job.source), _ROWS_TO_SAMPLE)
-        return outputs_of(network, job.source, job.device, rows)
 
     def _finish(self, job: Job) -> None:
         log_p = outputs_of(self._output_network(), job.source, job.device)
@@ -345,6 +286,6 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
     @torch.no_grad()
     def _calibrate(self, job: Job) -> None:
         """Shift the biases, which the loss leaves almost free, so that p(z|x) is q's choice."""
-        log_p = torch.from_numpy(self._sample_outputs(job, self._output_network()))
+        log_p = torch.from_numpy(sample_outputs(job, self._output_network()))
         log_shares = log_p.logsumexp(0).log_softmax(0).to(job.device)
         self.encoder_.head.bias += self._objective.log_prior[0] - log_shares

@@ -106,7 +106,8 @@ def _for_documents(n_rows: int, encoder: Any) -> Defaults:
         "linear",
         0,
         WordSample(),
-        batch_size=min(n_rows, 1000),
+        # Every step updates every word, which larger batches repay on a large collection.
+        batch_size=min(n_rows, int(np.clip(n_rows // 100, 1000, 4000))),
         steps=700,
         most_epochs=300,
         optimizer="adamw",

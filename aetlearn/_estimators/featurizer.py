@@ -15,12 +15,12 @@ from .._networks.encoder import Encoder
 from .._networks.features import PooledLayers, StableProjection, view_moments
 from .._objectives.base import Objective
 from .._training.randomness import derive_seed, seeded
-from .base import Float32Transformer
 from .building import architecture_of, blank_rows, build_encoder, code_size
 from .encoding import EncodingEstimator
 from .inference import device_chunks
 from .job import Job
 from .parameters import EncoderParameters, unless_auto
+from .transforming import Float32Transformer
 
 MAX_FEATURES = 1_000_000
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from .._data.source import Source, send_rows
-from .._sparse import Rows
+from .._networks.encoder import Encoder
+from .._sparse import Rows, SparseRows
 
 
 def chunk_size(source: Source, device: torch.device) -> int:
@@ -44,3 +46,12 @@ def outputs_of(
         result[start : start + count] = output
         start += count
     return result
+
+
+def scaled_rows(encoder: Encoder, source: Source, rows: np.ndarray) -> np.ndarray | sp.csr_array:
+    """Flat points in the units that views work in."""
+    points = encoder.rescale(send_rows(source.read(rows), next(encoder.buffers()).device))
+    if not isinstance(points, SparseRows):
+        return points.flatten(1).cpu().numpy()
+    offsets, columns, values = (part.cpu().numpy() for part in points)
+    return sp.csr_array((values, columns, offsets), (len(rows), columns.max(initial=0) + 1))

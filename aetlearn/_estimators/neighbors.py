@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._data.source import Source, spread_rows
 from .._sparse import Rows
-from .inference import device_chunks
+from .inference import device_chunks, outputs_of
 
 # Searching among a bounded sample keeps the time linear in the number of rows.
 _MOST_CANDIDATES = 20_000
@@ -34,8 +34,9 @@ def nearest_rows(
     candidates = torch.cat([embed(chunk) for chunk in device_chunks(source, device, rows)])
     half_squares = candidates.square().sum(1) / 2
     wanted = min(count + 1, len(rows))
-    found = [
-        (embed(chunk) @ candidates.T - half_squares).topk(wanted).indices.cpu()
-        for chunk in device_chunks(source, device)
-    ]
-    return rows[torch.cat(found).numpy()[:, min(1, wanted - 1) :]]
+    found = outputs_of(
+        lambda chunk: (embed(chunk) @ candidates.T - half_squares).topk(wanted).indices,
+        source,
+        device,
+    )
+    return rows[found[:, min(1, wanted - 1) :]]

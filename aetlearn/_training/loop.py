@@ -152,7 +152,7 @@ class Trainer(NeuralNet):
 
     def _train_epoch(self, batches: Iterator[Batch], bar: tqdm) -> None:
         """Nothing here reads a value back from the device until the last step is queued."""
-        began, steps = time.monotonic(), []
+        began, sums, count = time.monotonic(), torch.empty(0), 0
         self.module_.train()
         for batch in batches:
             done = self._share_done()
@@ -161,14 +161,15 @@ class Trainer(NeuralNet):
                 group["lr"] = rate
             self.notify("on_batch_begin", batch=batch, training=True)
             losses = self.train_step(batch)
-            steps.append(torch.stack(list(losses.values())))
+            values = torch.stack(list(losses.values()))
+            sums, count = sums.add_(values) if count else values, count + 1
             self.step_ += 1
             self.notify("on_batch_end", batch=batch, training=True, loss=losses["loss"])
             bar.update()
             if done >= 1:
                 self.step_ = self.n_steps_
                 break
-        means = self.run.processes.mean(torch.stack(steps).mean(0)).tolist()
+        means = self.run.processes.mean(sums / count).tolist()
         for name, mean in zip(losses, means, strict=True):
             self.history.record("train_loss" if name == "loss" else name, mean)
         self.history.record("lr", rate)

@@ -1,11 +1,12 @@
 """Transformations that AET decodes, and random views. All work on plain torch batches."""
 
 from .._sparse import SparseRows
+from ._affine import Affine
 from ._base import Compose, Transformation
 from ._color import Color
 from ._generated import GANInduced
-from ._geometric import Affine, Projective
 from ._nonparametric import ElasticWarp, NonParametric
+from ._projective import Projective
 from ._views import CropAndFlip, ImageView, VectorNoise, WordSample
 
 __all__ = [

@@ -1,0 +1,113 @@
+"""Affine transformations."""
+
+import torch
+from torch import Tensor
+
+from .._checks import check_interval, check_number
+from ._geometric import Geometric, constant, one_hot, regress_and_classify
+from ._warps import (
+    matrices,
+    uniform,
+)
+
+_N_SECTORS = 8
+
+
+class Affine(Geometric):
+    """Shear, scale, rotate and shift. The default ranges are the AET paper's.
+
+    The five parameters are the clockwise angle in degrees, the shifts right and down as shares
+    of the width and the height, the scale factor, and the shear in degrees.
+
+    Parameters
+    ----------
+    degrees : float, default=180
+        The largest rotation either way.
+    translate : float, default=0.2
+        The largest shift, as a share of the width or height.
+    scale : (float, float), default=(0.7, 1.3)
+        The range of the scale factor.
+    shear : float, default=30
+        The largest shear either way, in degrees.
+    target : {"auto", "matrix", "standardized"}, default="auto"
+        What the decoder predicts. "matrix" is the paper's loss, half the squared distance
+        between matrices. "standardized" is its authors' program: the angle's cosine and sine
+        and the other parameters scaled to -1..1, through tanh, by mean squared error. "auto"
+        regresses those without the tanh, and adds a cross-entropy over eight sectors of the angle.
+    fill : {"edge", "reflect", "grey"}, default="edge"
+        What shows where the warp reads outside the image.
+    """
+
+    n_parameters = 5
+
+    def __init__(
+        self,
+        degrees: float = 180.0,
+        translate: float = 0.2,
+        scale: tuple[float, float] = (0.7, 1.3),
+        shear: float = 30.0,
+        target: str = "auto",
+        fill: str = "edge",
+    ) -> None:
+        self.degrees = degrees
+        self.translate = translate
+        self.scale = scale
+        self.shear = shear
+        self.target = target
+        self.fill = fill
+
+    @property
+    def n_outputs(self) -> int:
+        return 6 + _N_SECTORS * (self.target == "auto")
+
+    def sample(self, images: Tensor) -> Tensor:
+        self._check()
+        check_number("degrees", self.degrees, 0, 180)
+        check_number("translate", self.translate, 0, 1)
+        check_number("shear", self.shear, 0, 80)
+        check_interval("scale", self.scale)
+        centre, reach = self._ranges(images.device)
+        return centre + reach * uniform(images, 5)
+
+    def matrix(self, parameters: Tensor, aspect: float = 1.0) -> Tensor:
+        angle, right, down, scale, shear = parameters.unbind(1)
+        cos, sin = scale * angle.deg2rad().cos(), scale * angle.deg2rad().sin()
+        slant = shear.deg2rad().tan()
+        return matrices(
+            *(cos, (cos * slant - sin) / aspect, 2 * right),
+            *(sin * aspect, sin * slant + cos, 2 * down),
+        )
+
+    def encode(self, drawn: Tensor) -> Tensor:
+        if self.target == "matrix":
+            return self.matrix(drawn).flatten(1)[:, :6]
+        centre, reach = self._ranges(drawn.device)
+        scaled, angle = (drawn - centre) / reach.clamp_min(1e-12), drawn[:, :1].deg2rad()
+        targets = [angle.cos(), angle.sin(), scaled[:, 1:]]
+        if self.target == "auto":
+            sector = ((scaled[:, 0] + 1) / 2 * _N_SECTORS).floor().clamp(0, _N_SECTORS - 1)
+            targets.append(one_hot(sector, _N_SECTORS))
+        return torch.cat(targets, dim=1)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        if self.target == "matrix":
+            a, b, right, c, d, down = outputs.unbind(1)
+            scale = torch.hypot(a, c)
+            shear = torch.atan2(a * b + c * d, scale**2).rad2deg()
+            return torch.stack([torch.atan2(c, a).rad2deg(), right / 2, down / 2, scale, shear], 1)
+        outputs = outputs.tanh() if self.target == "standardized" else outputs
+        centre, reach = self._ranges(outputs.device)
+        angle = torch.atan2(outputs[:, 1:2], outputs[:, :1]).rad2deg()
+        return torch.cat([angle, centre[1:] + reach[1:] * outputs[:, 2:6]], dim=1)
+
+    def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
+        if self.target == "matrix":
+            return super().loss(outputs, drawn)
+        if self.target == "standardized":
+            return (outputs.tanh() - self.encode(drawn)).square().mean(1)
+        return regress_and_classify(outputs, self.encode(drawn), _N_SECTORS)
+
+    def _ranges(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        low, high = self.scale
+        reach = (self.degrees, self.translate, self.translate, (high - low) / 2, self.shear)
+        return constant((0, 0, 0, (low + high) / 2, 0), device), constant(reach, device)

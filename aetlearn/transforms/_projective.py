@@ -1,0 +1,145 @@
+"""Projective transformations."""
+
+import math
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .._checks import check_interval, check_number
+from ._geometric import Geometric, constant, one_hot, regress_and_classify
+from ._warps import (
+    invert,
+    matrices,
+    square_to_corners,
+    uniform,
+)
+
+_CORNERS = (-1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0)
+
+
+class Projective(Geometric):
+    """Scale, turn by quarter turns, then move the four corners. The ranges are the AET paper's.
+
+    The ten parameters are the number of clockwise quarter turns, the scale factor, and then the
+    shifts right and down of the top-left, top-right, bottom-right and bottom-left corners, as
+    shares of the width and the height.
+
+    Parameters
+    ----------
+    shift : float, default=0.125
+        The largest shift of a corner, as a share of the width or height.
+    scale : (float, float), default=(0.8, 1.2)
+        The range of the scale factor.
+    quarter_turns : bool, default=True
+        Whether to turn the image by 0, 90, 180 or 270 degrees.
+    target : {"auto", "matrix", "standardized"}, default="auto"
+        What the decoder predicts. "matrix" is the paper's loss, half the squared distance
+        between matrices. "standardized" is its authors' program: the mean squared error of the
+        inverse matrix's eight free entries, each standardised. "auto" tells the turn by
+        cross-entropy and regresses the other parameters.
+    fill : {"edge", "reflect", "grey"}, default="edge"
+        What shows where the warp reads outside the image.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from aetlearn.transforms import Projective
+    >>> warped, parameters = Projective()(torch.rand(4, 3, 32, 32))
+    >>> warped.shape, parameters.shape
+    (torch.Size([4, 3, 32, 32]), torch.Size([4, 10]))
+    """
+
+    n_parameters = 10
+
+    def __init__(
+        self,
+        shift: float = 0.125,
+        scale: tuple[float, float] = (0.8, 1.2),
+        quarter_turns: bool = True,
+        target: str = "auto",
+        fill: str = "edge",
+    ) -> None:
+        self.shift = shift
+        self.scale = scale
+        self.quarter_turns = quarter_turns
+        self.target = target
+        self.fill = fill
+
+    @property
+    def n_outputs(self) -> int:
+        return 9 + 4 if self.target == "auto" else 8
+
+    def sample(self, images: Tensor) -> Tensor:
+        self._check()
+        check_number("shift", self.shift, 0, 0.2)
+        check_interval("scale", self.scale)
+        return self._from_uniform(uniform(images, 10))
+
+    def matrix(self, parameters: Tensor, aspect: float = 1.0) -> Tensor:
+        corners = constant(_CORNERS, parameters.device) + 2 * parameters[:, 2:]
+        turn = _scaled_turn(parameters[:, 0], parameters[:, 1], aspect)
+        return square_to_corners(corners.view(-1, 4, 2)) @ turn
+
+    def encode(self, drawn: Tensor) -> Tensor:
+        if self.target == "matrix":
+            return self.matrix(drawn).flatten(1)[:, :8]
+        if self.target == "standardized":
+            mean, std = self._inverse_moments(drawn.device)
+            return (invert(self.matrix(drawn)).flatten(1)[:, :8] - mean) / std
+        centre, reach = self._ranges(drawn.device)
+        scaled = (drawn[:, 1:] - centre) / reach.clamp_min(1e-12)
+        return torch.cat([scaled, one_hot(drawn[:, 0], 4)], dim=1)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        if self.target == "matrix":
+            return self._factor(matrices(*outputs.unbind(1)))
+        if self.target == "standardized":
+            mean, std = self._inverse_moments(outputs.device)
+            return self._factor(invert(matrices(*(mean + std * outputs).unbind(1))))
+        centre, reach = self._ranges(outputs.device)
+        turns = outputs[:, 9:].argmax(1, keepdim=True) * bool(self.quarter_turns)
+        return torch.cat([turns, centre + reach * outputs[:, :9]], dim=1)
+
+    def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
+        if self.target == "matrix":
+            return super().loss(outputs, drawn)
+        if self.target == "standardized":
+            return (outputs - self.encode(drawn)).square().mean(1)
+        return regress_and_classify(outputs, self.encode(drawn), 4 * bool(self.quarter_turns))
+
+    def _ranges(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        low, high = self.scale
+        centre, reach = ((low + high) / 2, *[0] * 8), ((high - low) / 2, *[self.shift] * 8)
+        return constant(centre, device), constant(reach, device)
+
+    def _from_uniform(self, draws: Tensor) -> Tensor:
+        centre, reach = self._ranges(draws.device)
+        turns = (2 * draws[:, :1] + 2).floor().clamp_max(3) * bool(self.quarter_turns)
+        return torch.cat([turns, centre + reach * draws[:, 1:]], dim=1)
+
+    def _inverse_moments(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        entries = invert(self.matrix(self._from_uniform(_even_draws(device)))).flatten(1)[:, :8]
+        return entries.mean(0), entries.std(0).clamp_min(1e-3)
+
+    def _factor(self, matrix: Tensor) -> Tensor:
+        """Find parameters with this matrix: the nearest turn and scale, and shifts for the rest."""
+        cos, sin = (matrix[:, 0, 0] + matrix[:, 1, 1]) / 2, (matrix[:, 1, 0] - matrix[:, 0, 1]) / 2
+        turns = (torch.atan2(sin, cos) / (math.pi / 2)).round() % 4 * bool(self.quarter_turns)
+        scale = torch.hypot(cos, sin).clamp_min(1e-6)
+        corners = constant(_CORNERS, matrix.device).view(4, 2)
+        rest = matrix @ invert(_scaled_turn(turns, scale, 1.0))
+        moved = F.pad(corners, (0, 1), value=1.0) @ rest.mT
+        shifts = (moved[:, :, :2] / moved[:, :, 2:] - corners).flatten(1) / 2
+        return torch.cat([turns[:, None], scale[:, None], shifts], dim=1)
+
+
+def _scaled_turn(turns: Tensor, scale: Tensor, aspect: float) -> Tensor:
+    cos, sin = scale * (turns * math.pi / 2).cos(), scale * (turns * math.pi / 2).sin()
+    return matrices(cos, -sin / aspect, 0.0, sin * aspect, cos, 0.0)
+
+
+@lru_cache
+def _even_draws(device: torch.device) -> Tensor:
+    return (2 * torch.quasirandom.SobolEngine(10).draw(4096) - 1).to(device)
