@@ -11,12 +11,12 @@ from aetlearn import AETFeaturizer, DisCoderClusterer
 from aetlearn.metrics import clustering_accuracy
 
 from . import data
-from .report import feature_scores, main, seeded, timed_fit
+from .report import feature_scores, flat_pixels, main, seeded, timed_fit
 
 
 def compare_features(table, options, split, largest=255):
     featurizers = {
-        "raw pixels": FunctionTransformer(lambda X: X.reshape(len(X), -1).astype("f4") / largest),
+        "raw pixels": FunctionTransformer(flat_pixels, kw_args={"white": largest}),
         "untrained network": AETFeaturizer(max_epochs=0),
         "untrained network, block 2": AETFeaturizer(max_epochs=0, layer="block2"),
         "AETFeaturizer": AETFeaturizer(),
@@ -38,8 +38,7 @@ def compare_clusters(table, options, clusterers, X, y, X_test=None):
 
 
 def flat_kmeans(n_clusters):
-    flatten = FunctionTransformer(lambda X: X.reshape(len(X), -1).astype("f4"))
-    return make_pipeline(flatten, KMeans(n_clusters, n_init=3))
+    return make_pipeline(FunctionTransformer(flat_pixels), KMeans(n_clusters, n_init=3))
 
 
 def digits_features(table, options):

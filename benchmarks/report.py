@@ -4,8 +4,10 @@ import argparse
 import platform
 import re
 import sys
+import threading
 import time
 from collections import defaultdict
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,6 +25,27 @@ def timed_fit(estimator, *data):
     started = time.perf_counter()
     estimator.fit(*data)
     return time.perf_counter() - started
+
+
+@contextmanager
+def peak_megabytes(field):
+    """Watch a field of Linux's /proc/self/status. The list that is yielded holds its peak."""
+    peak, done = [0.0], threading.Event()
+
+    def watch():
+        while not done.wait(0.02):
+            kibibytes = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+            peak[0] = max(peak[0], int(kibibytes) * 1024 / 1e6)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+
+
+def flat_pixels(images, white=255):
+    return images.reshape(len(images), -1).astype(np.float32) / white
 
 
 def feature_scores(featurizer, split, logistic=False):
@@ -88,9 +111,8 @@ def main(module, benchmarks, add_arguments=None):
     options = parser.parse_args()
     if unknown := set(options.names) - set(by_name):
         parser.error(f"no benchmark {unknown.pop()}; choose from {', '.join(by_name)}")
-    torch.optim.SGD(
-        [torch.zeros(1)]
-    )  # torch imports much on first use, which no row should pay for
+    torch.optim.SGD([torch.zeros(1)])  # imports much on first use, which no row should pay for
+    RESULTS.mkdir(exist_ok=True)
     for name in options.names or by_name:
         table = Table()
         by_name[name](table, options)
@@ -103,6 +125,5 @@ def main(module, benchmarks, add_arguments=None):
         versions = f"torch {torch.__version__}, scikit-learn {version('scikit-learn')}"
         seeds = "seed 0" if options.seeds == 1 else f"seeds 0 to {options.seeds - 1}"
         text = table.as_rst(f"``{command}``; {seeds}; {hardware()}; {versions}.")
-        RESULTS.mkdir(exist_ok=True)
         (RESULTS / f"{name}.rst").write_text(text)
         print(text)

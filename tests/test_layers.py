@@ -15,7 +15,7 @@ LAYERS = [
     {"_objectives"},
     {"_training"},
     {"_estimators"},
-    {"datasets", "metrics", "plotting", "recipes"},
+    {"datasets", "metrics", "recipes"},
     {"__init__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}

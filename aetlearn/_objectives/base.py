@@ -57,17 +57,22 @@ class Objective(nn.Module):
 
 
 @contextmanager
-def running_statistics(module: nn.Module) -> Iterator[None]:
-    """Normalise by the real data's statistics: their own would hide the fakes' scale."""
+def statistics_for_fakes(module: nn.Module, images: bool) -> Iterator[None]:
+    """Keep a batch of fakes out of batch norm's running statistics.
+
+    Images are normalised by their own batch, or their contrast alone would give them away.
+    Vectors are normalised as real ones, since nothing else bounds their scale.
+    """
     kinds = nn.BatchNorm1d, nn.BatchNorm2d
-    norms = [layer for layer in module.modules() if isinstance(layer, kinds) and layer.training]
+    switch = "track_running_stats" if images else "training"
+    norms = [m for m in module.modules() if isinstance(m, kinds) and getattr(m, switch)]
     for norm in norms:
-        norm.eval()
+        setattr(norm, switch, False)
     try:
         yield
     finally:
         for norm in norms:
-            norm.train()
+            setattr(norm, switch, True)
 
 
 def with_frozen_weights(module: nn.Module) -> Callable[[Any], Any]:

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from .._data.batches import Batch
 from .._networks.encoder import Encoder
 from .._sparse import Rows, concatenate
-from .base import Losses, Objective, running_statistics, with_frozen_weights
+from .base import Losses, Objective, statistics_for_fakes, with_frozen_weights
 from .contrastive import contrastive_loss
 from .fakes import ConditionalGenerator, feature_matching, negative_samples
 from .queue import Queue
@@ -140,7 +140,7 @@ class CategoricalDisCoder(Objective):
 
     def code_of_fakes(self, fakes: Tensor, frozen: bool) -> Tensor:
         backbone = with_frozen_weights(self.encoder.backbone) if frozen else None
-        with running_statistics(self.encoder):
+        with statistics_for_fakes(self.encoder, images=fakes.ndim == 4):
             return self.run(lambda rows: self.encoder.code(rows, backbone), fakes)
 
     def log_p(self, code: Rows) -> Tensor:
