@@ -1,6 +1,6 @@
 """Auto-encoding transformations and DisCoder as scikit-learn estimators."""
 
-from . import datasets, metrics, recipes, transforms
+from . import datasets, metrics, plotting, recipes, transforms
 from ._estimators.aet import AETFeaturizer
 from ._estimators.baselines import AutoEncoderFeaturizer, RotNetFeaturizer
 from ._estimators.classifier import DisCoderClassifier
@@ -22,6 +22,7 @@ __all__ = [
     "datasets",
     "load",
     "metrics",
+    "plotting",
     "recipes",
     "transforms",
 ]

@@ -69,11 +69,13 @@ def seeded(estimator, seed):
 class Table:
     """Figures by row and column. Several for one cell show as their mean and deviation."""
 
-    def __init__(self):
+    def __init__(self, verbose=True):
+        self.verbose = verbose
         self.rows = defaultdict(lambda: defaultdict(list))
 
     def add(self, row, figures):
-        print(row, figures, flush=True)
+        if self.verbose:
+            print(row, figures, flush=True)
         for column, value in figures.items():
             self.rows[row][column].append(value)
 

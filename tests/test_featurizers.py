@@ -52,7 +52,7 @@ def test_default_featurizer_learns(digits):
 @pytest.mark.parametrize(
     "transformation",
     ["affine", "color", "gan", "elastic", Shift(), GANInduced(brighten, 1), ["color", Affine(30)]],
-    ids=repr,
+    ids=lambda family: repr(family)[:32],
 )
 def test_each_family_is_decoded_better_than_by_the_mean(digits, transformation):
     train, held_out = digits[0][:400], digits[0][400:600]

@@ -9,6 +9,7 @@ from helpers import class_name, one_of_each, outputs, quick_aet, untrained
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from scipy.io import savemat
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -65,7 +66,7 @@ def test_every_estimator_takes_paths(estimator, photos, paths):
     assert_array_equal(outputs(estimator.fit(paths, y), paths), expected)
 
 
-def test_parallel_search_over_paths(paths):
+def test_parallel_search_over_paths(photos, paths):
     pipeline = Pipeline([("aet", quick_aet()), ("clf", KNeighborsClassifier(1))])
     grid = {
         "aet__transformation": ["affine", "projective"],
@@ -73,7 +74,8 @@ def test_parallel_search_over_paths(paths):
     }
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise")
     search.fit(pd.Series(paths), np.arange(24) % 2)
-    assert search.best_score_ > 0.7
+    on_arrays = clone(search).set_params(n_jobs=1).fit(photos, np.arange(24) % 2)
+    assert_allclose(*(s.cv_results_["mean_test_score"] for s in (search, on_arrays)), atol=0.05)
     assert search.best_estimator_["aet"].transformation_.scale == (0.9, 1.1)
 
 

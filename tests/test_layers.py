@@ -15,7 +15,7 @@ LAYERS = [
     {"_objectives"},
     {"_training"},
     {"_estimators"},
-    {"datasets", "metrics", "recipes"},
+    {"datasets", "metrics", "plotting", "recipes"},
     {"__init__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}

@@ -96,9 +96,9 @@ def stored(source: Source, shape: tuple[int, ...], dtype: type = np.float32) -> 
     array: np.ndarray
     if math.prod(whole) * np.dtype(dtype).itemsize <= _MEMORY_BYTES:
         array, start = np.empty(whole, dtype), 0
-        for chunk in map(np.asarray, source.chunks()):
-            array[start : start + len(chunk)] = chunk
-            start += len(chunk)
+        for values in map(np.asarray, source.chunks()):
+            array[start : start + len(values)] = values
+            start += len(values)
     else:
         # Written through the file, since a full disk under a memory map kills the process.
         with tempfile.TemporaryFile(prefix="aetlearn-") as file:

@@ -35,7 +35,7 @@ def channel_statistics(source: Source) -> Statistics:
         share = values.shape[1] / count
         variance.lerp_(own_variance, share).add_(share * (1 - share) * (own_mean - mean) ** 2)
         mean.lerp_(own_mean, share)
-    return Statistics(*totals[:3], totals[3].sqrt())
+    return Statistics(low, high, mean, variance.sqrt())
 
 
 def warn_if_rescaled(source: Source, fitted: tuple[float, float]) -> None:

@@ -260,8 +260,6 @@ class DisCoderClusterer(Float32Transformer, ClusterMixin, CategoricalEstimator):
             with seeded(derive_seed(job.seed, "heads")):
                 heads = self._build_categorical(CategoricalDisCoder, n_heads, self.n_clusters)
             epochs -= train_restarts(job, batches, heads, self._objective, epochs)
-            if not job.defaults.neighbors_throughout:
-                batches.neighbor_rows = None
         job.train(self._objective, batches, epochs)
         if epochs and not job.one_pass:
             self._calibrate(job)

@@ -32,7 +32,6 @@ class Defaults:
     select_on: str = "random"
     symmetric: bool = False
     n_neighbors: int = 0
-    neighbors_throughout: bool = True  # or only while the clusterer's restarts run
 
     def epochs(self, n_rows: int, batch_size: int, flops_per_row: float) -> int:
         by_steps = math.ceil(self.steps / math.ceil(n_rows / batch_size))
@@ -76,26 +75,13 @@ def _for_images(task: Task, shape: tuple[int, ...], n_rows: int) -> Defaults:
     if task == "probe":
         return Defaults("", 0, None, _batch_size(n_rows, 128), 1500, 20, 1e13, "adamw")
     # Grey collections tend to be centred objects, which bend; colour ones scenes, which crop.
-    if grey and task != "features":
-        view = ImageView(crop=0, warp=1, color=0.2)
-        return Defaults(
-            "strided",
-            64,
-            view,
-            batch_size,
-            1200,
-            40,
-            6e12,
-            learning_rate=2e-3,
-            select_on="clean",
-            # Nearest pixels keep the styles of one shape together, but blur the borders.
-            n_neighbors=5 * (task == "clusters"),
-            neighbors_throughout=False,
-        )
+    epochs = min(60, round(2 * side))
     if grey:
         view = ImageView(crop=0, warp=0.6, color=0.2)
-        return Defaults("compact", 32, view, batch_size, 4000, min(60, round(2 * side)), 5e12)
-    epochs = min(60, round(2 * side))
+        if task == "features":
+            return Defaults("compact", 32, view, batch_size, 4000, epochs, 5e12)
+        selection: dict[str, Any] = {"select_on": "clean", "n_neighbors": 5}
+        return Defaults("strided", 48, view, batch_size, 900, 40, 4e12, "muon", 2e-3, **selection)
     return Defaults(
         "compact", 48, ImageView(crop=0.45), batch_size, 4000, epochs, 2e13, symmetric=True
     )

@@ -114,22 +114,30 @@ class CategoricalEstimator(DisCoderEstimator, RegularizerParameters):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, integer=True)
-        device, spec = self._device(), self._spec
+        spec = self._spec
         rng = np.random.RandomState() if self.random_state is None else self.random_state
         rng = check_random_state(rng)
         prior = self._objective.log_prior[0].double().softmax(0).cpu().numpy()
         codes = np.repeat(np.arange(len(prior)), rng.multinomial(n_samples, prior))
-        with torch.no_grad(), seeded(rng.randint(2**31), device):
-            one_hot = torch.eye(len(prior), device=device)[codes]
-            fakes = torch.cat([self._objective.generator(part) for part in one_hot.split(256)])
-            X = self._objective.encoder.rescale.inverse(fakes).cpu()
+        X = self._generate(codes, rng.randint(2**31))
         if spec.kind == "images":
             X = resize(X, (spec.image_shape or spec.shape)[1:])
             X = (X.permute(0, 2, 3, 1) if spec.channels_last else X).squeeze(
                 3 if spec.channels_last else 1
             )
         X = X.reshape(n_samples, *spec.row_shape or X.shape[1:])
-        return X.contiguous().numpy(), getattr(self, "classes_", np.arange(len(prior)))[codes]
+        return X.contiguous().numpy(), self._code_labels()[codes]
+
+    def _code_labels(self) -> np.ndarray:
+        return getattr(self, "classes_", np.arange(self._objective.head_shape[1]))
+
+    def _generate(self, codes: np.ndarray, seed: int) -> torch.Tensor:
+        """A sample for each code, in the input's units and the network's layout."""
+        device, objective = self._device(), self._objective
+        with torch.no_grad(), seeded(seed, device):
+            one_hot = torch.eye(objective.head_shape[1], device=device)[codes]
+            fakes = torch.cat([objective.generator(part) for part in one_hot.split(256)])
+            return objective.encoder.rescale.inverse(fakes).cpu()
 
     def _plan(self, job: Job) -> dict[str, Any]:
         fakes, kind = unless_auto(self.regularizer, job.defaults.regularizer), self._spec.kind

@@ -1,0 +1,55 @@
+"""What all displays share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self, TypeVar
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+T = TypeVar("T")
+
+
+class Display(ABC):
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the stored values.
+
+        Parameters
+        ----------
+        ax : matplotlib axes or None, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : object
+            Itself, with the axes as ``ax_`` and their figure as ``figure_``.
+        """
+        if ax is None:
+            try:
+                from matplotlib import pyplot
+            except ImportError as error:
+                raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+            ax = pyplot.subplots(figsize=self._inches(), layout="constrained")[1]
+        self.ax_, self.figure_ = ax, ax.figure
+        self._draw(ax)
+        return self
+
+    def _inches(self) -> tuple[float, float]:
+        return 6.4, 4.0
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """The estimators of a pipeline, however it is nested or frozen, or the estimator alone."""
+    if isinstance(estimator, FrozenEstimator):
+        return steps_of(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return [leaf for _, step in estimator.steps for leaf in steps_of(step)]
+    return [] if estimator in (None, "passthrough") else [estimator]
+
+
+def expect(estimator: Any, kind: type[T], wanted: str) -> T:
+    if not isinstance(estimator, kind):
+        raise TypeError(f"This display needs {wanted}; got {type(estimator).__name__}.")
+    return estimator

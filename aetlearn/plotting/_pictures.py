@@ -1,0 +1,209 @@
+"""Displays of pictures. Three channels show as colour, any other number as their mean."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_number
+from .._data.source import spread_rows
+from .._estimators.aet import AETFeaturizer
+from .._estimators.clusterer import DisCoderClusterer
+from .._estimators.discoder import CategoricalEstimator
+from .._estimators.inference import device_chunks
+from .._training.randomness import seeded
+from ._base import expect, steps_of
+from ._sheet import Sheet, channels_last, pictures
+
+
+class TransformationDisplay(Sheet):
+    """Images, random transformations of them, and the transformations that AET decodes.
+
+    Parameters
+    ----------
+    images : list of ndarray of shape (n_images, height, width, channels)
+        The original, the transformed and the decoded row.
+    row_labels : list of str
+        A name for each row.
+    """
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, *, n_images: int = 8, random_state: int = 0, ax: Any = None
+    ) -> Self:
+        """Transform some images, and apply what is decoded to the originals.
+
+        Parameters
+        ----------
+        estimator : AETFeaturizer or Pipeline that starts with one
+            Fitted.
+        X : array-like or list of paths
+            The images to pick from. They are shown at the training size.
+        n_images : int, default=8
+            How many.
+        random_state : int, default=0
+            Fixes the transformations.
+        ax : matplotlib axes or None, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : TransformationDisplay
+            Already drawn.
+        """
+        check_number("n_images", n_images, 1, integer=True)
+        aet = expect(steps_of(estimator)[0], AETFeaturizer, "an AETFeaturizer")
+        source, device = aet._source(X), aet._device()
+        chunks = device_chunks(source, device, spread_rows(len(source), n_images), n_images)
+        family, encoder = aet.transformation_, aet.encoder_
+        with torch.no_grad(), seeded(random_state, device):
+            original = encoder.rescale(next(chunks))
+            transformed, _ = family(original)
+            outputs = aet._objective.decode(encoder.code(original), encoder.code(transformed))
+            decoded = family.apply(original, family.decode(outputs))
+        rows = [channels_last(row) for row in (original, transformed, decoded)]
+        return cls(rows, ["original", "transformed", "decoded"]).plot(ax)
+
+
+class TypicalImagesDisplay(Sheet):
+    """The pictures that each cluster is surest of, a row to a cluster.
+
+    Parameters
+    ----------
+    images : list of ndarray of shape (n_images, height, width, channels)
+        For each cluster, the surest first.
+    row_labels : list
+        The clusters.
+    """
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, X: Any, *, n_images: int = 10, ax: Any = None) -> Self:
+        """Find each cluster's typical pictures in X.
+
+        Parameters
+        ----------
+        estimator : DisCoderClusterer, or Pipeline from a featurizer to one
+            Fitted on images.
+        X : array-like or list of paths
+            The images.
+        n_images : int, default=10
+            The most for a cluster.
+        ax : matplotlib axes or None, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : TypicalImagesDisplay
+            Already drawn.
+        """
+        *earlier, last = steps_of(estimator)
+        clusterer, features = expect(last, DisCoderClusterer, "a DisCoderClusterer"), X
+        for step in earlier:
+            features = step.transform(features)
+        rows = clusterer.typical_rows(features, n_images)
+        return cls(pictures(estimator, X, rows), list(range(len(rows)))).plot(ax)
+
+
+class SamplesDisplay(Sheet):
+    """Generated images, a row to a cluster or class.
+
+    Parameters
+    ----------
+    images : list of ndarray of shape (n_images, height, width, channels)
+        The samples of each.
+    row_labels : list
+        The clusters or classes.
+    """
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, n_images: int = 10, random_state: int = 0, ax: Any = None
+    ) -> Self:
+        """Generate equally many images for each cluster or class.
+
+        Parameters
+        ----------
+        estimator : DisCoderClusterer or DisCoderClassifier
+            Fitted on images with ``regularizer="generator"``.
+        n_images : int, default=10
+            How many in a row.
+        random_state : int, default=0
+            Fixes the generator's noise.
+        ax : matplotlib axes or None, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : SamplesDisplay
+            Already drawn.
+        """
+        check_number("n_images", n_images, 1, integer=True)
+        model = expect(estimator, CategoricalEstimator, "a DisCoder clusterer or classifier")
+        check_is_fitted(model)
+        if model._spec.kind != "images" or not hasattr(model, "sample"):
+            raise ValueError('This display needs a fit on images with regularizer="generator".')
+        labels = model._code_labels()
+        images = model._generate(np.repeat(np.arange(len(labels)), n_images), random_state)
+        return cls(np.split(channels_last(images), len(labels)), list(labels)).plot(ax)
+
+
+class NeighborsDisplay(Sheet):
+    """Images, each followed by its nearest neighbours in a featurizer's output.
+
+    Parameters
+    ----------
+    images : list of ndarray of shape (1 + n_neighbors, height, width, channels)
+        For each query, itself and then its neighbours, the nearest first.
+    row_labels : list
+        The queries' positions.
+    """
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        rows: Sequence[int] | None = None,
+        n_neighbors: int = 8,
+        ax: Any = None,
+    ) -> Self:
+        """Find look-alikes within X.
+
+        Parameters
+        ----------
+        estimator : featurizer or Pipeline that starts with one
+            Fitted on images.
+        X : array-like or list of paths
+            The images.
+        rows : list of int or None, default=None
+            The positions of the queries in X. None picks six.
+        n_neighbors : int, default=8
+            How many follow each query.
+        ax : matplotlib axes or None, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : NeighborsDisplay
+            Already drawn.
+        """
+        check_number("n_neighbors", n_neighbors, 1, integer=True)
+        features = np.asarray(estimator.transform(X))
+        count = len(features)
+        queries = spread_rows(count, 6) if rows is None else np.arange(count)[list(rows)]
+        index = NearestNeighbors(n_neighbors=min(count, n_neighbors + 1)).fit(features)
+        found = index.kneighbors(features[queries], return_distance=False)
+        # A duplicate may come before the query itself.
+        groups = [
+            np.array([query, *near[near != query][:n_neighbors]])
+            for query, near in zip(queries, found, strict=True)
+        ]
+        return cls(pictures(estimator, X, groups), list(queries)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        super()._draw(ax)
+        ax.axvline(self._sheet().shape[1] / len(self.images[0]) - 1, color="C1", linewidth=2)

@@ -1,0 +1,1 @@
+"""aetlearn beside the libraries that people use for the same work."""
