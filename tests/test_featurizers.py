@@ -86,7 +86,7 @@ def test_warns_when_no_better_than_the_mean():
 
 def test_layers_change_without_a_refit(photos):
     model = AETFeaturizer(max_epochs=0, device="cpu").fit(photos)
-    assert model.transform(photos).shape == (24, 256)
+    assert model.transform(photos).shape == (24, 512)
     second = model.set_params(layer="block2", pool_size=3).transform(photos)
     third = model.set_params(layer="block3").transform(photos)
     assert second.shape == (24, 96 * 9)
@@ -95,6 +95,16 @@ def test_layers_change_without_a_refit(photos):
     assert len(model.get_feature_names_out()) == joined.shape[1]
     with pytest.raises(ValueError, match="over the limit of 1,000,000"):
         model.set_params(pool_size=100).transform(photos)
+
+
+@pytest.mark.parametrize(("view", "side"), [("auto", 40), (None, 32), (0.5, 32)])
+def test_the_embedding_enlarges_images_after_training_on_crops(view, side):
+    X = np.random.RandomState(0).rand(12, 32, 32, 3)
+    model, sizes = AETFeaturizer(view=view, max_epochs=0, device="cpu").fit(X), set()
+    first_layer = next(model.encoder_.backbone.children())
+    first_layer.register_forward_pre_hook(lambda _, inputs: sizes.add(inputs[0].shape[2:]))
+    model.transform(X)
+    assert sizes == {(side, side)}
 
 
 def test_layers_of_an_own_module(digits):

@@ -50,7 +50,7 @@ class AETFeaturizer(ImageFeaturizer):
     """Learn image features by decoding the transformation between two views of an image.
 
     With the default encoder, ``layer`` and ``pool_size``, the features are an embedding of the
-    last three blocks in 256 values, made for Euclidean distances. Read more in :doc:`/aet`.
+    last three blocks in 512 values, made for Euclidean distances. Read more in :doc:`/aet`.
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ class AETFeaturizer(ImageFeaturizer):
     >>> from aetlearn import AETFeaturizer
     >>> X = load_digits().data[:200]
     >>> AETFeaturizer(max_epochs=2, random_state=0).fit_transform(X).shape
-    (200, 256)
+    (200, 512)
     """
 
     transformation: str | Transformation | Sequence[str | Transformation] = "projective"

@@ -87,7 +87,7 @@ class AutoEncoderFeaturizer(ImageFeaturizer):
     >>> from aetlearn import AutoEncoderFeaturizer
     >>> X = load_digits().data[:200]
     >>> AutoEncoderFeaturizer(max_epochs=2).fit_transform(X).shape
-    (200, 256)
+    (200, 512)
     """
 
     def score(self, X: Any, y: Any = None) -> float:

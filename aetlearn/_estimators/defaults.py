@@ -98,7 +98,8 @@ def _for_documents(n_rows: int, encoder: Any) -> Defaults:
         most_epochs=300,
         optimizer="adamw",
         learning_rate=0.01 if encoder == "mlp" else 0.1,
-        weight_decay=0.1,
+        # A few documents are soon learned by heart, rare word by rare word.
+        weight_decay=float(np.clip(2000 / n_rows, 0.1, 1)),
         regularizer="negative_sampling",
     )
 

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from .._checks import check_number
 from .._data.source import spread_rows
 from .._networks.encoder import Encoder
-from .._networks.features import PooledLayers, StableProjection, view_moments
+from .._networks.features import EnlargedLayers, PooledLayers, StableProjection, view_moments
 from .._objectives.base import Objective
 from .._training.randomness import derive_seed, seeded
+from ..transforms import ImageView
 from .building import architecture_of, blank_rows, build_encoder, code_size
 from .encoding import EncodingEstimator
 from .inference import device_chunks
@@ -26,9 +27,10 @@ MAX_FEATURES = 1_000_000
 
 # Saved models are rebuilt with these two: to change them, migrate the format.
 _EMBEDDED_LAYERS = (("block2", 2), ("block3", 2), ("block4", 2))
-_EMBEDDING_SIZE = 256
+_EMBEDDING_SIZE = 512
 _ROWS_TO_EMBED_BY = 8000
 _ROWS_TO_SCORE = 10_000
+_ZOOM_AFTER_CROPS = 1.25
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -132,6 +134,13 @@ class ImageFeaturizer(Featurizer):
     def _build_objective(self, encoder: Encoder, n_code: int) -> Objective:
         raise NotImplementedError
 
+    def _plan(self, job: Job) -> dict[str, Any]:
+        plan = super()._plan(job)
+        view = plan["random_view"]
+        # Crops show things enlarged, so that is the size at which the encoder knows them.
+        crops = isinstance(view, ImageView) and view.crop * view.strength >= 0.3
+        return plan | {"zoom": _ZOOM_AFTER_CROPS if crops else 1.0}
+
     def _build(self) -> Objective:
         encoder = build_encoder(self._spec, self._blueprint)
         objective = self._build_objective(encoder, code_size(encoder, self._spec))
@@ -144,9 +153,10 @@ class ImageFeaturizer(Featurizer):
     def _default_network(self) -> nn.Module | None:
         if self._blueprint["backbone"] != "compact":
             return None
-        return nn.Sequential(
-            PooledLayers(self.encoder_, _EMBEDDED_LAYERS), self._objective.embedding
-        )
+        return nn.Sequential(self._embedded_layers(), self._objective.embedding)
+
+    def _embedded_layers(self) -> PooledLayers:
+        return EnlargedLayers(self.encoder_, _EMBEDDED_LAYERS, self._blueprint["zoom"])
 
     def _finish(self, job: Job) -> None:
         if self._blueprint["backbone"] != "compact":
@@ -168,7 +178,7 @@ class ImageFeaturizer(Featurizer):
         self._blueprint = {**self._blueprint, "embedding_stream": stream}
 
     def _view_pairs(self, job: Job) -> Iterator[tuple[Tensor, Tensor]]:
-        layers = PooledLayers(self.encoder_, _EMBEDDED_LAYERS)
+        layers = self._embedded_layers()
         rows = spread_rows(len(job.source), _ROWS_TO_EMBED_BY)
         rows = np.resize(rows, min(_ROWS_TO_EMBED_BY, 4 * len(rows)))
         view = self._objective.view

@@ -45,6 +45,23 @@ class LayerMap(nn.Module):
         return self.encoder.layer_outputs(self.encoder.rescale(raw), [self.layer])[0]
 
 
+class EnlargedLayers(PooledLayers):
+    """The same, read from images that are first enlarged by a factor."""
+
+    def __init__(
+        self, encoder: Encoder, layers: Sequence[tuple[str, int | None]], zoom: float
+    ) -> None:
+        super().__init__(encoder, layers)
+        self.zoom = zoom
+
+    def of_rescaled(self, rescaled: Rows) -> Tensor:
+        assert isinstance(rescaled, Tensor)
+        if self.zoom != 1:
+            size = [round(self.zoom * side) for side in rescaled.shape[2:]]
+            rescaled = F.interpolate(rescaled, size, mode="bilinear")
+        return super().of_rescaled(rescaled)
+
+
 class UnitNorm(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         return F.normalize(vectors)
