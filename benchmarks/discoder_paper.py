@@ -7,8 +7,9 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import FunctionTransformer, normalize
 from sklearn.semi_supervised import SelfTrainingClassifier
 from torch import nn
 
@@ -16,8 +17,21 @@ from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer, 
 from aetlearn.metrics import clustering_accuracy, exemplar_accuracy
 
 from . import data
-from .main_job import compare_clusters, flat_kmeans
-from .report import RESULTS, feature_scores, flat_pixels, main, peak_megabytes, seeded
+from .report import RESULTS, feature_scores, flat_pixels, main, peak_megabytes, seeded, timed_fit
+
+
+def compare_clusters(table, options, clusterers, X, y):
+    for name, clusterer in clusterers.items():
+        for seed in range(options.seeds):
+            model = seeded(clusterer, seed)
+            seconds = timed_fit(model, X)
+            labels = model.predict(X)
+            scores = clustering_accuracy(y, labels), normalized_mutual_info_score(y, labels)
+            table.add(name, {"accuracy": scores[0], "NMI": scores[1], "fit seconds": seconds})
+
+
+def flat_kmeans(n_clusters):
+    return make_pipeline(FunctionTransformer(flat_pixels), KMeans(n_clusters, n_init=3))
 
 
 def raw_text(table, options):

@@ -18,6 +18,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
+from aetlearn._training.devices import has_fast_bfloat16
+
 RESULTS = Path(__file__).with_name("results")
 
 
@@ -99,7 +101,9 @@ def hardware():
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    return f"{joblib.cpu_count()} cores of {found[1] if found else platform.machine()}, {gpu}"
+    cpu = found[1] if found else platform.machine()
+    half = "with" if has_fast_bfloat16(torch.device("cpu")) else "without"
+    return f"{joblib.cpu_count()} cores of {cpu} {half} bfloat16, {gpu}"
 
 
 def main(module, benchmarks, add_arguments=None):
