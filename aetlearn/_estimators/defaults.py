@@ -81,7 +81,11 @@ def _for_images(task: Task, shape: tuple[int, ...], n_rows: int) -> Defaults:
         if task == "features":
             return Defaults("compact", 32, view, batch_size, 4000, epochs, 5e12)
         selection: dict[str, Any] = {"select_on": "clean", "n_neighbors": 5}
-        return Defaults("strided", 48, view, batch_size, 900, 40, 4e12, "muon", 2e-3, **selection)
+        # A few labels take longer to spread than clusters take to form.
+        steps, flops = (1600, 1e13) if task == "classes" else (900, 4e12)
+        return Defaults(
+            "strided", 48, view, batch_size, steps, 40, flops, "muon", 2e-3, **selection
+        )
     return Defaults(
         "compact", 48, ImageView(crop=0.45), batch_size, 4000, epochs, 2e13, symmetric=True
     )
