@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test docs
+.PHONY: demo test docs peers
 
 demo: $(VENV)/.package
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,12 @@ test: $(VENV)/.test
 
 docs: $(VENV)/.docs
 	$(BIN)/sphinx-build --fail-on-warning --quiet docs docs/_build
+
+# The peers need another torch, so they have an environment of their own.
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers/requirements.txt --editable .
+	.venv-peers/bin/python -m benchmarks.peers $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 $(VENV)/.package: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

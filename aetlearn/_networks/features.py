@@ -33,18 +33,6 @@ class PooledLayers(nn.Module):
         return torch.cat([pool(output, size) for output, (_, size) in pairs], dim=1)
 
 
-class LayerMap(nn.Module):
-    """One named layer of an encoder, as it is."""
-
-    def __init__(self, encoder: Encoder, layer: str) -> None:
-        super().__init__()
-        self.encoder = encoder
-        self.layer = layer
-
-    def forward(self, raw: Rows) -> Tensor:
-        return self.encoder.layer_outputs(self.encoder.rescale(raw), [self.layer])[0]
-
-
 class EnlargedLayers(PooledLayers):
     """The same, read from images that are first enlarged by a factor."""
 
@@ -60,6 +48,18 @@ class EnlargedLayers(PooledLayers):
             size = [round(self.zoom * side) for side in rescaled.shape[2:]]
             rescaled = F.interpolate(rescaled, size, mode="bilinear")
         return super().of_rescaled(rescaled)
+
+
+class LayerMap(nn.Module):
+    """One named layer of an encoder, as it is."""
+
+    def __init__(self, encoder: Encoder, layer: str) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.layer = layer
+
+    def forward(self, raw: Rows) -> Tensor:
+        return self.encoder.layer_outputs(self.encoder.rescale(raw), [self.layer])[0]
 
 
 class UnitNorm(nn.Module):
