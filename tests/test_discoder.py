@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine, make_blobs
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
-from aetlearn import DisCoderClassifier, DisCoderClusterer
+from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer
 from aetlearn.metrics import clustering_accuracy
 
 
@@ -47,6 +49,26 @@ def test_an_embedding_with_many_directions():
     model = clusterer(5).fit(X)
     assert model._blueprint["backbone"] == "linear"
     assert clustering_accuracy(y, model.labels_) > 0.9
+
+
+def test_fewer_rows_than_columns_are_not_learned_by_heart():
+    X, y = make_blobs(200, n_features=500, centers=5, cluster_std=22, random_state=0)
+    assert clustering_accuracy(y, clusterer(5).fit_predict(X)) > 0.9
+
+
+def test_principal_components_keep_their_scales():
+    X, y = make_blobs(300, n_features=100, centers=4, cluster_std=2, random_state=0)
+    components = PCA().fit_transform(X)
+    model = clusterer(4, max_epochs=60).fit(components)
+    scaled = model.encoder_.rescale(torch.tensor(components).float()).numpy()
+    assert_allclose(scaled.std(0), components.std(0) / components.std(), rtol=0.01)
+    assert clustering_accuracy(y, model.labels_) > 0.95
+
+
+def test_clusters_of_aet_features(digits):
+    X, y = digits[0][:600], digits[1][:600]
+    features = AETFeaturizer(max_epochs=6, random_state=0).fit_transform(X)
+    assert clustering_accuracy(y, clusterer(10).fit_predict(features)) > 0.75
 
 
 @pytest.mark.parametrize("prior", ["learn", [0.08, 0.9, 0.02]])

@@ -52,7 +52,7 @@ def choose_defaults(
     if spec.kind == "documents":
         return _for_documents(n_rows, encoder)
     if spec.kind == "vectors":
-        return _for_vectors(source, encoder)
+        return _for_vectors(task, source, encoder)
     defaults = _for_images(task, spec.shape, n_rows)
     on_gpu = device.type == "cuda"
     # Large images make small batches, or a backbone's activations would not fit into memory.
@@ -108,21 +108,24 @@ def _for_documents(n_rows: int, encoder: Any) -> Defaults:
     )
 
 
-def _for_vectors(source: Source, encoder: Any) -> Defaults:
+def _for_vectors(task: Task, source: Source, encoder: Any) -> Defaults:
     """Few directions suggest curved groups, which neighbours trace. Among many, they mislead."""
     directions = effective_dimension(source)
     flat = directions > _MOST_DIRECTIONS_FOR_NEIGHBORS
     name = encoder if encoder in ("linear", "mlp") else "linear" if flat else "mlp"
     spread = math.sqrt(source.values_per_row / directions)  # along a typical direction
+    # With few rows for each direction, a free linear head can learn any partition by heart.
+    decay = min(12.0, 25 * math.sqrt(directions / len(source)))
     return Defaults(
         name,
         256,
-        VectorNoise(0.85 * spread if flat else 0.5),
+        VectorNoise(0.75 * spread if flat else 0.5),
         batch_size=min(len(source), 500),
         steps=800,
         most_epochs=200,
         optimizer="adamw",
         learning_rate=0.03 if name == "linear" else 3e-3,
+        weight_decay=decay if flat and (task, name) == ("clusters", "linear") else 0.05,
         select_on="random" if flat else "clean",
         n_neighbors=0 if flat else 10,
     )

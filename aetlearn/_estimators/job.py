@@ -22,6 +22,7 @@ from .defaults import Defaults
 from .parameters import TrainingParameters, unless_auto
 
 # Of max_time, for what follows the training, such as labelling the rows.
+_MOST_DECAY_IN_A_STEP = 0.4  # so that a user's high rate does not wipe out the weights
 _SHARE_KEPT_BACK = 0.1
 _PARTIAL_FIT_SCHEDULE = [(0.0, 0.3)]
 
@@ -89,6 +90,9 @@ class Job:
         rate = defaults.learning_rate if self.built_in else 5e-4
         rate, decay = (0.05, 5e-4) if optimizer == "sgd" else (rate, defaults.weight_decay)
         decay = 0.0 if optimizer == "adam" or callable(optimizer) else decay
+        rate = unless_auto(params.learning_rate, rate)
+        if rate * decay > _MOST_DECAY_IN_A_STEP:
+            decay = _MOST_DECAY_IN_A_STEP / rate
         schedule = unless_auto(
             params.lr_schedule, _PARTIAL_FIT_SCHEDULE if self.one_pass else "auto"
         )
@@ -101,7 +105,7 @@ class Job:
             checkpoint = Path(params.checkpoint_dir, f"{self.key}-{stage}.safetensors")
         return {
             "optimizer": optimizer,
-            "learning_rate": float(unless_auto(params.learning_rate, rate)),
+            "learning_rate": float(rate),
             "weight_decay": float(unless_auto(params.weight_decay, decay)),
             "schedule": make_schedule(schedule),
             "seed": derive_seed(self.seed, stage),

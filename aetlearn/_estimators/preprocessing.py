@@ -14,6 +14,7 @@ from .._networks.encoder import ChannelScale, Encoder, WordWeighting
 from .._networks.layers import initialize_from_data
 
 _VALUES_TO_INITIALIZE_FROM = 2**21
+_FEWEST_RANKED_COLUMNS = 8  # fewer can fall in order by chance
 
 
 def fit_preprocessing(encoder: Encoder, source: Source, normalize: Any) -> tuple[float, float]:
@@ -66,12 +67,28 @@ def _image_scaling(statistics: Statistics, normalize: Any) -> tuple[Tensor, Tens
 
 
 def _vector_scaling(statistics: Statistics) -> tuple[Tensor, Tensor]:
-    """Columns of like range, as in an embedding, keep their geometry. A table is standardised."""
+    """Columns in one unit, as in an embedding, keep their geometry. A table is standardised."""
     spans = statistics.high - statistics.low
     varying = spans > 0
-    if varying.any() and spans.max() <= 5 * spans[varying].quantile(0.1, interpolation="lower"):
-        return statistics.mean, statistics.std[varying].square().mean().sqrt().expand(len(spans))
+    std = statistics.std[varying]
+    if varying.any() and (_alike(spans[varying]) or _ranked(std)):
+        return statistics.mean, std.square().mean().sqrt().expand(len(spans))
     return statistics.mean, torch.where(varying, statistics.std, 1.0)
+
+
+def _alike(spans: Tensor) -> bool:
+    return bool(spans.max() <= 5 * spans.quantile(0.1, interpolation="lower"))
+
+
+def _ranked(std: Tensor) -> bool:
+    """Whether the spread falls from column to column, as that of principal components does.
+
+    Standardising those would raise the noise in the last ones to the level of the first.
+    """
+    if len(std) < _FEWEST_RANKED_COLUMNS:
+        return False
+    orders = torch.stack([std.argsort(descending=True), torch.arange(len(std))])
+    return bool(orders.double().corrcoef()[0, 1] > 0.9)
 
 
 def _given(normalize: Any, statistics: Statistics) -> tuple[Tensor, Tensor]:
