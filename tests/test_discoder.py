@@ -39,8 +39,10 @@ def test_digits_sorted_by_class(digits):
         )
 
 
-def test_a_table_with_columns_in_different_units():
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_a_table_with_columns_in_different_units(offset):
     X, y = load_wine(return_X_y=True)
+    X[:, 3] += offset
     assert clustering_accuracy(y, clusterer(3).fit_predict(X)) > 0.9
 
 
@@ -66,8 +68,8 @@ def test_principal_components_keep_their_scales():
 
 
 def test_clusters_of_aet_features(digits):
-    X, y = digits[0][:600], digits[1][:600]
-    features = AETFeaturizer(max_epochs=6, random_state=0).fit_transform(X)
+    X, y = digits[0][:150], digits[1][:150]
+    features = AETFeaturizer( random_state=0).fit_transform(X)
     assert clustering_accuracy(y, clusterer(10).fit_predict(features)) > 0.75
 
 

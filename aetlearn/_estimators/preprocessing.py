@@ -34,8 +34,10 @@ def fit_preprocessing(encoder: Encoder, source: Source, normalize: Any) -> tuple
             sample = encoder.rescale(source.read(spread_rows(len(source), count)))
             initialize_from_data(encoder.backbone, encoder.standardize(sample))
     elif normalize is not None:
-        auto = isinstance(normalize, str)
-        encoder.rescale.set(*_vector_scaling(statistics) if auto else _given(normalize, statistics))
+        if isinstance(normalize, str):
+            encoder.rescale.set(*_vector_scaling(statistics, _some_vectors(source)))
+        else:
+            encoder.rescale.set(*_given(normalize, statistics))
     return float(statistics.low.min()), float(statistics.high.max())
 
 
@@ -66,18 +68,32 @@ def _image_scaling(statistics: Statistics, normalize: Any) -> tuple[Tensor, Tens
     return white * mean, white * std
 
 
-def _vector_scaling(statistics: Statistics) -> tuple[Tensor, Tensor]:
+def _some_vectors(source: Source) -> Tensor:
+    vectors = source.read(spread_rows(len(source), 1000))
+    assert isinstance(vectors, Tensor)
+    return vectors
+
+
+def _vector_scaling(statistics: Statistics, sample: Tensor) -> tuple[Tensor, Tensor]:
     """Columns in one unit, as in an embedding, keep their geometry. A table is standardised."""
     spans = statistics.high - statistics.low
     varying = spans > 0
     std = statistics.std[varying]
-    if varying.any() and (_alike(spans[varying]) or _ranked(std)):
+    if varying.any() and (_alike(spans[varying]) or _ranked(std) or _normalized(sample)):
         return statistics.mean, std.square().mean().sqrt().expand(len(spans))
     return statistics.mean, torch.where(varying, statistics.std, 1.0)
 
 
 def _alike(spans: Tensor) -> bool:
     return bool(spans.max() <= 5 * spans.quantile(0.1, interpolation="lower"))
+
+
+def _normalized(vectors: Tensor) -> bool:
+    """Whether the rows differ in direction but not in length."""
+    lengths = vectors.double().norm(dim=1)
+    spread = vectors.double().std(0, correction=0).norm()
+    # A table's large, steady column, such as a year, also evens out the lengths.
+    return bool(lengths.std(correction=0) < 0.002 * lengths.mean() < 0.02 * spread)
 
 
 def _ranked(std: Tensor) -> bool:
@@ -108,11 +124,9 @@ def _nonzero(values: Tensor) -> Tensor:
 
 def effective_dimension(source: Source) -> float:
     """In how many directions scaled vectors spread: the participation ratio of their variances."""
-    vectors = source.read(spread_rows(len(source), 1000))
-    assert isinstance(vectors, Tensor)
-    shift, scale = _vector_scaling(
-        channel_statistics(ArraySource(vectors.numpy(), vectors.shape[1:]))
-    )
+    vectors = _some_vectors(source)
+    statistics = channel_statistics(ArraySource(vectors.numpy(), vectors.shape[1:]))
+    shift, scale = _vector_scaling(statistics, vectors)
     scaled = (vectors - shift) / scale
     gram = scaled @ scaled.T
     return max(1.0, float(gram.trace() ** 2 / gram.square().sum().clamp_min(1e-30)))
