@@ -6,6 +6,7 @@ from sklearn.datasets import load_wine, make_blobs
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer
 from aetlearn.metrics import clustering_accuracy
@@ -69,7 +70,7 @@ def test_principal_components_keep_their_scales():
 
 def test_clusters_of_aet_features(digits):
     X, y = digits[0][:150], digits[1][:150]
-    features = AETFeaturizer( random_state=0).fit_transform(X)
+    features = AETFeaturizer(random_state=0).fit_transform(X)
     assert clustering_accuracy(y, clusterer(10).fit_predict(features)) > 0.75
 
 
@@ -140,6 +141,14 @@ def test_sample_needs_a_generator(documents):
     assert not hasattr(clusterer(3), "sample")
     with pytest.raises(ValueError, match="negative_sampling"):
         clusterer(3, regularizer="generator").fit(documents[0])
+
+
+def test_generated_digits_look_like_their_cluster(digits):
+    X = digits[0][np.isin(digits[1], [0, 1, 4])]
+    model = clusterer(3, regularizer="generator", max_epochs=15).fit(X)
+    samples, labels = model.sample(150)
+    judge = KNeighborsClassifier().fit(X.reshape(len(X), -1), model.labels_)
+    assert judge.score(samples.reshape(150, -1), labels) > 0.7
 
 
 def test_samples_belong_to_their_class():

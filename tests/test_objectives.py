@@ -10,7 +10,7 @@ from aetlearn import DisCoderClassifier, DisCoderClusterer, RotNetFeaturizer
 from aetlearn._data.batches import Batch
 from aetlearn._objectives.categorical import discoder_loss
 from aetlearn._objectives.contrastive import TEMPERATURE, contrastive_loss
-from aetlearn._objectives.fakes import feature_matching, negative_samples
+from aetlearn._objectives.fakes import energy_distance, feature_matching, negative_samples
 from aetlearn._objectives.queue import Queue
 from aetlearn._objectives.sphere import select_codes, sphere_loss
 from aetlearn.transforms import Projective, SparseRows
@@ -88,6 +88,14 @@ def test_feature_matching():
     slow = distance(z >= 0) + sum((z == k).sum() * distance(z == k) for k in (0, 1, 3)) / 6
     fast = feature_matching(real, fake, torch.eye(4, dtype=torch.float64)[z])
     assert_same_with_gradients(fast, slow, (real, fake))
+
+
+def test_energy_distance():
+    real, fake, z = random(6, 4), random(6, 4), [0, 0, 0, 1, 1, 3]
+    pairs = [(i, j) for i in range(6) for j in range(6) if i != j and z[i] == z[j]]
+    gaps = [(fake[i] - real[j]).norm() - (fake[i] - fake[j]).norm() / 2 for i, j in pairs]
+    fast = energy_distance(real, fake, torch.eye(4, dtype=torch.float64)[z])
+    assert_same_with_gradients(fast, sum(gaps) / len(pairs), (real, fake))
 
 
 def log_q(z, mean, others, variance=0.3):

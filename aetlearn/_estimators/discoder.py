@@ -154,13 +154,17 @@ class CategoricalEstimator(DisCoderEstimator, RegularizerParameters):
     ) -> CategoricalDisCoder:
         spec, blueprint = self._spec, self._blueprint
         encoder = build_encoder(spec, blueprint)
+        paper = blueprint["select_on"] == "same"
         generator = projector = None
+        fake_weight = float(blueprint["fakes"] == "negative_sampling")
         if blueprint["fakes"] == "generator" and n_heads == 1:
-            generator = ConditionalGenerator(build_generator(N_NOISE + n_codes, spec, blueprint))
+            network = build_generator(N_NOISE + n_codes, spec, blueprint)
+            generator = ConditionalGenerator(network, code_gain=1.0 if paper else 10.0)
+            # Being wholly unsure on fakes that resemble the data would blur the clusters.
+            fake_weight = 1.0 if paper else 0.1
         if blueprint["symmetric"]:
             projector = mlp_head(code_size(encoder, spec), 128)
         encoder.head = linear_head(encoder, spec, n_heads * n_codes)
-        paper = blueprint["select_on"] == "same"
         return cls(
             encoder,
             self._views(),
@@ -168,7 +172,7 @@ class CategoricalEstimator(DisCoderEstimator, RegularizerParameters):
             n_codes,
             temperature=0.0 if paper else _TEMPERATURE,
             queue_size=_PAPER_QUEUE_SIZE if paper else 0,
-            fake_weight=float(generator is not None or blueprint["fakes"] == "negative_sampling"),
+            fake_weight=fake_weight,
             generator=generator,
             projector=projector,
             **options,

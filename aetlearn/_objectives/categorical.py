@@ -23,7 +23,7 @@ from .._networks.encoder import Encoder
 from .._sparse import Rows, concatenate
 from .base import Losses, Objective, statistics_for_fakes, with_frozen_weights
 from .contrastive import contrastive_loss
-from .fakes import ConditionalGenerator, feature_matching, negative_samples
+from .fakes import ConditionalGenerator, energy_distance, negative_samples
 from .queue import Queue
 from .views import TwoViews
 
@@ -41,6 +41,7 @@ def discoder_loss(log_p: Tensor, selected: Tensor) -> Tensor:
 
 class CategoricalDisCoder(Objective):
     log_prior: Tensor
+    energy_weight = 30.0
 
     def __init__(
         self,
@@ -103,22 +104,18 @@ class CategoricalDisCoder(Objective):
         return {"loss": torch.stack(list(losses.values())).sum(), **losses}
 
     def generator_loss(self, batch: Batch) -> Tensor:
-        code = self.fake_code()
-        logits = with_frozen_weights(self.encoder.head)(code)
-        loss = discoder_loss(self.gather(logits.log_softmax(1)), self.gather(self.last_selected))
+        assert self.generator is not None
+        fakes = self.run(self.generator, self.last_selected)
+        loss = self.loss_on_fakes(batch, self.code_of_fakes(fakes, frozen=True))
         if self.views.select_on == "same":
             return loss
-        # The paper's loss alone lets fakes drift far from the data, where the encoder is surest.
-        return loss + self.matching_loss(batch, code)
+        # Two views train the encoder faster than the paper's loss alone lets a generator follow.
+        parts = self.encoder.rescale(batch.X), fakes, self.last_selected
+        return loss + self.energy_weight * energy_distance(*map(self.gather, parts))
 
-    def fake_code(self) -> Tensor:
-        assert self.generator is not None
-        return self.code_of_fakes(self.run(self.generator, self.last_selected), frozen=True)
-
-    def matching_loss(self, batch: Batch, fake_code: Tensor) -> Tensor:
-        with torch.no_grad():
-            real_code = self.code_of_fakes(self.encoder.rescale(batch.X), frozen=True)
-        return feature_matching(*map(self.gather, (real_code, fake_code, self.last_selected)))
+    def loss_on_fakes(self, batch: Batch, fake_code: Tensor) -> Tensor:
+        logits = with_frozen_weights(self.encoder.head)(fake_code)
+        return discoder_loss(self.gather(logits.log_softmax(1)), self.gather(self.last_selected))
 
     def sureness(self, log_p: Tensor) -> Tensor:
         """Lowest when the encoder gives the fakes the prior."""

@@ -30,13 +30,22 @@ def feature_matching(real: Tensor, fake: Tensor, one_hot: Tensor) -> Tensor:
     return difference.mean(0).square().sum() + by_class.sum() / len(real)
 
 
+def energy_distance(real: Tensor, fake: Tensor, one_hot: Tensor) -> Tensor:
+    """How far fakes lie from their cluster's real rows, less half of how far from each other."""
+    real, fake = real.flatten(1), fake.flatten(1)
+    pairs = (one_hot @ one_hot.T).fill_diagonal_(0)
+    gaps = torch.cdist(fake, real) - torch.cdist(fake, fake) / 2
+    return (gaps * pairs).sum() / pairs.sum().clamp_min(1)
+
+
 class ConditionalGenerator(nn.Module):
     """Makes a sample of a given cluster from Gaussian noise joined to its one-hot code."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, code_gain: float = 1.0) -> None:
         super().__init__()
         self.network = network
+        self.code_gain = code_gain  # above one, so that the noise does not drown the code
 
     def forward(self, one_hot: Tensor) -> Tensor:
         noise = torch.randn(len(one_hot), N_NOISE, device=one_hot.device)
-        return self.network(torch.cat([noise, one_hot], dim=1))
+        return self.network(torch.cat([noise, self.code_gain * one_hot], dim=1))

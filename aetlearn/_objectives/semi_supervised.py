@@ -15,9 +15,12 @@ from torch import Tensor
 from .._data.batches import Batch
 from .base import Losses
 from .categorical import CategoricalDisCoder
+from .fakes import feature_matching
 
 
 class SemiSupervisedDisCoder(CategoricalDisCoder):
+    energy_weight = 100.0  # feature matching is the larger loss
+
     def encoder_losses(self, batch: Batch) -> Losses:
         if batch.labeled is None or batch.y is None:  # a partial fit on unlabelled rows
             return super().encoder_losses(batch)
@@ -30,5 +33,7 @@ class SemiSupervisedDisCoder(CategoricalDisCoder):
     def sureness(self, log_p: Tensor) -> Tensor:
         return -log_p.mean()
 
-    def generator_loss(self, batch: Batch) -> Tensor:
-        return self.matching_loss(batch, self.fake_code())
+    def loss_on_fakes(self, batch: Batch, fake_code: Tensor) -> Tensor:
+        with torch.no_grad():
+            real_code = self.code_of_fakes(self.encoder.rescale(batch.X), frozen=True)
+        return feature_matching(*map(self.gather, (real_code, fake_code, self.last_selected)))
