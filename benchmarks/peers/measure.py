@@ -2,6 +2,7 @@
 
 import time
 
+from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,6 +21,7 @@ def measure(task_name, method, context):
         started = time.perf_counter()
         fitted = fit(X)
         seconds = time.perf_counter() - started
+    get_reusable_executor().shutdown()  # or idle workers keep this process for five minutes
     if task.features:
         test = model.transform(held_out[0]), held_out[1]
         scores = {
