@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 
 import torch
 import torchvision
@@ -30,11 +31,15 @@ class SimCLR(TransformerMixin, BaseEstimator):
         optimizer = torch.optim.SGD(model.parameters(), 0.06, momentum=0.9, weight_decay=5e-4)
         criterion = NTXentLoss()
 
-        def collate(images):
-            return torch.utils.data.default_collate([augment(Image.fromarray(x)) for x in images])
-
         loader = torch.utils.data.DataLoader(
-            X, 256, shuffle=True, drop_last=True, num_workers=2, collate_fn=collate
+            X,
+            256,
+            shuffle=True,
+            drop_last=True,
+            num_workers=2,
+            persistent_workers=True,
+            multiprocessing_context="fork",  # starting new interpreters would eat into its time
+            collate_fn=partial(_augmented_batch, augment),
         )
         while True:
             for first, second in loader:
@@ -52,3 +57,7 @@ class SimCLR(TransformerMixin, BaseEstimator):
         parts = torch.tensor(X).permute(0, 3, 1, 2).split(500)
         codes = [self.backbone_.eval()(standardize(part / 255)).flatten(1) for part in parts]
         return nn.functional.normalize(torch.cat(codes)).numpy()
+
+
+def _augmented_batch(augment, images):
+    return torch.utils.data.default_collate([augment(Image.fromarray(x)) for x in images])
