@@ -54,7 +54,7 @@ def no_up(table, options):
         "untrained network": AETFeaturizer(max_epochs=0),
         "untrained network, block 2": AETFeaturizer(max_epochs=0, layer="block2"),
         "contrastive_weight=0, 4 epochs": AETFeaturizer(contrastive_weight=0, max_epochs=4),
-        "contrastive_weight=1, 4 epochs": AETFeaturizer(max_epochs=4),
+        "contrastive_weight=0.2, 4 epochs": AETFeaturizer(max_epochs=4),
     }
     for name, featurizer in featurizers.items():
         for seed in range(options.seeds):

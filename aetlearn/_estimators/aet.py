@@ -60,7 +60,7 @@ class AETFeaturizer(ImageFeaturizer):
     decoder : {"linear", "mlp"}, default="linear"
         A linear decoder must tell each picture's own pose, which teaches the encoder more. An
         MLP can compare the two codes, and decodes more exactly.
-    contrastive_weight : float, default=1.0
+    contrastive_weight : float, default=0.2
         The weight of a term that draws the views of one image together. It is what learns from
         pictures that have no "up". 0 gives the paper's objective.
     {shared parameters}
@@ -83,7 +83,7 @@ class AETFeaturizer(ImageFeaturizer):
     transformation: str | Transformation | Sequence[str | Transformation] = "projective"
     _: KW_ONLY
     decoder: str = "linear"
-    contrastive_weight: float = 1.0
+    contrastive_weight: float = 0.2
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those of a transformation that was given by name can be set too.
