@@ -23,17 +23,18 @@ class PatchKMeans(TransformerMixin, BaseEstimator):
         self.mean_ = torch.tensor(pca.mean_)
         self.whiten_ = torch.tensor(pca.components_.T / np.sqrt(pca.explained_variance_ + 0.1))
         kmeans = MiniBatchKMeans(self.n_centres, batch_size=4096, random_state=self.random_state)
-        self.centres_ = torch.tensor(kmeans.fit(self._whitened(patches)).cluster_centers_)
+        kmeans.fit(self._whitened(patches).numpy())
+        self.centres_ = torch.tensor(kmeans.cluster_centers_)
         return self
 
     def transform(self, X):
-        features = []
+        features = torch.empty(len(X), 4 * self.n_centres)
         for start in range(0, len(X), 2):  # few enough to stay in the processor's cache
             distances = torch.cdist(self._whitened(_patches(X[start : start + 2])), self.centres_)
             active = distances.neg_().sub_(distances.mean(2, keepdim=True)).relu_()
             maps = active.unflatten(1, (X.shape[1] - 5, -1)).permute(0, 3, 1, 2)
-            features.append(F.adaptive_avg_pool2d(maps, 2).flatten(1))
-        return torch.cat(features).numpy()
+            features[start : start + 2] = F.adaptive_avg_pool2d(maps, 2).flatten(1)
+        return features.numpy()
 
     def _whitened(self, patches):
         return (torch.as_tensor(patches) - self.mean_) @ self.whiten_
