@@ -21,9 +21,8 @@ from .._training.schedules import make_schedule
 from .defaults import Defaults
 from .parameters import TrainingParameters, unless_auto
 
-# Of max_time, for what follows the training, such as labelling the rows.
 _MOST_DECAY_IN_A_STEP = 0.4  # so that a user's high rate does not wipe out the weights
-_SHARE_KEPT_BACK = 0.1
+_SHARE_KEPT_BACK = 0.1  # of max_time, for what follows the training, such as labelling the rows
 _PARTIAL_FIT_SCHEDULE = [(0.0, 0.3)]
 
 

@@ -5,10 +5,7 @@ from torch import Tensor
 
 from .._checks import check_interval, check_number
 from ._geometric import Geometric, constant, one_hot, regress_and_classify
-from ._warps import (
-    matrices,
-    uniform,
-)
+from ._warps import matrices, uniform
 
 _N_SECTORS = 8
 

@@ -8,12 +8,7 @@ from torch import Tensor
 
 from .._checks import check_choice
 from ._base import Transformation
-from ._warps import (
-    PADDING_MODES,
-    invert,
-    resample,
-    source_grid,
-)
+from ._warps import PADDING_MODES, invert, resample, source_grid
 
 
 class Geometric(Transformation):

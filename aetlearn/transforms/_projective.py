@@ -9,12 +9,7 @@ from torch import Tensor
 
 from .._checks import check_interval, check_number
 from ._geometric import Geometric, constant, one_hot, regress_and_classify
-from ._warps import (
-    invert,
-    matrices,
-    square_to_corners,
-    uniform,
-)
+from ._warps import invert, matrices, square_to_corners, uniform
 
 _CORNERS = (-1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0)
 
