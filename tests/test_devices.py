@@ -11,6 +11,9 @@ from torch.overrides import TorchFunctionMode
 
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
 from aetlearn._data.batches import Batch
+from aetlearn._data.dense import ArraySource
+from aetlearn._data.source import InputSpec
+from aetlearn._estimators import defaults
 from aetlearn._networks.generators import LocalGenerator, small_discriminator
 from aetlearn._objectives.local_gan import LocalGAN
 from aetlearn._training.devices import resolve_device
@@ -130,3 +133,17 @@ def test_a_missing_gpu_stops_a_fit_but_not_a_prediction(digits):
     model = quick_aet().fit(X)
     expected = model.transform(X)
     np.testing.assert_array_equal(model.set_params(device="cuda:99").transform(X), expected)
+
+
+def test_a_cpu_without_bfloat16_gets_fewer_epochs_of_a_large_colour_set(monkeypatch):
+    shape = (3, 32, 32)
+    source = ArraySource(np.broadcast_to(np.uint8(0), (20_000, *shape)), shape)
+
+    def epochs(fast):
+        monkeypatch.setattr(defaults, "has_fast_bfloat16", lambda device: fast)
+        spec, cpu = InputSpec("images", shape), torch.device("cpu")
+        return defaults.choose_defaults("features", spec, source, "auto", cpu).epochs(
+            len(source), batch_size=256, flops_per_row=1e8
+        )
+
+    assert (epochs(fast=True), epochs(fast=False)) == (10, 6)

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 
 from .._data.source import InputSpec, Source
+from .._training.devices import has_fast_bfloat16
 from ..transforms import ImageView, VectorNoise, WordSample
 from .preprocessing import effective_dimension
 
 Task = Literal["features", "clusters", "classes", "codes", "probe"]
 _MOST_DIRECTIONS_FOR_NEIGHBORS = 40
+_MOST_FLOPS_WITHOUT_BFLOAT16 = 1.2e13  # under five minutes on two such cores
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,12 @@ def choose_defaults(
     # Large images make small batches, or a backbone's activations would not fit into memory.
     most_rows = max(16, 2 ** (22 if on_gpu else 20) // math.prod(spec.shape[1:]))
     if not on_gpu:
-        return replace(defaults, batch_size=min(defaults.batch_size, most_rows))
+        most_flops = math.inf if has_fast_bfloat16(device) else _MOST_FLOPS_WITHOUT_BFLOAT16
+        return replace(
+            defaults,
+            batch_size=min(defaults.batch_size, most_rows),
+            flops=min(defaults.flops, most_flops),
+        )
     return replace(
         defaults,
         width=defaults.width * 8 // 3 // 32 * 32,
