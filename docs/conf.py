@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+from docutils.utils import get_source_line
 from sklearn.datasets import fetch_20newsgroups
 
 import aetlearn
@@ -23,7 +24,11 @@ extensions = [
 ]
 exclude_patterns = ["_build"]
 templates_path = ["_templates"]
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator",
+    "exclude-members": "get_metadata_routing, set_partial_fit_request, set_score_request",
+}
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 
@@ -64,6 +69,12 @@ def say_what_is_missing(app, name, source):
         source[0] = source[0].replace(".. code-block:: Python", f"{note}.. code-block:: Python", 1)
 
 
+def keep_as_text(app, env, reference, text):
+    """Inherited docstrings refer to scikit-learn's manual, which an offline build cannot reach."""
+    return text if "docstring of sklearn." in (get_source_line(reference)[0] or "") else None
+
+
 def setup(app):
     publish(DOCS / "generated")
     app.connect("source-read", say_what_is_missing)
+    app.connect("missing-reference", keep_as_text)

@@ -40,7 +40,7 @@ def _plot(table):
             color=colour,
             label=method,
         )
-    ax.set(xscale="log", xlabel="seconds", ylabel="accuracy")
+    ax.set(xlabel="seconds", ylabel="accuracy")
     ax.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False)
     return figure
