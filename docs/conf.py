@@ -1,7 +1,9 @@
 import sys
 from pathlib import Path
 
+from docutils import nodes
 from docutils.utils import get_source_line
+from docutils.utils.math.latex2mathml import tex2mathml
 from sklearn.datasets import fetch_20newsgroups
 
 import aetlearn
@@ -35,6 +37,9 @@ numpydoc_show_class_members = False
 html_theme = "pydata_sphinx_theme"
 html_title = "aetlearn"
 html_show_sourcelink = False
+html_sidebars = {page: [] for page in ("getting_started", "benchmarks", "contributing")}
+html_math_renderer = "mathml"
+toc_object_entries_show_parents = "hide"
 
 
 def has_newsgroups():
@@ -74,7 +79,16 @@ def keep_as_text(app, env, reference, text):
     return text if "docstring of sklearn." in (get_source_line(reference)[0] or "") else None
 
 
+def write_mathml(translator, node):
+    """Browsers draw MathML themselves, where MathJax would need the network."""
+    block = isinstance(node, nodes.math_block)
+    formula = tex2mathml(node.astext(), as_block=block)
+    translator.body.append(f"<p>{formula}</p>" if block else formula)
+    raise nodes.SkipNode
+
+
 def setup(app):
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     publish(DOCS / "generated")
     app.connect("source-read", say_what_is_missing)
     app.connect("missing-reference", keep_as_text)
