@@ -146,8 +146,9 @@ def test_sample_needs_a_generator(documents):
 def test_generated_digits_look_like_their_cluster(digits):
     X = digits[0][np.isin(digits[1], [0, 1, 4])]
 
-    def likeness(seed, **params):
-        model = DisCoderClusterer(3, regularizer="generator", random_state=seed, **params).fit(X)
+    def likeness(seed, max_epochs):
+        model = clusterer(3, regularizer="generator", max_epochs=max_epochs, random_state=seed)
+        model.fit(X)
         samples, labels = model.sample(150)
         judge = KNeighborsClassifier().fit(X.reshape(len(X), -1), model.labels_)
         return judge.score(samples.reshape(150, -1), labels)
