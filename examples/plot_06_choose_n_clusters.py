@@ -2,8 +2,9 @@
 Choosing the number of clusters
 ===============================
 
-:func:`~aetlearn.metrics.separation_scorer` needs no labels, and does not favour many clusters. The
-data here are four of the ten digits, as vectors.
+``n_clusters="auto"`` finds the number in one fit. To compare numbers yourself, use
+:func:`~aetlearn.metrics.separation_scorer`, which needs no labels and does not favour many
+clusters. The data here are four of the ten digits, as vectors.
 """
 
 import matplotlib.pyplot as plt

@@ -4,7 +4,8 @@ From a folder of photos to clusters and look-alikes
 
 A list of paths is an ``X``. Set ``folder`` to photos of your own. So that the example needs no
 download, it first fills a folder with tiles of the two photos that scikit-learn ships, by
-danielbuechele and vultilion (CC BY 2.0).
+danielbuechele and vultilion (CC BY 2.0). On everyday photos, a :doc:`pretrained model
+</pretrained>` in place of AET gives better clusters.
 """
 
 from pathlib import Path

@@ -3,8 +3,8 @@ From pictures to a report
 =========================
 
 The clusterer gets handwritten digits, with neither their labels nor the number of classes. For
-photos of your own, set ``images = aetlearn.datasets.list_images(folder)``. The example needs the
-``report`` extra.
+pictures of your own, set ``images = aetlearn.datasets.list_images(folder)``, and for everyday
+photos use a :doc:`pretrained model </pretrained>`. The example needs the ``report`` extra.
 """
 
 # sphinx_gallery_capture_repr = ("_repr_html_",)
