@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import confusion_matrix
+from sklearn.model_selection import StratifiedKFold
 
 _N_FOLDS = 5
 # In standard errors. Lower mirrors with fewer labels, and sooner joins a class to its mirror image.
@@ -21,13 +22,11 @@ def mirror_keeps_classes(features: np.ndarray, mirrored: np.ndarray, y: np.ndarr
     if len(counts) < 2 or counts.min() < _N_FOLDS:
         return False
     scale = np.sqrt(features.var(0).sum()) or 1.0
-    folds = y.argsort(kind="stable").argsort() % _N_FOLDS
     plain, flipped = np.empty_like(y), np.empty_like(y)
-    for fold in range(_N_FOLDS):
-        held = folds == fold
+    for train, held in StratifiedKFold(_N_FOLDS).split(features, y):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model = RidgeClassifier(class_weight="balanced").fit(features[~held] / scale, y[~held])
+            model = RidgeClassifier(class_weight="balanced").fit(features[train] / scale, y[train])
         plain[held], flipped[held] = (model.predict(x[held] / scale) for x in (features, mirrored))
 
     confusion = confusion_matrix(y, flipped)

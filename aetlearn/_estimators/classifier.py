@@ -53,8 +53,8 @@ _SHARE_FOR_SPREADING, _FEWEST_TO_SPREAD_OVER = 0.2, 500  # under max_time
 class DisCoderClassifier(mixins.NeuralClassifier, EncoderParameters):
     """Classify images, documents or vectors from a few labels and many unlabelled rows.
 
-    ``-1`` in ``y`` marks a row without a label. With string classes, ``y`` must have dtype
-    object. Read more in :doc:`/discoder`.
+    ``-1``, None, NaN or ``pd.NA`` in ``y`` marks a row without a label. Read more in
+    :doc:`/discoder`.
 
     Parameters
     ----------

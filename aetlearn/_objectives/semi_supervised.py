@@ -29,9 +29,7 @@ class SemiSupervisedDisCoder(CategoricalDisCoder):
         with torch.no_grad():
             labeled = self.views.augmentation(self.encoder.rescale(batch.labeled))
         log_p = self.log_p(self.code(labeled))[:, 0]
-        supervised = F.nll_loss(log_p, batch.y)
-        if self.label_smoothing:
-            supervised = supervised.lerp(-log_p.mean(), self.label_smoothing)
+        supervised = F.cross_entropy(log_p, batch.y, label_smoothing=self.label_smoothing)
         return {**super().encoder_terms(batch), "supervised_loss": supervised}
 
     def negative_entropy(self, log_p: Tensor) -> Tensor:
