@@ -47,6 +47,15 @@ def outputs(estimator, X):
     return estimator.transform(X) if hasattr(estimator, "transform") else estimator.predict_proba(X)
 
 
+def wedges(turns):
+    """Wedges in random colours. Classes are quarter turns: 0 and 2 are each other's mirror."""
+    rng, y = np.random.RandomState(0), np.arange(160) % 2
+    down, right = np.mgrid[-1:1:16j, -1:1:16j]
+    shapes = [np.rot90(np.abs(down) < 0.45 * (right + 0.8), turn) for turn in turns]
+    X = np.array(shapes)[y, :, :, None] * rng.uniform(0.4, 1, (160, 1, 1, 3))
+    return (X + 0.1 * rng.rand(*X.shape)).astype(np.float32), y
+
+
 def own_module():
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -131,16 +131,19 @@ def test_negative_samples_are_pushed_towards_high_entropy(cls):
     assert_sum_of(loss, [main, penalty], objective)
 
 
-def test_labelled_rows_add_their_cross_entropy_under_augmentation():
+@pytest.mark.parametrize("smoothing", [0.0, 0.2])
+def test_labelled_rows_add_their_cross_entropy_under_augmentation(smoothing):
     X, labeled = torch.randn(2, 12, 5)
     objective = objective_of(DisCoderClassifier, X)
+    objective.label_smoothing = smoothing
     loss, rescale = loss_of(objective, Batch(X, CLASSES, labeled)), objective.encoder.rescale
     p_labeled, p = (
         probabilities(objective, objective.views.augmentation(rescale(rows)))
         for rows in (labeled, X)
     )
     main = discoder(p, pseudo_labels(probabilities(objective, rescale(X))))
-    assert_sum_of(loss, [main, cross_entropy(p_labeled, CLASSES)], objective)
+    supervised = cross_entropy(p_labeled, CLASSES).lerp(-p_labeled.log().mean(), smoothing)
+    assert_sum_of(loss, [main, supervised], objective)
 
 
 @pytest.mark.parametrize("selection", ["two_views", "same_view"])

@@ -3,8 +3,9 @@ import pytest
 import torch
 from sklearn.neighbors import KNeighborsClassifier
 
-from aetlearn import DisCoderClusterer
+from aetlearn import AETFeaturizer, DisCoderClusterer
 from aetlearn._clustering.neighbors import nearest_rows
+from aetlearn._estimators import self_supervised
 from aetlearn._estimators.validation import validate_input
 from aetlearn._modalities import modality_of
 from aetlearn._networks.features import StableProjection, view_moments
@@ -57,3 +58,17 @@ def test_the_embedding_ignores_what_differs_between_neighbours(copies):
         features = embedding(images)[::copies].numpy()
         scores.append(KNeighborsClassifier(1).fit(features[:4], y[:4]).score(features, y))
     assert scores[1] > scores[0] + 0.1
+
+
+def test_a_featurizers_embedding_gains_by_neighbours(digits, monkeypatch):
+    X, y = digits[0][:600], digits[1][:600]
+
+    def accuracy_from_30_labels():
+        features = AETFeaturizer(max_epochs=0, random_state=0).fit_transform(X)
+        draws = np.arange(600).reshape(-1, 30)
+        nearest = KNeighborsClassifier(1)
+        return np.mean([nearest.fit(features[rows], y[rows]).score(features, y) for rows in draws])
+
+    with_neighbours = accuracy_from_30_labels()
+    monkeypatch.setattr(self_supervised, "view_moments", lambda pairs, _: view_moments(pairs))
+    assert with_neighbours > accuracy_from_30_labels() + 0.03

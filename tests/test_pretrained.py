@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
@@ -23,15 +22,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 from tiny_models import (
-    LAYERS,
+    WORDS,
     assert_close,
     cosines,
     saved,
     write_clip,
     write_clip_vision,
     write_dino,
-    write_model,
     write_resnet,
+    write_sentence_model,
     write_vit_classifier,
 )
 
@@ -39,7 +38,6 @@ import aetlearn
 from aetlearn import PretrainedFeaturizer
 from aetlearn._estimators import pretrained
 
-WORDS = ["red", "green", "blue", "cat", "dog", "query", ":"]
 TEXTS = ["red cat", "", "blue dog green dog red dog", "dog", "green cat blue"]
 
 
@@ -56,13 +54,8 @@ def dino(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bert(tmp_path_factory):
-    """A sentence model that reads ten words."""
-    plain, folder = tmp_path_factory.mktemp("plain"), tmp_path_factory.mktemp("bert")
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
-    tokenizer = transformers.BertTokenizer({t: i for i, t in enumerate(tokens)})
-    config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **LAYERS)
-    write_model(plain, transformers.BertModel, config, tokenizer)
-    SentenceTransformer(str(plain), device="cpu").save(str(folder), create_model_card=False)
+    folder = tmp_path_factory.mktemp("bert")
+    write_sentence_model(folder)
     return folder
 
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 from helpers import class_name, one_of_each
 from numpy.testing import assert_allclose
+from saved_models import composed
 from saved_models.make import Epochs, inputs, interrupted_fits, outputs, tiny_estimators
 from sklearn.base import clone
 
@@ -48,6 +49,27 @@ def test_a_stored_model_opens_whole_and_goes_on(path, tmp_path):
         assert_allclose(outputs(model, X), expected[path.stem], atol=2e-3)
         assert model.partial_fit(X, y).n_iter_ == expected[f"{path.stem}.n_iter_"] + 1
         assert not np.array_equal(outputs(model, X), expected[path.stem])
+
+
+@stored("composed/*.joblib", "composed/*.safetensors")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_stored_model_of_several_parts(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(path.parent)  # where its pretrained model lies
+    model = joblib.load(path) if path.suffix == ".joblib" else aetlearn.load(path)
+    model.save(tmp_path / "again")
+    expected, (X, y) = expected_of(path), composed.inputs(path.stem)
+    for opened in (aetlearn.load(tmp_path / "again"), model):
+        for name, result in composed.results(opened, X).items():
+            assert_allclose(result, expected[f"{path.stem}.{name}"], atol=2e-3, rtol=1e-3)
+    if hasattr(model, "partial_fit"):
+        assert model.n_iter_ + 1 == model.partial_fit(X, y).n_iter_
+
+
+@stored("composed/*.pickle")
+def test_a_stored_torch_module_of_two_views(path):
+    images = torch.tensor(composed.inputs(path.stem)[0][:8]).movedim(3, 1)
+    result = pickle.loads(path.read_bytes())(images).detach()
+    assert_allclose(result, expected_of(path)[f"{path.stem}.outputs"], atol=2e-3)
 
 
 @stored("pipeline.pkl")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_weights, quick_aet
+from helpers import assert_same_weights, quick_aet, wedges
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from skorch.callbacks import Callback
@@ -11,19 +11,11 @@ from skorch.callbacks import Callback
 import aetlearn
 from aetlearn import DisCoderClassifier
 from aetlearn._clustering.mirroring import mirror_keeps_classes
+from aetlearn._estimators import classifier, self_training
 from aetlearn._estimators.self_training import surest_by_q
 from aetlearn._objectives.views import RandomMirror
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-
-
-def wedges(turns):
-    """Wedges in random colours. Classes are quarter turns: 0 and 2 are each other's mirror."""
-    rng, y = np.random.RandomState(0), np.arange(160) % 2
-    down, right = np.mgrid[-1:1:16j, -1:1:16j]
-    shapes = [np.rot90(np.abs(down) < 0.45 * (right + 0.8), turn) for turn in turns]
-    X = np.array(shapes)[y, :, :, None] * rng.uniform(0.4, 1, (160, 1, 1, 3))
-    return (X + 0.1 * rng.rand(*X.shape)).astype(np.float32), y
 
 
 def fitted(turns, **params):
@@ -48,9 +40,21 @@ def test_classes_that_are_mirror_images_stay_apart():
 def test_symmetric_classes_are_mirrored(up_and_down):
     model, X, y, _ = up_and_down
     assert model.config_.mirror and model.config_.zoom > 1
+    assert model.objective_.label_smoothing == model.config_.label_smoothing > 0
     assert isinstance(model.objective_.views.augmentation, RandomMirror)
     assert model.score(X, y) > 0.95
     assert [row["epoch"] for row in model.history_] == [1, 2, 3]
+
+
+def test_rounds_learn_from_the_unlabelled_rows(digits, monkeypatch):
+    X, y = digits[0][:600], digits[1][:600]
+    few = np.where(np.arange(600) < 20, y, -1)
+    start = FrozenEstimator(quick_aet(max_epochs=0).fit(X))
+    model = DisCoderClassifier(encoder=start, max_epochs=6, batch_size=32, random_state=0)
+    monkeypatch.setattr(classifier, "imitate", lambda *_: None)  # it would leave nothing to learn
+    with_pseudo_labels = model.fit(X, few).score(X, y)
+    monkeypatch.setattr(self_training, "surest_by_q", lambda log_p, *_: np.full(len(log_p), -1))
+    assert with_pseudo_labels > model.fit(X, few).score(X, y) + 0.03
 
 
 def test_a_view_that_is_given_is_all_that_is_used():

@@ -1,9 +1,12 @@
 """Small pretrained models with random weights, written as their publishers write them."""
 
+import tempfile
+
 import numpy as np
 import torch
 import transformers
 from PIL import Image
+from sentence_transformers import SentenceTransformer
 
 LAYERS = {
     "hidden_size": 16,
@@ -12,6 +15,7 @@ LAYERS = {
     "intermediate_size": 16,
     "initializer_range": 0.2,
 }
+WORDS = ["red", "green", "blue", "cat", "dog", "query", ":"]
 VISION = {**LAYERS, "image_size": 16, "patch_size": 8}
 CROPPED = {"size": {"shortest_edge": 20}, "crop_size": {"height": 16, "width": 16}}
 SQUASHED = {"size": {"height": 16, "width": 16}}
@@ -60,6 +64,16 @@ def write_clip_vision(folder):
     processor = transformers.CLIPImageProcessorPil(**CROPPED)
     model = write_model(folder, transformers.CLIPVisionModelWithProjection, config, processor)
     return processor, lambda pixels: model(pixels).image_embeds
+
+
+def write_sentence_model(folder):
+    """It reads ten words."""
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    tokenizer = transformers.BertTokenizer({t: i for i, t in enumerate(tokens)})
+    config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **LAYERS)
+    with tempfile.TemporaryDirectory() as plain:
+        write_model(plain, transformers.BertModel, config, tokenizer)
+        SentenceTransformer(plain, device="cpu").save(str(folder), create_model_card=False)
 
 
 def cosines(first, second):

@@ -1,0 +1,84 @@
+"""Write stored models that are made of several parts: pretrained, pretrained by AET, or merged.
+
+    PYTHONPATH=tests python tests/saved_models/composed.py
+
+The pretrained models are tiny ones with random weights. They lie beside the files, which name them
+by relative paths. Files that exist are never written again.
+"""
+
+import contextlib
+import dataclasses
+import pickle
+from pathlib import Path
+from unittest import mock
+
+import joblib
+import numpy as np
+from helpers import outputs, wedges
+from sklearn.datasets import make_blobs
+from sklearn.frozen import FrozenEstimator
+from tiny_models import write_dino, write_sentence_model
+
+import aetlearn
+from aetlearn._modalities.images import Images
+from aetlearn._storage import models
+
+
+def inputs(name):
+    if name.endswith("texts"):
+        return ["red cat", "blue dog green dog", "dog"], None
+    if name.endswith("vectors"):
+        return make_blobs(60, 4, centers=4, cluster_std=0.3, random_state=0)
+    X, y = wedges((1, 3))
+    return X, np.where(np.arange(len(y)) < 40, y, -1)
+
+
+def results(model, X):
+    """Of a few rows, by each method that reads a stored part of its own."""
+    found = {"outputs": outputs(model, X[:8])}
+    if isinstance(model, aetlearn.DisCoderClusterer):
+        found |= {"typicality": model.score_samples(X[:8]), "children": model.children_}
+    return found
+
+
+def fitted_models():
+    quick = {"max_epochs": 2, "random_state": 0}
+    images, vectors = inputs(""), inputs("vectors")
+    featurizer = FrozenEstimator(aetlearn.AETFeaturizer(**quick).fit(*images))
+    unfitted = aetlearn.AETFeaturizer(encoder="strided", **quick)
+    found = aetlearn.DisCoderClusterer("auto", encoder="linear", random_state=0).fit(*vectors)
+    mirroring = aetlearn.DisCoderClassifier(encoder=featurizer, **quick).fit(*images)
+    assert mirroring.config_.mirror and mirroring.config_.zoom > 1
+    return {
+        "pretrained": aetlearn.PretrainedFeaturizer("./dino").fit(*images),
+        "pretrained-texts": aetlearn.PretrainedFeaturizer("./bert").fit(*inputs("texts")),
+        "adapted-features": aetlearn.AETFeaturizer(encoder="./dino", **quick).fit(*images),
+        "adapted-clusters": aetlearn.DisCoderClusterer(2, encoder="./dino", **quick).fit(*images),
+        "after-aet": aetlearn.DisCoderClusterer(2, encoder=unfitted, **quick).fit(*images),
+        "mirroring": mirroring,
+        "auto-vectors": found,
+        "merged-vectors": found.merge(2),
+    }
+
+
+def main():
+    def narrow(*args, defaults=Images.defaults):
+        return dataclasses.replace(defaults(*args), width=2)
+
+    folder = Path(__file__).with_name(f"format{models.FORMAT_VERSION}") / "composed"
+    folder.mkdir()
+    with contextlib.chdir(folder), mock.patch.object(Images, "defaults", narrow):
+        write_dino(Path("dino"))
+        write_sentence_model(Path("bert"))
+        expected = {}
+        for name, model in fitted_models().items():
+            model.save(f"{name}.safetensors")
+            joblib.dump(model, f"{name}.joblib")
+            expected |= {f"{name}.{k}": v for k, v in results(model, inputs(name)[0]).items()}
+            if name == "mirroring":
+                Path(f"{name}.pickle").write_bytes(pickle.dumps(model.to_torch()))
+        np.savez_compressed("outputs.npz", **expected)
+
+
+if __name__ == "__main__":
+    main()
