@@ -3,6 +3,8 @@ import errno
 import multiprocessing
 import os
 import signal
+import threading
+import types
 
 import numpy as np
 import pytest
@@ -193,6 +195,38 @@ def test_a_view_whose_settings_have_changed_finds_no_checkpoint(data, tmp_path, 
     assert [epochs_run(model, data[0]), epochs_run(model, data[0])] == [2, 0]
     monkeypatch.setitem(SETTINGS, "noise", 0.1)
     assert epochs_run(model, data[0]) == 2
+
+
+USERS_CODE = {
+    "a class of settings": "class C: noise = {}\nview = lambda x: x * C.noise",
+    "an object of settings": "class C: pass\nc = C(); c.noise = {}\nview = lambda x: x * c.noise",
+    "a module of settings": "config.noise = {}\nview = lambda x: x * config.noise",
+    "an inner function": "noise = {}\nview = lambda x: (lambda: x * noise)()",
+    "a callable object": "class View:\n def __call__(self, x): return x * {}\nview = View()",
+    "a static method": "class C:\n @staticmethod\n def f(): return {}\nview = lambda x: x * C.f()",
+    "a module's class": "class View(torch.nn.Module): noise = {}\nview = View()",
+    "a lock": "class C: pass\nview = C(); view.lock = threading.Lock(); view.noise = {}",
+}
+
+
+@pytest.mark.parametrize("code", USERS_CODE.values(), ids=USERS_CODE)
+def test_the_key_follows_the_users_code_wherever_it_keeps_a_setting(code):
+    def key(noise):
+        scope = {"__name__": "script", "torch": torch, "threading": threading}
+        scope["config"] = types.ModuleType("config")
+        exec(code.format(noise), scope)
+        return fingerprint(scope["view"], thorough=True)
+
+    assert key(0.1) == key(0.1) != key(3.0)
+
+
+def test_freezing_a_layer_finds_no_checkpoint(data, tmp_path):
+    module = own_module()
+    model = quick_aet(encoder=module, checkpoint_dir=tmp_path)
+    assert epochs_run(model, data[0]) == 2
+    for change in (lambda: module[0].requires_grad_(False), module[2].eval):
+        change()
+        assert [epochs_run(model, data[0]), epochs_run(model, data[0])] == [2, 0]
 
 
 def test_the_folder_is_expanded_and_tried_before_training(data, tmp_path, monkeypatch):

@@ -2,10 +2,11 @@
 
 import functools
 import hashlib
+import pickle
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType, SimpleNamespace
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import joblib
@@ -14,61 +15,129 @@ import torch
 from torch import Tensor, nn
 
 # The kinds of global that count as part of a function that names them.
-FIXED_GLOBALS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
-_SETTINGS_TOO = (*FIXED_GLOBALS, dict, list, SimpleNamespace, Namespace)
+_CONSTANTS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
+_SETTINGS = (*_CONSTANTS, dict, list, SimpleNamespace, Namespace, functools.partial)
 
 
-def fingerprint(value: Any, hashed_globals: tuple[type, ...] = _SETTINGS_TOO) -> str:
+def fingerprint(value: Any, thorough: bool = False) -> str:
+    """``thorough`` adds the settings that the user's code reads, and which layers are frozen.
+
+    Without it the digest is that of release 0.1, which its stored files depend on.
+    """
     digest = hashlib.sha256()
-    for piece in _pieces(value, set(), hashed_globals):
+    for piece in _pieces(value, set(), thorough):
         digest.update(piece)
     return digest.hexdigest()[:32]
 
 
-def _pieces(value: Any, seen: set[int], hashed_globals: tuple[type, ...]) -> Iterator[bytes]:
+def _pieces(value: Any, seen: set[int], thorough: bool) -> Iterator[bytes]:
     yield type(value).__qualname__.encode()
     if isinstance(value, Tensor):
         yield repr(tuple(value.shape)).encode()
         yield value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
-    elif (parts := _parts(value, seen, hashed_globals)) is None:
+    elif (parts := _parts(value, seen, thorough)) is None:
         yield (value.__qualname__ if isinstance(value, type) else joblib.hash(value)).encode()
     else:
         for part in parts:
-            yield from _pieces(part, seen, hashed_globals)
+            yield from _pieces(part, seen, thorough)
         yield b"end"
 
 
-def _parts(value: Any, seen: set[int], hashed_globals: tuple[type, ...]) -> Any:
+def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
     """What a value consists of, where joblib would hash its address or its name alone."""
-    if isinstance(value, nn.Module | FunctionType):  # these can refer to themselves
+    own_object = thorough and _is_own_object(value)
+    if own_object or isinstance(value, nn.Module | FunctionType):  # these can refer to themselves
         if id(value) in seen:
             return ()
         seen.add(id(value))
-    if isinstance(value, list | tuple | Iterator):
+    if isinstance(value, list | tuple) or (isinstance(value, Iterator) and not own_object):
         return value
     if isinstance(value, dict):
         return sorted(value.items(), key=lambda item: str(item[0]))
     if isinstance(value, nn.Module):
-        settings = {k: v for k, v in vars(value).items() if k[0] != "_" and k != "training"}
-        own = [*value.parameters(recurse=False), *value.buffers(recurse=False)]
-        weights = [tensor for tensor in own if not nn.parameter.is_lazy(tensor)]
-        return _own_methods(value), settings, weights, list(value.children())
+        return _parts_of_module(value, thorough)
     if isinstance(value, functools.partial):
         return value.func, value.args, value.keywords
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     if isinstance(value, FunctionType):
-        if _is_from_a_library(value):
-            return [value.__qualname__]
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
-        used = [item for item in named if isinstance(item, hashed_globals)]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, captured, used
+        return _parts_of_function(value, thorough)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return _own_methods(value), value.get_params(deep=False)
-    return None
+        return type(value) if own_object else _own_methods(value), value.get_params(deep=False)
+    if not own_object:
+        return None
+    if isinstance(value, type):
+        return value.__qualname__, _class_members(value)
+    return type(value), {name: _as_setting(item) for name, item in vars(value).items()}
+
+
+def _parts_of_module(module: nn.Module, thorough: bool) -> tuple[Any, ...]:
+    settings = {k: v for k, v in vars(module).items() if k[0] != "_" and k != "training"}
+    learning = [weight.requires_grad for weight in module.parameters(recurse=False)]
+    if thorough and not (module.training and all(learning)):
+        settings["training"] = module.training, learning
+    own = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
+    weights = [tensor for tensor in own if not nn.parameter.is_lazy(tensor)]
+    code = type(module) if thorough and _is_own_object(module) else _own_methods(module)
+    return code, settings, weights, list(module.children())
+
+
+def _parts_of_function(function: FunctionType, thorough: bool) -> Any:
+    if _is_from_a_library(function):
+        return [function.__qualname__]
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    code, scope = function.__code__, function.__globals__
+    if thorough:
+        used = _settings_named(scope, _names_in(code))
+    else:
+        used = [scope[name] for name in code.co_names if isinstance(scope.get(name), _CONSTANTS)]
+    return code, function.__defaults__, function.__kwdefaults__, captured, used
+
+
+def _names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that code names, in its inner functions too."""
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
+def _settings_named(scope: Mapping[str, Any], names: list[str]) -> list[Any]:
+    """Also those in the user's modules, as in ``config.NOISE``."""
+    named = [scope.get(name) for name in names]
+    modules = (item for item in named if isinstance(item, ModuleType))
+    for module in [module for module in modules if not _is_a_library(module.__name__)]:
+        named += [vars(module).get(name) for name in names]
+    return [item for item in named if _is_setting(item)]
+
+
+def _class_members(cls: type) -> list[Any]:
+    """The methods and the class attributes that the user wrote."""
+    members = [
+        item.fget if isinstance(item, property) else getattr(item, "__func__", item)
+        for base in cls.__mro__
+        if not _is_from_a_library(base)
+        for name, item in vars(base).items()
+        if not name.startswith("__") or isinstance(item, FunctionType)
+    ]
+    return [item for item in members if _is_setting(item)]
+
+
+def _as_setting(attribute: Any) -> Any:
+    try:
+        return attribute if _is_setting(attribute) else joblib.hash(attribute)
+    except (TypeError, pickle.PicklingError):  # such as an open file or a lock
+        return None
+
+
+def _is_setting(value: Any) -> bool:
+    return isinstance(value, _SETTINGS) or _is_own_object(value)
+
+
+def _is_own_object(value: Any) -> bool:
+    """Whether it is a class of the user's, or an instance of one with attributes."""
+    cls = value if isinstance(value, type) else type(value)
+    return not _is_from_a_library(cls) and hasattr(value, "__dict__")
 
 
 def _own_methods(value: Any) -> list[FunctionType]:
@@ -80,6 +149,10 @@ def _own_methods(value: Any) -> list[FunctionType]:
 
 
 def _is_from_a_library(definition: Any) -> bool:
-    package = (definition.__module__ or "").partition(".")[0]
+    return _is_a_library(definition.__module__ or "")
+
+
+def _is_a_library(module_name: str) -> bool:
+    package = module_name.partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return package in {"aetlearn", *sys.stdlib_module_names} or "-packages" in file

@@ -6,7 +6,7 @@ Nothing here follows today's code: it describes files that exist.
 import re
 from typing import Any
 
-from .fingerprint import FIXED_GLOBALS, fingerprint
+from .fingerprint import fingerprint
 
 # Pickles of ``to_torch()`` name the left module.
 MOVED_MODULES = {"aetlearn._estimators.exported": "aetlearn._networks.exported"}
@@ -83,4 +83,4 @@ def checkpoint_key(cls: type, params: dict[str, Any], start: tuple[Any, ...], *d
         for name, value in params.items()
         if not (isinstance(value, str) and value in _CHANGED_DEFAULTS.get(name, ()))
     }
-    return fingerprint(((cls, params, *start), *data), FIXED_GLOBALS)
+    return fingerprint(((cls, params, *start), *data))

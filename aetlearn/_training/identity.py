@@ -39,8 +39,8 @@ class FitIdentity:
         tempfile.TemporaryFile(dir=folder).close()  # an unwritable folder fails before the training
         start = seed, self.start, self.going_on_from
         portable = {name: value for name, value in params.items() if name != "device"}
-        key = fingerprint((self.estimator_class, portable, start, self.source.chunks(), self.y))
-        checkpoints = Checkpoints(folder, key)
+        fit = self.estimator_class, portable, start, self.source.chunks(), self.y
+        checkpoints = Checkpoints(folder, fingerprint(fit, thorough=True))
         if not checkpoints.exist() and any(folder.glob("*.safetensors")):
             data = device.type, self.source.chunks(), self.y
             earlier = Checkpoints(
