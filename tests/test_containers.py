@@ -173,10 +173,20 @@ def test_a_huge_no_data_pixel_is_named(photos, mark):
                 call(form)
 
 
+def test_eight_bits_after_a_fit_on_twelve_warn(photos):
+    model = untrained().fit(photos.astype(np.uint16) * 16)
+    with pytest.warns(UserWarning, match="same units"):
+        model.transform(photos)
+
+
 def test_a_no_data_code_is_named_only_where_it_stands_apart(photos):
     X = photos.astype(np.int16)
     X[7, 10, 10] = -9999
     with pytest.warns(UserWarning, match="Row 7 .* -9999"):
+        untrained().fit(X)
+    X = photos.astype(np.uint16) * 16
+    X[7, 10, 10] = 65535
+    with pytest.warns(UserWarning, match="Row 7 .* 65535"):
         untrained().fit(X)
     X = photos.astype(np.int16) * 8 - 999
     X[7, 10, 10] = -999

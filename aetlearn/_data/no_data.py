@@ -7,24 +7,9 @@ import numpy as np
 # Such as float32's least value and netCDF's 9.97e36. No picture's scale survives them.
 _NEVER_DATA = 1e30
 # These can be data too, so they count only where they stand far from all other values.
-_CODES = np.array(
-    [
-        -(2**31),
-        -32768,
-        -32767,
-        -999999,
-        -99999,
-        -9999,
-        -999,
-        9999,
-        99999,
-        2**31,
-        2**32,
-        -1e20,
-        1e20,
-    ],
-    dtype=np.float32,
-)
+_ENDS_OF_TYPES = -(2**31), -32768, -32767, 32767, 65535, 2**31, 2**32
+_CUSTOMARY = -1e20, -999999, -99999, -9999, -999, 9999, 99999, 1e20
+_CODES = np.array([*_ENDS_OF_TYPES, *_CUSTOMARY], dtype=np.float32)
 _ADVICE = "looks like a mark for missing data. Fill such pixels, for example with the median."
 
 

@@ -44,7 +44,8 @@ def warn_if_rescaled(source: Source, fitted: tuple[float, float]) -> None:
     assert isinstance(sample, Tensor)
     found = float(sample.min()), float(sample.max())
     peak, fitted_peak = max(map(abs, found)), max(map(abs, fitted))
-    shrunk = peak > 0 and (50 * peak < fitted_peak or peak <= 1 < fitted_peak / 8)
+    fewer_bits = any(peak <= white < fitted_peak / 8 for white in (1, 255))
+    shrunk = peak > 0 and (50 * peak < fitted_peak or fewer_bits)
     if shrunk or peak > 8 * fitted_peak > 0:
         warnings.warn(
             f"The images range from {found[0]:g} to {found[1]:g}, but those at fit ranged from "

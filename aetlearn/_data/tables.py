@@ -15,6 +15,8 @@ _ROWS_TO_JUDGE_BY = 5000
 _FILLED = 0.6
 # Partly filled columns of numbers that any table may have. Word counts have far more.
 _PARTLY_FILLED_COLUMNS = 5
+# The same where no column is filled, so that only their values tell them from words.
+_MOST_GAPPY_COLUMNS = 100
 # A word that is counted has at least this share of ones, unless it is very frequent.
 _ONES_AMONG_COUNTS = 0.25
 # Independent 0/1 columns avoid this many expected overlaps with a chance of exp(-12).
@@ -35,8 +37,8 @@ def is_table(matrix: sp.csr_array) -> bool:
         return True
     if sure or possible:
         warnings.warn(
-            "X is sparse and is taken as documents, but it looks like a table: it has columns of "
-            "numbers that are filled in most rows beside sparse ones. For a table, pass "
+            "X is sparse and is taken as documents, but it looks like a table: it has one-hot "
+            "columns, or columns of numbers that are filled in many rows. For a table, pass "
             "X.toarray() or set sparse_threshold=0 in the ColumnTransformer; reduce text or very "
             "many categories first, as with TruncatedSVD. For documents, put a TfidfTransformer "
             "first.",
@@ -53,7 +55,8 @@ def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
     filled = ~flags & (uses >= _FILLED * sample.shape[0])
     partly = ~flags & ~filled
     if not filled.any():
-        return False, False
+        few_measured = 0 < partly.sum() <= _MOST_GAPPY_COLUMNS and _is_continuous(sample[:, partly])
+        return False, few_measured or _has_one_hot_block(sample[:, flags])
     numbers = sample[:, filled]
     counted = (partly & (ones >= _ONES_AMONG_COUNTS)).sum()
     # Stop words in short texts also fill columns beside 0/1 ones, but often with a one.
