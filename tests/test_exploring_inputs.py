@@ -57,6 +57,20 @@ FORMS = {
 }
 
 
+def test_a_report_never_reads_all_stored_images_at_once(digits):
+    X, largest = np.tile(digits[0], (2, 1, 1)), []
+
+    class Stored:
+        shape, dtype = X.shape, X.dtype
+
+        def __getitem__(self, rows):
+            largest.append(len(X[rows]))
+            return X[rows]
+
+    report = describe_clusters(DisCoderClusterer(3, **QUICK).fit(X[:60]), Stored())
+    assert report.table["size"].sum() == len(X) > 2 * max(largest)
+
+
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_of_input(fitted, name, tmp_path):
     model, X = fitted[name.split()[0]]

@@ -52,6 +52,8 @@ def is_stored_array(X: Any) -> bool:
 
 
 def from_stored_array(X: Any) -> LazyArray:
+    if isinstance(X, LazyArray):
+        return X
     whole_rows = (slice(None),) * (len(X.shape) - 1)
 
     def fetch(rows: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def describe_clusters(model: Any, X: Any) -> ClusterReport:
         )
     check_is_fitted(clusterer)
 
-    X = features = _in_memory(X)
+    X = features = _readable_again(X, reader=(*earlier, clusterer)[0])
     for step in earlier:
         features = step.transform(features)
     log_p = np.asarray(clusterer.transform(features))
@@ -81,14 +81,17 @@ def describe_clusters(model: Any, X: Any) -> ClusterReport:
     return ClusterReport(page)
 
 
-def _in_memory(X: Any) -> Any:
+def _readable_again(X: Any, reader: Any) -> Any:
     """X as what gives its rows again, and in any order."""
     if not (isinstance(X, torch.Tensor | Dataset) or is_stored_array(X)):
         return list(X) if isinstance(X, Iterator) else X
     rows = unpack(X, images_only=False)
     if isinstance(rows, MixedImages):
         return [rows.images[row] for row in range(len(rows))]
-    return rows[:] if isinstance(rows, LazyArray) else rows
+    if not isinstance(rows, LazyArray):
+        return rows
+    # Our estimators read images by the batch, and the page needs only a few of them.
+    return rows if rows.ndim > 2 and hasattr(reader, "channel_axis") else rows[:]
 
 
 def _check_extra() -> None:

@@ -13,6 +13,7 @@ from PIL import Image
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
+from .._data.lazy import LazyArray
 from ._content import Content
 from ._images import Images
 from ._tables import SparseTable, Table
@@ -47,7 +48,7 @@ def content_of(X: Any, features: Any, steps: Sequence[Any], n_rows: int) -> Cont
 
 def _plain(X: Any) -> Any:
     """X as a list, an array, a sparse matrix or a pandas object."""
-    if isinstance(X, pd.Series | pd.DataFrame | np.ndarray) or sp.issparse(X):
+    if isinstance(X, pd.Series | pd.DataFrame | np.ndarray | LazyArray) or sp.issparse(X):
         return X
     if isinstance(X, torch.Tensor):
         return X.detach().cpu().to_dense().float().numpy()
