@@ -115,6 +115,24 @@ def test_a_trained_featurizer_gives_better_clusters_than_an_untrained_one(digits
     assert scores[1] > max(0.7, scores[0] + 0.05)
 
 
+@each_estimator
+def test_an_unfitted_featurizer_reads_images_as_its_owner_says(estimator, photos):
+    flat = photos.reshape(24, -1)
+    reading = {"image_shape": (20, 24, 3), "image_size": 8, "normalize": None}
+    told_owner = started_from(quick_aet(), estimator, **reading).fit(flat, LABELS)
+    told_itself = started_from(quick_aet(**reading), estimator).fit(flat, LABELS)
+    assert told_owner.input_spec_.shape == (3, 8, 8)
+    np.testing.assert_array_equal(outputs(told_owner, flat), outputs(told_itself, flat))
+
+
+def test_a_reading_that_the_featurizer_cannot_follow_is_refused(featurizer, photos):
+    for start in featurizer, quick_aet(image_size=16):
+        with pytest.raises(ValueError, match="image_size=8, but the featurizer"):
+            started_from(start, ESTIMATORS[0], image_size=8).fit(photos)
+    with pytest.raises(ValueError, match="at least 2 samples"):
+        DisCoderClusterer("auto", encoder=featurizer).fit(photos[:1])
+
+
 def test_what_cannot_be_a_start(featurizer, photos):
     with pytest.raises(ValueError, match="learns from scratch"):
         DisCoderClusterer(2, encoder=PCA()).fit(photos)

@@ -15,14 +15,17 @@ from .._modalities import modality_of
 from .._modalities.base import Modality
 from .._modalities.featurized import FeaturizedImages
 from .._modalities.pretrained import names_a_model
+from .._storage.fingerprint import fingerprint
 from .._training.run import TrainingRun
 from .aet import AETFeaturizer
 from .self_supervised import SelfSupervisedFeaturizer
-from .training_input import Taken
+from .training_input import Taken, require_two_rows
 from .validation import check_column_names, validate_input
 
 _TIME_SHARE = 0.45  # of max_time; more leaves too little for the clusters or classes
 _SHARED_PARAMS = "view", "normalize", "max_epochs", "batch_size", "precision", "compile", "verbose"
+# How images are read, with the value that leaves each open.
+_READING = {"image_shape": None, "channel_axis": "auto", "image_size": "auto", "normalize": "auto"}
 
 
 def take_featurizer(params: Any, X: Any, run: TrainingRun) -> tuple[Any, Any]:
@@ -38,12 +41,15 @@ def take_featurizer(params: Any, X: Any, run: TrainingRun) -> tuple[Any, Any]:
             "pass a pretrained model's name as the encoder."
         )
     check_column_names(params, X, reset=True)
-    if featurizer is given and not featurizer.__sklearn_is_fitted__():
-        featurizer = inheriting(featurizer, params, _TIME_SHARE)
+    unfitted = featurizer is given and not featurizer.__sklearn_is_fitted__()
+    reading = _reading_to_pass_on(params, featurizer, unfitted)
+    if unfitted:
+        featurizer = inheriting(featurizer, params, _TIME_SHARE).set_params(**reading)
         source = featurizer._fit(X, None, one_pass=False)
     else:
         check_is_fitted(featurizer)
         source = validate_input(featurizer, X)
+        require_two_rows(params, source)
     return featurizer, Taken(source, featurizer.input_spec_)
 
 
@@ -92,6 +98,22 @@ def inheriting(featurizer: Any, owner: Any, time_share: float) -> Any:
         if is_one_of(getattr(featurizer, name), [None, "auto"]):
             setattr(featurizer, name, value)
     return featurizer
+
+
+def _reading_to_pass_on(params: Any, featurizer: Any, unfitted: bool) -> dict[str, Any]:
+    """What the owner says about its images and the featurizer, which reads them, does not."""
+    passed_on = {}
+    for name, left_open in _READING.items():
+        own, its = getattr(params, name), getattr(featurizer, name)
+        if is_one_of(own, [left_open]) or fingerprint(own) == fingerprint(its):
+            continue
+        if not (unfitted and is_one_of(its, [left_open])):
+            raise ValueError(
+                f"{name}={own!r}, but the featurizer that is the encoder has {name}={its!r}, and "
+                f"it reads the images. Set {name} on the featurizer alone, before it is fitted."
+            )
+        passed_on[name] = own
+    return passed_on
 
 
 def _leaves_the_start_open(params: Any, run: TrainingRun) -> bool:

@@ -44,6 +44,10 @@ def take_for_fit(
 
 def _take(params: Any, X: Any, image_size: Any, sides: tuple[int, int]) -> tuple[Source, InputSpec]:
     source, spec = intake_of(params).for_fit(X, image_size, sides)
-    if len(source) < 2:
-        raise ValueError(f"{type(params).__name__} needs at least 2 samples; got 1 sample.")
+    require_two_rows(params, source)
     return source, spec
+
+
+def require_two_rows(estimator: Any, source: Source) -> None:
+    if len(source) < 2:
+        raise ValueError(f"{type(estimator).__name__} needs at least 2 samples; got 1 sample.")

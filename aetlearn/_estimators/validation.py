@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._checks import unless_auto
 from .._data.intake import Intake
 from .._data.source import Source
 from .._modalities import modality_of
@@ -16,11 +17,14 @@ from .._training.devices import prediction_device
 
 def intake_of(estimator: Any) -> Intake:
     layout = getattr(estimator, "featurizer_", estimator)  # a probe reads as its featurizer does
-    if hasattr(getattr(layout, "encoder", None), "channel_axis"):  # as does what starts from one
-        layout = layout.encoder
+    image_shape, channel_axis = layout.image_shape, layout.channel_axis
+    start: Any = getattr(layout, "encoder", None)
+    if hasattr(start, "channel_axis"):  # a featurizer to start from
+        image_shape = start.image_shape if image_shape is None else image_shape
+        channel_axis = unless_auto(channel_axis, start.channel_axis)
     images_only = not get_tags(estimator).input_tags.sparse
     name, labeled = type(estimator).__name__, is_classifier(estimator)
-    return Intake(name, images_only, layout.image_shape, layout.channel_axis, labeled)
+    return Intake(name, images_only, image_shape, channel_axis, labeled)
 
 
 def validate_input(estimator: Any, X: Any) -> Source:
