@@ -10,7 +10,7 @@ from skorch.callbacks import Callback
 
 import aetlearn
 from aetlearn import DisCoderClassifier
-from aetlearn._clustering.mirroring import mirror_keeps_classes
+from aetlearn._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
 from aetlearn._estimators import classifier, self_training
 from aetlearn._estimators.self_training import surest_by_q
 from aetlearn._objectives.views import RandomMirror
@@ -44,6 +44,17 @@ def test_symmetric_classes_are_mirrored(up_and_down):
     assert isinstance(model.objective_.views.augmentation, RandomMirror)
     assert model.score(X, y) > 0.95
     assert [row["epoch"] for row in model.history_] == [1, 2, 3]
+
+
+def test_a_class_that_has_yet_to_come_forbids_mirroring(up_and_down):
+    whole, X, y, _ = up_and_down
+    assert clone(whole).partial_fit(X, y).config_.mirror
+    assert not clone(whole).partial_fit(X, y, classes=[0, 1, 2]).config_.mirror
+
+
+def test_the_mirror_rules_sample_has_the_rare_classes():
+    y = np.r_[np.arange(600) % 2, [2] * 6]
+    assert np.bincount(y[rows_of_each_class(y, 100)]).tolist() == [47, 47, 6]
 
 
 def test_rounds_learn_from_the_unlabelled_rows(digits, monkeypatch):

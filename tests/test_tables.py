@@ -8,12 +8,12 @@ import torch
 from helpers import class_name, one_of_each, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_wine, make_blobs
+from sklearn.datasets import load_iris, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import StandardScaler
 
 import aetlearn
-from aetlearn import AETFeaturizer, DisCoderClusterer, ProbeClassifier
+from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer, ProbeClassifier
 from aetlearn._modalities.scaling import learn_scaling
 
 X, Y = make_blobs(300, n_features=5, random_state=0)
@@ -82,6 +82,53 @@ def test_other_units_at_predict_warn_with_both_ranges(factor):
         model.predict(factor * (20 * X + 128))
 
 
+IRIS = load_iris().data
+WITH_TIME = np.c_[1.7e9 + 1e3 * np.arange(150), IRIS]
+OTHER_UNITS = {
+    "ten times": (IRIS, 10 * IRIS, "of X range from"),
+    "a tenth": (IRIS, IRIS / 10, "of X range from"),
+    "centred": (X - X.mean(0), 10 * (X - X.mean(0)), "of X range from"),
+    "an empty row": (IRIS, np.r_[[[0] * 4], 1000 * IRIS], "of X range from"),
+    "one column": (IRIS, IRIS * [1, 100, 1, 1], "column 1 of X range from 2.. to"),
+    "beside a timestamp": (WITH_TIME, WITH_TIME * [1, 100, 100, 100, 100], "column 1 of X"),
+    "milliseconds": (WITH_TIME, WITH_TIME * [1000, 1, 1, 1, 1], r"e\+12.*from 1.7e\+09"),
+}
+
+
+@pytest.mark.parametrize(("fitted", "other", "message"), OTHER_UNITS.values(), ids=OTHER_UNITS)
+def test_changed_units_warn_and_a_single_group_does_not(fitted, other, message, tmp_path):
+    clusterer(max_epochs=0).fit(fitted).save(tmp_path / "model")
+    model = aetlearn.load(tmp_path / "model")
+    for chunk in np.array_split(fitted, 15):  # iris is sorted by class
+        model.predict(chunk)
+    with pytest.warns(UserWarning, match=message):
+        model.predict(other)
+
+
+def few_labels_of_blobs(seed):
+    rows, y = make_blobs(600, n_features=10, centers=4, cluster_std=3, random_state=0)
+    model = DisCoderClassifier(max_epochs=20, random_state=seed)
+    return model.fit(rows, np.where(np.arange(600) < 24, y, -1)), rows, y
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_classifier_keeps_its_classes_on_a_stream_in_class_order(seed, labelled):
+    model, rows, y = few_labels_of_blobs(seed)
+    for chunk in np.array_split(np.argsort(y), 20):
+        model.partial_fit(rows[chunk], y[chunk] if labelled else np.full(len(chunk), -1))
+        assert model.score(rows, y) > 0.95
+
+
+def test_a_warm_start_follows_another_mix_of_classes():
+    model, rows, y = few_labels_of_blobs(0)
+    chosen = np.r_[:24, np.flatnonzero(y == 0)]
+    few = np.where(np.arange(len(chosen)) < 24, y[chosen], -1)
+    model.set_params(warm_start=True).fit(rows[chosen], few)
+    assert model.score(rows[y == 0], y[y == 0]) > 0.97
+    assert model.score(rows, y) > 0.9
+
+
 @pytest.mark.parametrize("n_features", [10, 128])
 def test_a_stream_in_class_order_keeps_what_was_learned(n_features):
     rows, groups = make_blobs(1200, n_features=n_features, centers=5, random_state=0)
@@ -110,6 +157,16 @@ def test_the_callers_torch_mode_changes_nothing(digits, estimator, mode):
     expected = outputs(clone(estimator).fit(images, y), images)
     with mode():
         assert_array_equal(outputs(clone(estimator).fit(images, y), images), expected)
+
+
+@pytest.mark.parametrize("mode", [lambda: torch.autocast("cpu"), float64_by_default])
+@pytest.mark.parametrize("estimator", one_of_each(max_epochs=1), ids=class_name)
+def test_nor_does_it_change_a_score(digits, estimator, mode):
+    images, y = digits[0][:20], digits[1][:20] % 3
+    model = clone(estimator).fit(images, y)
+    expected = model.score(images, y)
+    with mode():
+        assert model.score(images, y) == expected
 
 
 @pytest.mark.parametrize("freeze", [lambda m: m.requires_grad_(False), lambda m: m.eval()])

@@ -12,6 +12,14 @@ _N_FOLDS = 5
 _LEAD_OF_EACH_CLASS, _LOSS_OF_ACCURACY = 2.0, 3.0
 
 
+def rows_of_each_class(y: np.ndarray, n_rows: int) -> np.ndarray:
+    """About ``n_rows`` rows, taken from the classes in turn, so that a rare one is judged too."""
+    order = y.argsort(kind="stable")
+    rank_in_class = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    n_rows = max(n_rows, len(np.unique(y)))
+    return np.sort(order[rank_in_class.argsort(kind="stable")[:n_rows]])
+
+
 def mirror_keeps_classes(features: np.ndarray, mirrored: np.ndarray, y: np.ndarray) -> bool:
     """Fit on images as they are, and ask for the classes of held-out images' mirror images.
 

@@ -256,8 +256,11 @@ class NeuralEstimator(TrainingParameters):
         if run.reset:
             modality = self._modality
             preprocessing = preprocessing or self._fit_preprocessing(modality, source, run)
-            value_range = preprocessing.value_range
-            self.input_spec_ = dataclasses.replace(self.input_spec_, value_range=value_range)
+            self.input_spec_ = dataclasses.replace(
+                self.input_spec_,
+                value_range=preprocessing.value_range,
+                typical_ranges=preprocessing.typical_ranges,
+            )
             self._build()
             modality.initialize(self.encoder_, preprocessing, source)
         self.objective_.to(run.device)

@@ -39,6 +39,7 @@ from .parameters import EncoderParameters
 from .pretraining import modality_after_pretraining, take_featurizer, weights_of
 from .resolution import choose_defaults
 from .self_training import train_in_rounds
+from .streaming import gentle, remember_earlier_rows
 from .warm_up import anchors_of, imitate
 
 # Added to each class, since a few labels say little about its share.
@@ -93,7 +94,7 @@ class DisCoderClassifier(mixins.NeuralClassifier, EncoderParameters):
     selection: str = "two_views"
 
     _config_class = ClassifierConfig
-    _private_results = ("_class_counts",)
+    _private_results = ("_class_counts", "_had_whole_fit")
 
     sample = mixins.sample
 
@@ -135,39 +136,54 @@ class DisCoderClassifier(mixins.NeuralClassifier, EncoderParameters):
             self._identify(run, source, y, weights_of(featurizer))
             modality = modality_after_pretraining(self, featurizer, source, run)
 
-            self._configure(self._resolve_config(modality, source, y, run), run)
+            went_on_from_fit = not run.reset and self._was_fitted_whole()
+            keeps = one_pass and went_on_from_fit
+            config = self._resolve_config(modality, source, y, run)
+            self._configure(gentle(config, self) if keeps else config, run)
             preprocessing = self._fit_preprocessing(modality, source, run) if run.reset else None
             self._start_networks(source, run, preprocessing)
-
-            config, n_classes = self.config_, len(self.classes_)
-            if not (run.reset or one_pass) and (y == UNLABELED).all():
-                # DisCoder's loss leaves the biases free, so without labels a class would fade.
-                y = outputs_of(self.encoder_, source, run.device).argmax(1)
-            labeled_rows = np.flatnonzero(y != UNLABELED)
-            partly_labeled = 0 < len(labeled_rows) < len(y)
-            labels: dict[str, Any] = (
-                {"y": y, "labeled_rows": labeled_rows} if len(labeled_rows) else {}
-            )
-            batches = batches_with_neighbors(
-                config, modality, self.encoder_, source, run, n_classes, **labels
-            )
-            counts = np.bincount(y[labeled_rows], minlength=n_classes)
-            if not run.reset and (one_pass or config.start == "graph"):
-                counts = counts * one_pass + self._class_counts
-            elif config.start == "graph" and config.max_epochs and partly_labeled:
-                survey, pseudo_labels = self._spread_labels(modality, source, y, run)
-                counts = np.bincount(pseudo_labels, survey.counts, n_classes).astype(np.int64)
-                if not one_pass:
-                    batches.anchors = anchors_of(len(source), survey.rows, pseudo_labels)
-                    imitate(self.objective_, config, batches, run)
-            self._class_counts: np.ndarray = counts
-            log_counts = torch.tensor(np.log(counts + _PRIOR_COUNT))
-            self.objective_.log_prior[0] = log_counts.log_softmax(0).float()
-            if config.n_rounds and config.max_epochs and partly_labeled and not one_pass:
-                train_in_rounds(self.objective_, self._logits(), config, batches, run)
-            else:
-                run.train(self.objective_, batches, config, averaging=config.weight_averaging)
+            if keeps:
+                remember_earlier_rows(self.objective_)
+            self._train(modality, source, y, run)
+            self._had_whole_fit = went_on_from_fit or (bool(config.max_epochs) and not one_pass)
         return source
+
+    def _was_fitted_whole(self) -> bool:
+        """An older file says only whether its last call was to ``partial_fit``."""
+        return vars(self).get("_had_whole_fit", not self._optimizer_key)
+
+    def _train(self, modality: Modality, source: Source, y: np.ndarray, run: TrainingRun) -> None:
+        config, n_classes, one_pass = self.config_, len(self.classes_), run.one_pass
+        shares_from = y
+        unlabeled = y == UNLABELED
+        if not (run.reset or one_pass) and (unlabeled.all() or config.start == "graph"):
+            # The classes may be mixed otherwise than in the rows of the earlier fit.
+            predicted = outputs_of(self.encoder_, source, run.device).argmax(1)
+            shares_from = np.where(unlabeled, predicted, y)
+            # DisCoder's loss leaves the biases free, so without labels a class would fade.
+            y = shares_from if unlabeled.all() else y
+        labeled_rows = np.flatnonzero(y != UNLABELED)
+        partly_labeled = 0 < len(labeled_rows) < len(y)
+        labels: dict[str, Any] = {"y": y, "labeled_rows": labeled_rows} if len(labeled_rows) else {}
+        batches = batches_with_neighbors(
+            config, modality, self.encoder_, source, run, n_classes, **labels
+        )
+        counts = np.bincount(shares_from[shares_from != UNLABELED], minlength=n_classes)
+        if one_pass and not run.reset:
+            counts = counts + self._class_counts
+        elif run.reset and config.start == "graph" and config.max_epochs and partly_labeled:
+            survey, pseudo_labels = self._spread_labels(modality, source, y, run)
+            counts = np.bincount(pseudo_labels, survey.counts, n_classes).astype(np.int64)
+            if not one_pass:
+                batches.anchors = anchors_of(len(source), survey.rows, pseudo_labels)
+                imitate(self.objective_, config, batches, run)
+        self._class_counts: np.ndarray = counts
+        log_counts = torch.tensor(np.log(counts + _PRIOR_COUNT))
+        self.objective_.log_prior[0] = log_counts.log_softmax(0).float()
+        if config.n_rounds and config.max_epochs and partly_labeled and not one_pass:
+            train_in_rounds(self.objective_, self._logits(), config, batches, run)
+        else:
+            run.train(self.objective_, batches, config, averaging=config.weight_averaging)
 
     def _resolve_config(
         self, modality: Modality, source: Source, y: np.ndarray, run: TrainingRun
@@ -186,7 +202,9 @@ class DisCoderClassifier(mixins.NeuralClassifier, EncoderParameters):
         if not is_one_of(self.view, ["auto"]) or not config.max_epochs or not run.reset:
             return config
         rows = np.flatnonzero(y != UNLABELED)
-        mirror = modality.mirror_keeps_classes(Subset(source, rows), y[rows], run)
+        # A class that has yet to come may be another's mirror image.
+        has_all = len(np.unique(y[rows])) == len(self.classes_)
+        mirror = has_all and modality.mirror_keeps_classes(Subset(source, rows), y[rows], run)
         return replace(config, mirror=run.processes.broadcast(mirror), zoom=defaults.zoom)
 
     def _spread_labels(

@@ -41,6 +41,7 @@ from .fitted_clusters import FittedClusters
 from .parameters import EncoderParameters
 from .pretraining import modality_after_pretraining, take_featurizer, weights_of
 from .resolution import choose_defaults
+from .streaming import gentle, remember_earlier_rows
 from .warm_up import pilot_points, warm_up
 
 _PRIOR_RATE = 0.02  # a faster learned prior lets an early large cluster swallow the others
@@ -50,8 +51,6 @@ _FEWEST_ROWS = 500
 _SECONDS_PER_SURVEYED_ROW = 5e-4  # on one core, for the descriptors, the graph and its partition
 # While the number of clusters is unknown, descriptors and the pilot's restarts are made for this.
 _EXPECTED_COUNT, _PILOT_HEADS = 30, 6
-_GENTLE_RATE = 0.25  # a higher share follows a stream sooner, and forgets the clusters it lacks
-_REMEMBERED_BATCHES = 20  # fewer let a chunk fill all clusters; more let a stream empty some
 
 
 @with_shared_docs
@@ -229,19 +228,13 @@ class DisCoderClusterer(
 
     def _train_further(self, modality: Modality, source: Source, run: TrainingRun) -> None:
         """The number of clusters and the prior stay."""
-        # A chunk of a stream may lack whole clusters, which must not fade or be refilled.
         keeps = run.one_pass and self._had_whole_fit
         config = self._resolve_config(modality, source, self.n_clusters_, None, run)
-        if keeps:
-            rate = unless_auto(self.learning_rate, _GENTLE_RATE * (config.learning_rate or 0))
-            decay = unless_auto(self.weight_decay, 0.0)
-            config = replace(config, learning_rate=rate, weight_decay=decay)
-        self._configure(config, run)
+        self._configure(gentle(config, self) if keeps else config, run)
         self._start_networks(source, run)
         sample_size = self._plan_labelling(source, run)
         if keeps:
-            self.objective_.remembered_batches = _REMEMBERED_BATCHES
-            self.encoder_.freeze_statistics()
+            remember_earlier_rows(self.objective_)
         config = self.config_
         batches = batches_with_neighbors(
             config, modality, self.encoder_, source, run, config.n_clusters

@@ -12,6 +12,7 @@ from .._checks import check_number
 from .._data.source import spread_rows
 from .._networks.features import PooledLayers, named_layers
 from .._sparse import Rows
+from .._training.devices import plain_torch
 from .._training.inference import device_chunks, refuse_nan
 from .._training.randomness import seeded
 from .base import NeuralEstimator
@@ -82,7 +83,7 @@ class Featurizer(Float32TransformerMixin, NeuralEstimator, EncoderParameters):
         source, device = validate_input(self, X), self._device()
         rows = np.random.RandomState(0).permutation(spread_rows(len(source), _ROWS_TO_SCORE))
         rows = np.resize(rows, max(256, -(-len(rows) // 256) * 256))  # whole batches only
-        with torch.no_grad(), seeded(0, device):
+        with plain_torch(device), torch.no_grad(), seeded(0, device):
             results = [values(chunk) for chunk in device_chunks(source, device, rows, 128)]
         return refuse_nan(torch.stack(results).mean(0).cpu().numpy()).tolist()
 

@@ -17,6 +17,7 @@ from .._clustering.top_words import N_TOP_WORDS, merge_columns
 from .._clustering.tree import Tree, groups_from_lists
 from .._clustering.typicality import Typicality, typicality_scorer
 from .._data.source import spread_rows
+from .._training.devices import plain_torch
 from .._training.inference import outputs_of
 from .._training.randomness import seeded
 from .base import NeuralEstimator
@@ -108,7 +109,7 @@ class FittedClusters(NeuralEstimator):
         def logits_of_view(raw: Any) -> torch.Tensor:
             return encoder.head(encoder.code(view(encoder.rescale(raw))))
 
-        with seeded(0, device):
+        with plain_torch(device), seeded(0, device):
             first, second = (outputs_of(f, source, device, rows) for f in (encoder, logits_of_view))
         return float(mutual_info_score(first.argmax(1), second.argmax(1)))
 

@@ -163,7 +163,7 @@ def sample(self: Any, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
     rng, device = check_random_state(rng), self._device()
     prior = self.objective_.log_prior[0].cpu().double().softmax(0).numpy()
     labels = np.repeat(np.arange(len(prior)), rng.multinomial(n_samples, prior))
-    with seeded(rng.randint(2**31), device):
+    with plain_torch(device), seeded(rng.randint(2**31), device):
         generated = self.objective_.generate(torch.tensor(labels, device=device)).cpu()
     X = self._modality.as_input(generated).contiguous().numpy()
     return X, getattr(self, "classes_", np.arange(len(prior)))[labels]

@@ -28,6 +28,7 @@ class Preprocessing(NamedTuple):
     standardize: nn.Module
     value_range: tuple[float, float] | None = None
     backbone_weights: dict[str, Tensor] | None = None  # where they go with that scaling
+    typical_ranges: np.ndarray | None = None
 
 
 class Modality(ABC):

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from .._clustering.components import principal_axes
-from .._clustering.mirroring import mirror_keeps_classes
+from .._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
 from .._clustering.survey import Descriptor
 from .._config import Defaults, EncoderConfig, Task
 from .._data.source import InputSpec, Source, spread_rows
@@ -113,7 +113,7 @@ class FeaturizedImages(Images):
             return self.features(images.flip(3))
 
         per_row = 2 * run.seconds_per_row(self.features, labeled)
-        rows = spread_rows(len(y), run.rows_in_time(_ROWS_TO_JUDGE_MIRROR, per_row, 0.1, 100))
+        rows = rows_of_each_class(y, run.rows_in_time(_ROWS_TO_JUDGE_MIRROR, per_row, 0.1, 100))
         plain, mirrored = (
             outputs_of(read, labeled, run.device, rows) for read in (self.features, of_mirrored)
         )

@@ -1,7 +1,6 @@
 """Dense vectors: tables and embeddings."""
 
 import math
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,8 @@ from .._sparse import Rows
 from .._training.inference import outputs_of
 from ..transforms import VectorNoise
 from .base import Modality, Preprocessing, given_scaling
-from .scaling import learn_scaling, trimmed_range, warn_of_sentinels
+from .scaling import learn_scaling, warn_of_sentinels
+from .units import typical_ranges, warn_of_other_units
 
 # A low effective dimension suggests curved groups, which an MLP and neighbours trace. In a high
 # one they mislead: see the benchmarks of LSA vectors and of digits.
@@ -116,22 +116,12 @@ class Vectors(Modality):
             rescale.set(*given_scaling(normalize, statistics))
         if not isinstance(normalize, str) and self.spec.offset is not None:
             rescale.shift -= torch.from_numpy(self.spec.offset)
-        low, high = trimmed_range(sample)
-        return Preprocessing(rescale, nn.Identity(), (float(low.min()), float(high.max())))
+        ranges = typical_ranges(sample)
+        value_range = float(ranges[0, :-1].min()), float(ranges[1, :-1].max())
+        return Preprocessing(rescale, nn.Identity(), value_range, typical_ranges=ranges)
 
     def check_units(self, source: Source) -> None:
-        assert self.spec.value_range is not None
-        sample, (low, high) = _sample(source, 32), self.spec.value_range
-        peaks, fitted_peak = abs(sample).max(1), max(-low, high)
-        # A few rows may well be small, and some may be outliers.
-        shrunk = len(sample) >= 8 and 0 < 50 * peaks.max() < fitted_peak
-        if shrunk or peaks.min() > 8 * fitted_peak > 0:
-            warnings.warn(
-                f"The values of X range from {sample.min():g} to {sample.max():g}, but those at "
-                f"fit ranged from {low:g} to {high:g}. They are scaled as at fit, so pass them in "
-                "the same units.",
-                stacklevel=2,
-            )
+        warn_of_other_units(_sample(source, 32), self.spec)
 
     def build_generator(self, n_inputs: int, encoder: str | nn.Module) -> nn.Module:
         width = self.architecture(encoder).generator_width

@@ -1,0 +1,57 @@
+"""Noticing vectors that are in other units than those of the fit."""
+
+import warnings
+
+import numpy as np
+
+from .._data.source import InputSpec
+from .scaling import trimmed_range
+
+_FEWEST_ROWS = 8  # fewer may all be small, or all be outliers
+# How far the typical row must lie outside the fitted ranges. Less notices smaller changes of
+# units, and takes a new group for one.
+_TIMES_THE_LENGTH, _SPANS_OF_A_COLUMN = 3, 2
+# The same for the largest values, which is all that a few rows or a model of 0.1 can be judged by.
+_TIMES_SMALLER, _TIMES_LARGER = 50, 8
+
+
+def typical_ranges(rows: np.ndarray) -> np.ndarray:
+    """The low and the high end of each column and, in a last column, of the rows' lengths."""
+    return np.column_stack([trimmed_range(rows), trimmed_range(_lengths(rows))])
+
+
+def warn_of_other_units(rows: np.ndarray, spec: InputSpec) -> None:
+    """``rows`` are a sample, less the spec's offset."""
+    assert spec.value_range is not None
+    ranges, many = spec.typical_ranges, len(rows) >= _FEWEST_ROWS
+    peaks, fitted_peak = abs(rows).max(1), max(-spec.value_range[0], spec.value_range[1])
+    shrunk = many and 0 < _TIMES_SMALLER * peaks.max() < fitted_peak
+    rescaled = shrunk or peaks.min() > _TIMES_LARGER * fitted_peak > 0
+    strays = np.empty(0, int)
+    if many and ranges is not None:
+        (shortest, longest), length = ranges[:, -1], np.median(_lengths(rows))
+        rescaled |= 0 < _TIMES_THE_LENGTH * length < shortest
+        rescaled |= length > _TIMES_THE_LENGTH * longest > 0
+        (low, high), median = ranges[:, :-1], np.median(rows, axis=0)
+        beyond = np.maximum(low - median, median - high)
+        strays = np.flatnonzero((beyond > _SPANS_OF_A_COLUMN * (high - low)) & (high > low))
+    if not (rescaled or len(strays)):
+        return
+
+    offset = 0.0 if spec.offset is None else spec.offset
+    fitted = np.array(spec.value_range) if ranges is None else ranges[:, :-1] + offset
+    what, rows = "X", rows + offset
+    if 0 < len(strays) <= rows.shape[1] / 2 or (len(strays) and spec.offset is not None):
+        what, rows, fitted = f"column {strays[0]} of X", rows[:, strays[0]], fitted[:, strays[0]]
+    warnings.warn(
+        f"The values of {what} range from {rows.min():g} to {rows.max():g}, but those at fit "
+        f"ranged from {fitted.min():g} to {fitted.max():g}. They are scaled as at fit, so pass "
+        "them in the same units.",
+        stacklevel=2,
+    )
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    """Of the rows that are not empty, if there are any."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    return lengths[lengths > 0] if lengths.any() else lengths
