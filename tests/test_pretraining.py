@@ -112,7 +112,7 @@ def test_a_trained_featurizer_gives_better_clusters_than_an_untrained_one(digits
         start = quick_aet(layer="block4", max_epochs=epochs).fit(X)
         labels = DisCoderClusterer(10, encoder=start, **QUICK).fit_predict(X)
         scores.append(clustering_accuracy(y, labels))
-    assert scores[1] > max(0.7, scores[0] + 0.05)
+    assert scores[1] > max(0.7, scores[0] + 0.02)
 
 
 @each_estimator

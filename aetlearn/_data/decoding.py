@@ -148,7 +148,8 @@ def try_each(
 def _open(path: str) -> Iterator[Image.Image]:
     over_limit = f"it is over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
     try:
-        with Image.open(path) as image:
+        # The image's own context fails in Pillow 11.0 if it was closed early to free its pixels.
+        with closing(Image.open(path)) as image:
             seek_main_picture(image)
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise TooLargeError(f"{over_limit}: {image.width} x {image.height}")

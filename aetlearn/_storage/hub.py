@@ -124,10 +124,14 @@ def _files(folder: Path, patterns: list[str]) -> list[str]:
 
 
 def _download(name: str, revision: str | None) -> Snapshot:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import is_offline_mode, snapshot_download
 
     fetch = functools.partial(
-        snapshot_download, name, ignore_patterns=_IGNORED, tqdm_class=_LateBar
+        snapshot_download,
+        name,
+        ignore_patterns=_IGNORED,
+        tqdm_class=_LateBar,
+        local_files_only=is_offline_mode(),  # version 1 would still ask for a commit's file list
     )
     try:
         folder = Path(str(fetch(revision=revision, allow_patterns=_SETTINGS + _SAFETENSORS)))
