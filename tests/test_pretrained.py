@@ -339,19 +339,21 @@ def test_a_later_format_is_refused(dino, photos, monkeypatch):
         ("GatedRepo", PermissionError, "is gated"),
     ],
 )
-def test_the_hubs_refusals(empty_cache, monkeypatch, code, error, message):
+def test_the_hubs_refusals(empty_cache, monkeypatch, request, code, error, message):
     class Refusing(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(404)
             self.send_header("X-Error-Code", code)
             self.end_headers()
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
-        with pytest.raises(error, match=message):
-            PretrainedFeaturizer("org/name", revision="v2").fit(TEXTS)
+    server = http.server.HTTPServer(("127.0.0.1", 0), Refusing)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    request.addfinalizer(server.server_close)
+    request.addfinalizer(server.shutdown)
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+    with pytest.raises(error, match=message):
+        PretrainedFeaturizer("org/name", revision="v2").fit(TEXTS)
 
 
 def test_no_network(empty_cache, monkeypatch):

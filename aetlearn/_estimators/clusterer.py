@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, Tags
 
@@ -55,9 +54,7 @@ _EXPECTED_COUNT, _PILOT_HEADS = 30, 6
 
 @with_shared_docs
 @dataclass(repr=False, eq=False)
-class DisCoderClusterer(
-    mixins.Float32TransformerMixin, ClusterMixin, FittedClusters, EncoderParameters
-):
+class DisCoderClusterer(FittedClusters, EncoderParameters):
     """Cluster images, sparse documents or dense vectors with a discriminative encoder.
 
     A two-dimensional array is taken as vectors unless ``image_shape`` is given. Read more in

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from sklearn.base import ClusterMixin
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.pairwise import cosine_distances
 from sklearn.utils.validation import check_is_fitted
@@ -21,12 +22,13 @@ from .._training.devices import plain_torch
 from .._training.inference import outputs_of
 from .._training.randomness import seeded
 from .base import NeuralEstimator
+from .mixins import Float32TransformerMixin
 from .validation import validate_input
 
 _ROWS_TO_SCORE = 10_000
 
 
-class FittedClusters(NeuralEstimator):
+class FittedClusters(Float32TransformerMixin, ClusterMixin, NeuralEstimator):
     """A subclass's fit sets these attributes."""
 
     n_clusters_: int
