@@ -25,12 +25,17 @@ ESTIMATORS = [
     DisCoderClassifier(max_epochs=20),
     DisCoderFeaturizer(max_epochs=2),
     ProbeClassifier(AETFeaturizer(**{**BASELINE, "max_epochs": 0}), max_epochs=5),
+    DisCoderClusterer("auto", max_epochs=10),
+    DisCoderClassifier(encoder=AETFeaturizer(**{**BASELINE, "max_epochs": 0}), max_epochs=3),
 ]
+SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
 
 
 def expected_failures(estimator):
     if isinstance(estimator, DisCoderClassifier):
         return {"check_classifiers_classes": "-1 marks an unlabelled row and is no class"}
+    if getattr(estimator, "n_clusters", None) == "auto":
+        return dict.fromkeys(SPARSE_CHECKS, "they expect four columns from predict_proba")
     return {}
 
 
@@ -42,7 +47,7 @@ def test_scikit_learn_check(estimator, check):
         pytest.fail(f"The check was skipped: {reason}")
 
 
-@pytest.mark.parametrize("estimator", [ESTIMATORS[i] for i in (1, 3, 5)], ids=repr)
+@pytest.mark.parametrize("estimator", [ESTIMATORS[i] for i in (1, 3, 5, 7)], ids=repr)
 @pytest.mark.parametrize(
     "check",
     [
@@ -57,16 +62,7 @@ def test_check_that_is_not_in_the_standard_set(estimator, check):
     check(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        estimator_checks.check_dict_unchanged,
-        estimator_checks.check_fit2d_1feature,
-        estimator_checks.check_fit2d_1sample,
-        estimator_checks.check_fit_idempotent,
-        estimator_checks.check_methods_subset_invariance,
-        estimator_checks.check_transformer_get_feature_names_out,
-    ],
-)
-def test_check_that_a_found_number_of_clusters_could_fail(check):
-    check("DisCoderClusterer", DisCoderClusterer("auto", max_epochs=0))
+@pytest.mark.parametrize("name", SPARSE_CHECKS)
+def test_sparse_check_when_the_found_number_is_the_one_it_expects(name):
+    model = DisCoderClusterer("auto", n_clusters_range=(4, 4), max_epochs=2)
+    getattr(estimator_checks, name)("DisCoderClusterer", model)

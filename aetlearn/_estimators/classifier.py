@@ -247,5 +247,5 @@ class DisCoderClassifier(mixins.NeuralClassifier, EncoderParameters):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.image_shape is None
+        tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
         return tags

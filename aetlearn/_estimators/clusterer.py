@@ -131,7 +131,7 @@ class DisCoderClusterer(FittedClusters, EncoderParameters):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.image_shape is None
+        tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
         # scikit-learn's sparse checks read these from anything that has predict_proba.
         tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
         return tags

@@ -65,6 +65,8 @@ def outputs_of(
 def _padded(chunk: Rows, size: int) -> Rows:
     if not isinstance(chunk, Tensor) or len(chunk) == size:
         return chunk
+    if len(chunk) == 1:  # in one call, which counts in serving
+        return torch.cat([chunk] * size)
     return torch.cat([chunk, chunk[:1].expand(size - len(chunk), *chunk.shape[1:])])
 
 
