@@ -13,7 +13,7 @@ from .catalog import BENCHMARKS
 from .runner import Benchmark
 
 MISSING = "not measured"
-OURS = ("DisCoder", "AET")
+OURS = re.compile("DisCoder|AET")
 Cells = dict[tuple[str, str], list[dict]]  # the records of each set and method
 
 
@@ -42,7 +42,7 @@ def write(name: str, benchmark: Benchmark, results: Path, folder: Path) -> str:
 
 
 def _tuned_on(record: dict) -> bool:
-    return record["seed"] is not None and np.min(record["seed"]) < records.FRESH_SEEDS[0]
+    return record["seed"] is not None and record["seed"] < records.FRESH_SEEDS[0]
 
 
 def _values(found: list[dict], score: str) -> list:
@@ -102,7 +102,7 @@ def _by_method(benchmark: Benchmark, cells: Cells, score: str) -> str:
     headings = [_heading(benchmark, score), *methods]
     if score == benchmark.compared[0]:
         means = np.array([[np.mean(each or np.nan) for each in row] for row in values])
-        peers = [not method.startswith((*OURS, "untrained")) for method in methods]
+        peers = [not (OURS.search(method) or "untrained" in method) for method in methods]
         means = np.column_stack([means, np.fmax.reduce(means[:, peers], axis=1)])
         # A mean over fewer sets would not compare with its neighbours, so it stays out.
         rows = [[*row, _number(best, score)] for row, best in zip(rows, means.T[-1], strict=True)]
@@ -111,22 +111,35 @@ def _by_method(benchmark: Benchmark, cells: Cells, score: str) -> str:
     return tabulate(rows, headings, "rst", disable_numparse=True)
 
 
+def _seeds(found: list[dict]) -> str:
+    seeds = sorted(record["seed"] for record in found if record["seed"] is not None)
+    span = len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1
+    said = f"{seeds[0]} to {seeds[-1]}" if span else ", ".join(map(str, seeds))
+    said = f"seed{'s' * (len(seeds) > 1)} {said}" if seeds else "run once"
+    return said + " (tuned on)" * any(map(_tuned_on, found))
+
+
+def _origin(record: dict) -> str:
+    flags = re.findall(r"--(?:share|rows|device)[ =]\S+", record["command"])
+    machine = f"{record['threads']} thread{'s' * (record['threads'] > 1)} of {record['cpu']}"
+    code = f"commit {record['commit']}" + f" (release {record.get('release')})" * (
+        "release" in record
+    )
+    return ", ".join(
+        filter(None, [*(f"``{flag}``" for flag in flags), code, machine, record["gpu"]])
+    )
+
+
 def _sources(cells: Cells) -> str:
     """Say for each method with which seeds, code and machine it ran, and what held it back."""
     origins = defaultdict(lambda: defaultdict(list))
     for (set_name, method), found in cells.items():
-        seeds = sorted(int(s) for r in found if r["seed"] is not None for s in np.ravel(r["seed"]))
-        span = len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1
-        said = f"{seeds[0]} to {seeds[-1]}" if span else ", ".join(map(str, seeds))
-        said = f"seed{'s' * (len(seeds) > 1)} {said}" if seeds else "run once"
-        said += " (tuned on)" * any(map(_tuned_on, found))
-        for r in found:
-            flags = re.findall(r"--(?:share|rows|device)[ =]\S+", r["command"])
-            machine = f"{r['threads']} thread{'s' * (r['threads'] > 1)} of {r['cpu']}"
-            code = f"commit {r['commit']}" + f" (release {r.get('release')})" * ("release" in r)
-            origin = [said, *(f"``{flag}``" for flag in flags), code, machine, r["gpu"]]
-            for text in filter(None, [", ".join(filter(None, origin)), r["note"]]):
-                origins[text][method].append(set_name)
+        by_origin = defaultdict(list)
+        for record in found:
+            by_origin[_origin(record)].append(record)
+        texts = [f"{_seeds(group)}, {origin}" for origin, group in by_origin.items()]
+        for text in filter(None, [*texts, *(record["note"] for record in found)]):
+            origins[text][method].append(set_name)
     everywhere, lines = {set_name for set_name, _ in cells}, []
     for text, methods in origins.items():
         by_sets = defaultdict(list)
@@ -146,7 +159,7 @@ def _plot(benchmark: Benchmark, cells: Cells, path: Path) -> None:
     ax = figure.subplots()
     for method, marker in zip(benchmark.methods, "osD^vP<X>p", strict=False):
         means = [np.mean(_values(cells[s, method], score) or np.nan) for s in sets]
-        style = {"color": "black", "zorder": 3} if method.startswith(OURS) else {"alpha": 0.7}
+        style = {"color": "black", "zorder": 3} if OURS.search(method) else {"alpha": 0.7}
         label = method + f" ({MISSING})" * bool(np.isnan(means).all())
         ax.plot(means, range(len(sets)), marker, label=label, **style)
     ax.set_yticks(range(len(sets)), sets, parse_math=False)

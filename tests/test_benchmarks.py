@@ -132,6 +132,15 @@ def test_tables_give_the_worst_fresh_seed_and_ratios_within_a_run(tmp_path):
     assert "10.0 (0.25×)" in table_after("sIB", 100, 0.5, 40, "b")
 
 
+def test_each_commit_is_named_with_its_own_seeds(tmp_path):
+    for seed, commit in (100, "aaa"), (101, "bbb"), (102, "bbb"):
+        record = {"set": "whole", "method": "sIB", "seed": seed, "seconds": None, "note": ""}
+        record |= records.provenance("") | {"scores": {"accuracy": 0.5}, "commit": commit}
+        records.store(tmp_path / "newsgroups.json", record)
+    table = tables.write("newsgroups", BENCHMARKS["newsgroups"], tmp_path, tmp_path)
+    assert "seed 100, commit aaa" in table and "seeds 101, 102, commit bbb" in table
+
+
 def test_every_published_record_has_a_place_in_a_table():
     for path in records.RESULTS.glob("*.json"):
         benchmark = BENCHMARKS[path.stem]
