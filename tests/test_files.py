@@ -1,5 +1,7 @@
 import struct
 import zlib
+from contextlib import ExitStack, contextmanager
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from torch import nn
+from torch.utils.data import StackDataset
 
 from aetlearn import AETFeaturizer
 from aetlearn._data import decoding, dense, files
@@ -35,6 +38,13 @@ def pixels(X, **params):
     """What the network is given, as (n, values)."""
     options = {"normalize": None, "max_epochs": 0, "pool_size": None, **params}
     return AETFeaturizer(encoder=nn.Sequential(nn.Identity()), **options).fit_transform(X)
+
+
+@contextmanager
+def opened(paths, prepare=lambda image: image):
+    """A Dataset that holds the files' Pillow images, so that each is read several times."""
+    with ExitStack() as stack:
+        yield StackDataset([prepare(stack.enter_context(Image.open(path))) for path in paths])
 
 
 def png(width, height, depth=8, colour=0, data=b""):
@@ -115,6 +125,9 @@ def test_exif_orientations(photos, tmp_path, suffix):
         paths.append(save(stored, tmp_path / f"{orientation}.{suffix}", exif=exif, **options))
     assert {read_header(path).size for path in paths} == {(20, 24)}
     assert_allclose(pixels(paths), pixels(photos[[0] * 8]), atol=5 if suffix == "jpg" else 1e-3)
+    for prepare in (lambda image: image), ImageOps.exif_transpose, methodcaller("convert", "RGB"):
+        with opened(paths, prepare) as dataset:
+            assert_array_equal(pixels(dataset), pixels(paths))
 
 
 @pytest.mark.parametrize("suffix", ["png", "tiff"])
@@ -239,7 +252,10 @@ def test_a_tiff_with_a_damaged_pointer_to_exif(photos, tmp_path):
 def test_sixteen_bits_where_zero_is_white(tmp_path, compression):
     X = np.random.RandomState(0).randint(2**16, size=(2, 20, 20)).astype(np.uint16)
     inverted = save(~X[1], tmp_path / "b.tif", tiffinfo={262: 0}, compression=compression)
-    assert_array_equal(pixels([save(X[0], tmp_path / "a.tif"), inverted]), pixels(X))
+    paths = [save(X[0], tmp_path / "a.tif"), inverted]
+    assert_array_equal(pixels(paths), pixels(X))
+    with opened(paths) as dataset:
+        assert_array_equal(pixels(dataset), pixels(X))
 
 
 def test_float_files_that_cannot_be_read_right_are_named(tmp_path):

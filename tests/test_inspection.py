@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from helpers import QUICK, untrained
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.cluster.hierarchy import dendrogram, linkage
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
@@ -340,6 +340,17 @@ def test_thumbnails_show_their_rows(clusterer, X):
     assert len(shown) >= 36
     for name, pixels in shown.items():
         assert_allclose(pixels.mean((0, 1)), COLOURS[int(name.split()[1])], atol=8)
+
+
+def test_thumbnails_of_pillow_images_are_upright_and_keep_sixteen_bits(clusterer):
+    X = [Image.fromarray(np.full((20, 24), 1000 + 1000 * group, np.uint16)) for group in GROUPS]
+    for image in X:
+        image.getexif()[ExifTags.Base.Orientation] = 6
+    shown = thumbnails(describe_clusters(embedded(clusterer), X))
+    assert len(shown) >= 36
+    for name, pixels in shown.items():
+        assert pixels.shape[:2] == (24, 20)
+        assert_allclose(pixels, 127.5 * GROUPS[int(name.split()[1])], atol=1)
 
 
 def test_files_are_named_without_the_folder_that_they_share(clusterer, tmp_path):

@@ -85,13 +85,11 @@ def decode(path: str, shape: tuple[int, ...]) -> Picture:
     with _open(path) as image:
         image.draft(None, (2 * max(height, width),) * 2)
         black = _value_of_black_if_inverted(image)
-        image.load()
-        if (turn := _TO_UPRIGHT.get(_orientation(image))) is not None:
-            with closing(image):
-                image = image.transpose(turn)
+        if (upright := _upright(image)) is not image:
+            image.close()  # frees its pixels
         # Whole-number reduction first, so that a large picture never becomes a float array.
-        factor = crop_box(image.size[::-1], (height, width))[2] // (4 * height)
-        picture = pixels_of(image, channels, max(1, factor))
+        factor = crop_box(upright.size[::-1], (height, width))[2] // (4 * height)
+        picture = _pixels_of(upright, channels, max(1, factor))
     if picture.pixels.dtype.kind == "f":
         refuse_no_data(picture.pixels)
     if black is not None:
@@ -99,7 +97,14 @@ def decode(path: str, shape: tuple[int, ...]) -> Picture:
     return picture
 
 
-def pixels_of(image: Image.Image, channels: int | None = None, factor: int = 1) -> Picture:
+def decode_opened(image: Image.Image, channels: int | None = None) -> Picture:
+    """Read a Pillow image of the user's as its file would be read, and leave it open."""
+    black = _value_of_black_if_inverted(image)
+    picture = _pixels_of(_upright(image), channels)
+    return picture if black is None else picture._replace(pixels=black - picture.pixels)
+
+
+def _pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Picture:
     """Convert a picture in strips, so that no step copies a large one whole."""
     deep = _is_deep(image)
     if deep:
@@ -161,6 +166,12 @@ def _open(path: str) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError as error:
         raise TooLargeError(over_limit) from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()  # which turns a TIFF already, and finds a PNG's tags behind the pixels
+    turn = _TO_UPRIGHT.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
 
 
 def _orientation(image: Image.Image) -> int:

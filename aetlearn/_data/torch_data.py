@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset
 
-from .decoding import VANISHING_ADVICE, pixels_of
+from .decoding import VANISHING_ADVICE, decode_opened
 
 
 def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:
@@ -36,7 +36,7 @@ class DatasetRows:
         if isinstance(item, tuple | list) and item:
             item = item[0]
         if isinstance(item, Image.Image):
-            pixels, vanishes = pixels_of(item)
+            pixels, vanishes = decode_opened(item)
             if vanishes:
                 warnings.warn(f"X holds pictures that are {VANISHING_ADVICE}", stacklevel=2)
             return pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)
