@@ -1,5 +1,10 @@
 import numpy as np
+import pytest
+import torch
 from helpers import quick_aet
+from torch import nn
+
+from aetlearn._training.convolutions import narrow_convolutions_in_float32
 
 
 def test_mixed_precision_learns_as_float32_does(digits):
@@ -7,3 +12,30 @@ def test_mixed_precision_learns_as_float32_does(digits):
     losses = [[row["train_loss"] for row in fit.fit(digits[0][:96]).history_] for fit in fits]
     np.testing.assert_allclose(*losses, rtol=0.05)
     assert losses[1][-1] < 0.85 * losses[1][0]
+
+
+def test_narrow_images_learn_in_bfloat16_as_in_float32(digits):
+    X = digits[0][:96].reshape(96, 32, 2)
+    fits = [quick_aet(max_epochs=4, precision=name) for name in ("float32", "bfloat16")]
+    losses = [[row["train_loss"] for row in fit.fit(X).history_] for fit in fits]
+    np.testing.assert_allclose(*losses, rtol=0.05)
+    assert not any(layer._forward_hooks for layer in fits[1].objective_.modules())
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.ConvTranspose2d])
+@pytest.mark.parametrize("height", [1, 2, 13])
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_strided_convolutions_of_narrow_maps_are_right_in_bfloat16(kind, height, width):
+    """Without the remedy, this fails only on a CPU with AMX."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        layer, maps = kind(48, 96, 3, 2, 1), torch.randn(8, 48, height, width, requires_grad=True)
+    results = []
+    with narrow_convolutions_in_float32(layer, maps.device):
+        for half in (False, True):
+            with torch.autocast("cpu", enabled=half):
+                output = layer(maps).float()
+            gradients = torch.autograd.grad(output.square().sum(), (maps, layer.weight))
+            results.append((output.detach(), *gradients))
+    for exact, rounded in zip(*results, strict=True):
+        assert (exact - rounded).norm() < 0.03 * exact.norm()

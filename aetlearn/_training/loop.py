@@ -18,6 +18,7 @@ from .._data.batches import Batch, Batches
 from .._objectives.base import Losses, Objective
 from .callbacks import best_weights, check_recorded, restore_best
 from .checkpoints import Checkpoints
+from .convolutions import narrow_convolutions_in_float32
 from .memory import advice_on_memory
 from .optimizers import make_optimizer
 from .processes import Processes
@@ -115,7 +116,8 @@ class Trainer(NeuralNet):
         with advice_on_memory(self.stage.config):
             self.initialize()
             self.notify("on_train_begin", X=X, y=y)
-            self.fit_loop(X)
+            with narrow_convolutions_in_float32(self.module_, self.stage.device):
+                self.fit_loop(X)
         self.notify("on_train_end", X=X, y=y)
         self.module_.zero_grad()
         self.module_.eval()
