@@ -200,7 +200,8 @@ def test_rows_of_a_class_that_is_rare_or_new_are_untypical(digits):
     assert roc_auc_score(y[1000:] < 8, scores) > 0.8
     assert_allclose(model.score_samples(X[1000:1001]), scores[:1], rtol=1e-5)
     # Far out along a cluster's own direction, where its probability is one.
-    assert model.score_samples(4 * X[:50]).max() < scores.min()
+    with pytest.warns(UserWarning, match="same units"):
+        assert model.score_samples(4 * X[:50]).max() < scores.min()
 
 
 def test_scrambled_documents_and_images_are_untypical(documents, digits):

@@ -98,7 +98,7 @@ def test_sentence_vectors_are_the_publishers():
     name = "sentence-transformers/all-MiniLM-L6-v2"
     texts = ["My card is lost.", "", "Où est mon colis ?", "I cannot find my credit card anywhere"]
     featurizer = PretrainedFeaturizer(name, batch_size=3).fit(texts)
-    assert featurizer.revision_ == huggingface_hub.model_info(name).sha
+    assert featurizer.revision_ == huggingface_hub.model_info(name, revision="main").sha
     expected = SentenceTransformer(name, device="cpu").encode(texts)
     assert cosines(featurizer.transform(texts), expected).min() > 0.9999
 

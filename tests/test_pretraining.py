@@ -107,12 +107,14 @@ def test_a_finished_checkpoint_serves_both_stages(photos, tmp_path):
 
 def test_a_trained_featurizer_gives_better_clusters_than_an_untrained_one(digits):
     X, y = (part[:400] for part in digits)
-    scores = []
+    # Evenly lit, the digits are too easy for random filters to leave a clear margin.
+    gain, haze = np.random.RandomState(0).rand(2, 400, 1, 1)
+    X, scores = X * (0.6 + 0.8 * gain) + 8 * haze, []
     for epochs in (0, 20):
         start = quick_aet(layer="block4", max_epochs=epochs).fit(X)
         labels = DisCoderClusterer(10, encoder=start, **QUICK).fit_predict(X)
         scores.append(clustering_accuracy(y, labels))
-    assert scores[1] > max(0.7, scores[0] + 0.02)
+    assert scores[1] > max(0.75, scores[0] + 0.1)
 
 
 @each_estimator
