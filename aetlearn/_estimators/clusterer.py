@@ -89,13 +89,13 @@ class DisCoderClusterer(FittedClusters, EncoderParameters):
         The number of clusters, as given or found.
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row of the last fit.
-    cluster_sizes_ : ndarray of shape (n_clusters_,)
+    cluster_sizes_ : ndarray of shape (``n_clusters_``,)
         How many of those rows each cluster has.
-    cluster_prior_ : ndarray of shape (n_clusters_,)
+    cluster_prior_ : ndarray of shape (``n_clusters_``,)
         The prior at the end of training.
-    children_ : ndarray of shape (n_clusters_ - 1, 2)
+    children_ : ndarray of shape (``n_clusters_`` - 1, 2)
         The tree over the clusters. Merge ``i`` joins these two nodes into node ``n_clusters_ + i``.
-    distances_ : ndarray of shape (n_clusters_ - 1,)
+    distances_ : ndarray of shape (``n_clusters_`` - 1,)
         The height of each merge. It grows as fewer neighbours link the two sides.
     {shared attributes}
 

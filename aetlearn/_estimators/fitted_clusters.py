@@ -50,7 +50,7 @@ class FittedClusters(Float32TransformerMixin, ClusterMixin, NeuralEstimator):
 
         Returns
         -------
-        log_probabilities : ndarray of shape (n_samples, n_clusters_), float32
+        log_probabilities : ndarray of shape (n_samples, ``n_clusters_``), float32
             log p(z|x).
         """
         return self._outputs(X)
@@ -65,7 +65,7 @@ class FittedClusters(Float32TransformerMixin, ClusterMixin, NeuralEstimator):
 
         Returns
         -------
-        probabilities : ndarray of shape (n_samples, n_clusters_), float32
+        probabilities : ndarray of shape (n_samples, ``n_clusters_``), float32
             p(z|x). A row's values do not depend on the other rows.
         """
         return np.exp(self._outputs(X))
