@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from sklearn.datasets import make_blobs
+from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 from sklearn.semi_supervised import SelfTrainingClassifier
@@ -27,7 +28,10 @@ def kmeans_3(trial: Trial) -> object:
 
 def self_training(trial: Trial) -> object:
     model = SelfTrainingClassifier(peers.logistic())
-    return peers.dense(trial, model) if trial.data.X.ndim > 2 else model
+    if trial.data.X.ndim == 2:
+        return model
+    # On all pixels, logistic regression overfits, and its rounds take too long to converge.
+    return peers.dense(trial, PCA(100, random_state=trial.seed), model)
 
 
 def samples_in_their_cluster(model: DisCoderClusterer, trial: Trial) -> dict:

@@ -122,9 +122,7 @@ def _seeds(found: list[dict]) -> str:
 def _origin(record: dict) -> str:
     flags = re.findall(r"--(?:share|rows|device)[ =]\S+", record["command"])
     machine = f"{record['threads']} thread{'s' * (record['threads'] > 1)} of {record['cpu']}"
-    code = f"commit {record['commit']}" + f" (release {record.get('release')})" * (
-        "release" in record
-    )
+    code = f"commit {record['commit']}"
     return ", ".join(
         filter(None, [*(f"``{flag}``" for flag in flags), code, machine, record["gpu"]])
     )
