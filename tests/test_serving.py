@@ -45,7 +45,7 @@ def test_one_row_takes_one_small_pass_and_no_thread(fitted, name, monkeypatch):
 
     with model.encoder_.rescale.register_forward_hook(record):
         assert_allclose(outputs(model, X[:1]), expected, atol=1e-4)
-    assert sizes == [1 if name == "documents" else 4]
+    assert sizes == [4 if name == "vectors" else 1]
 
 
 def test_the_kept_network_follows_the_parameters_and_goes_with_the_model(digits):

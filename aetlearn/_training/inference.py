@@ -12,7 +12,8 @@ from .._sparse import Rows
 # Fewer rows take other kernels on a CPU, whose rounding fails scikit-learn's check that a row
 # gives the same alone as in a batch. More make the prediction of one row slower.
 _FEWEST_ROWS = 4
-_MOST_VALUES_TO_PAD = 256  # a larger row on its own would pay for the padding in full
+# From 16 × 16, to which tiny images are enlarged, padding a row on its own would double its cost.
+_TOO_LARGE_TO_PAD = 16 * 16
 
 
 def chunk_size(source: Source, device: torch.device) -> int:
@@ -44,7 +45,7 @@ def outputs_of(
     do. For given ``rows`` it is fixed, since the random views behind a score depend on it.
     """
     if rows is None and len(source) == 1:  # as in serving, where the rest would cost the most
-        size = _FEWEST_ROWS if source.values_per_row <= _MOST_VALUES_TO_PAD else 1
+        size = _FEWEST_ROWS if source.values_per_row < _TOO_LARGE_TO_PAD else 1
         row = _padded(send_rows(source.read(np.arange(1)), device), size)
         return refuse_nan(network(row).cpu().numpy()[:1].copy())
     size = chunk_size(source, device)
