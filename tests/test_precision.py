@@ -7,18 +7,13 @@ from torch import nn
 from aetlearn._training.convolutions import narrow_convolutions_in_float32
 
 
-def test_mixed_precision_learns_as_float32_does(digits):
-    fits = [quick_aet(max_epochs=4, precision=name) for name in ("float32", "bfloat16")]
-    losses = [[row["train_loss"] for row in fit.fit(digits[0][:96]).history_] for fit in fits]
-    np.testing.assert_allclose(*losses, rtol=0.05)
-    assert losses[1][-1] < 0.85 * losses[1][0]
-
-
-def test_narrow_images_learn_in_bfloat16_as_in_float32(digits):
-    X = digits[0][:96].reshape(96, 32, 2)
+@pytest.mark.parametrize("shape", [(8, 8), (32, 2)], ids=["square", "narrow"])
+def test_mixed_precision_learns_as_float32_does(digits, shape):
+    X = digits[0][:96].reshape(96, *shape)
     fits = [quick_aet(max_epochs=4, precision=name) for name in ("float32", "bfloat16")]
     losses = [[row["train_loss"] for row in fit.fit(X).history_] for fit in fits]
     np.testing.assert_allclose(*losses, rtol=0.05)
+    assert losses[1][-1] < 0.85 * losses[1][0]
     assert not any(layer._forward_hooks for layer in fits[1].objective_.modules())
 
 
