@@ -7,6 +7,7 @@ import threading
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import assert_same_weights, class_name, one_of_each, own_module, quick_aet
@@ -18,7 +19,7 @@ import aetlearn
 from aetlearn import DisCoderClassifier, DisCoderClusterer
 from aetlearn._modalities.images import Images
 from aetlearn._storage.fingerprint import fingerprint
-from aetlearn.transforms import ImageView
+from aetlearn.transforms import ImageView, VectorNoise
 
 
 @pytest.fixture(scope="module")
@@ -206,6 +207,14 @@ USERS_CODE = {
     "a static method": "class C:\n @staticmethod\n def f(): return {}\nview = lambda x: x * C.f()",
     "a module's class": "class View(torch.nn.Module): noise = {}\nview = View()",
     "a lock": "class C: pass\nview = C(); view.lock = threading.Lock(); view.noise = {}",
+    "slots": "class C: __slots__ = ('noise',)\nc = C(); c.noise = {}\nview = lambda x: x * c.noise",
+    "an augmentation": "noise = VectorNoise({})\nview = lambda x: noise(x)",
+    "a NumPy number": "noise = np.float32({})\nview = lambda x: x * noise",
+    "a Series": "noise = pd.Series([{}])\nview = lambda x: x * noise[0]",
+    "a set": "noises = set([{}])\nview = lambda x: x * max(noises)",
+    "a distribution": "law = torch.distributions.Normal(0, {})\nview = lambda x: law.sample()",
+    "beside a random state": "rng = np.random.default_rng()\nview = lambda x: rng.normal(x, {})",
+    "beside a lock": "lock = threading.Lock()\nview = lambda x: lock and x * {}",
 }
 
 
@@ -213,6 +222,7 @@ USERS_CODE = {
 def test_the_key_follows_the_users_code_wherever_it_keeps_a_setting(code):
     def key(noise):
         scope = {"__name__": "script", "torch": torch, "threading": threading}
+        scope |= {"np": np, "pd": pd, "VectorNoise": VectorNoise}
         scope["config"] = types.ModuleType("config")
         exec(code.format(noise), scope)
         return fingerprint(scope["view"], thorough=True)

@@ -2,11 +2,11 @@
 
 import functools
 import hashlib
-import pickle
+import random
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
 from typing import Any
 
 import joblib
@@ -16,7 +16,9 @@ from torch import Tensor, nn
 
 # The kinds of global that count as part of a function that names them.
 _CONSTANTS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
-_SETTINGS = (*_CONSTANTS, dict, list, SimpleNamespace, Namespace, functools.partial)
+# With ``thorough`` all others count too, but for these, whose state changes as they are used.
+_RANDOM_STATES = (random.Random, np.random.RandomState, np.random.Generator, torch.Generator)
+_NO_SETTINGS = (NoneType, ModuleType, Iterator, *_RANDOM_STATES)
 
 
 def fingerprint(value: Any, thorough: bool = False) -> str:
@@ -36,17 +38,27 @@ def _pieces(value: Any, seen: set[int], thorough: bool) -> Iterator[bytes]:
         yield repr(tuple(value.shape)).encode()
         yield value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
     elif (parts := _parts(value, seen, thorough)) is None:
-        yield (value.__qualname__ if isinstance(value, type) else joblib.hash(value)).encode()
+        yield (value.__qualname__ if isinstance(value, type) else _hash(value, thorough)).encode()
     else:
         for part in parts:
             yield from _pieces(part, seen, thorough)
         yield b"end"
 
 
+def _hash(value: Any, thorough: bool) -> str:
+    try:
+        return str(joblib.hash(value))
+    except Exception:  # a lock or a connection has no value, and refuses pickling in its own way
+        if not thorough:
+            raise
+        return ""
+
+
 def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
     """What a value consists of, where joblib would hash its address or its name alone."""
     own_object = thorough and _is_own_object(value)
-    if own_object or isinstance(value, nn.Module | FunctionType):  # these can refer to themselves
+    by_attributes = own_object or (thorough and _may_hold_tensors(value))
+    if by_attributes or isinstance(value, nn.Module | FunctionType):  # can refer to themselves
         if id(value) in seen:
             return ()
         seen.add(id(value))
@@ -66,11 +78,13 @@ def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
         return value.co_code, value.co_consts, value.co_names
     if hasattr(value, "get_params") and not isinstance(value, type):
         return type(value) if own_object else _own_methods(value), value.get_params(deep=False)
-    if not own_object:
+    if not by_attributes:
         return None
     if isinstance(value, type):
         return value.__qualname__, _class_members(value)
-    return type(value), {name: _as_setting(item) for name, item in vars(value).items()}
+    slots = getattr(value, "__slots__", ())
+    attributes = {**getattr(value, "__dict__", {}), **{s: getattr(value, s, None) for s in slots}}
+    return type(value), {name: item for name, item in attributes.items() if _is_setting(item)}
 
 
 def _parts_of_module(module: nn.Module, thorough: bool) -> tuple[Any, ...]:
@@ -123,21 +137,21 @@ def _class_members(cls: type) -> list[Any]:
     return [item for item in members if _is_setting(item)]
 
 
-def _as_setting(attribute: Any) -> Any:
-    try:
-        return attribute if _is_setting(attribute) else joblib.hash(attribute)
-    except (TypeError, pickle.PicklingError):  # such as an open file or a lock
-        return None
-
-
 def _is_setting(value: Any) -> bool:
-    return isinstance(value, _SETTINGS) or _is_own_object(value)
+    return not isinstance(value, _NO_SETTINGS) or _is_own_object(value)
 
 
 def _is_own_object(value: Any) -> bool:
     """Whether it is a class of the user's, or an instance of one with attributes."""
     cls = value if isinstance(value, type) else type(value)
-    return not _is_from_a_library(cls) and hasattr(value, "__dict__")
+    has_attributes = hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    return not _is_from_a_library(cls) and has_attributes
+
+
+def _may_hold_tensors(value: Any) -> bool:
+    """Such as a distribution. Pickled for joblib's hash, its tensors would bring their address."""
+    is_torchs = type(value).__module__.startswith("torch") and hasattr(value, "__dict__")
+    return is_torchs or isinstance(value, SimpleNamespace | Namespace)
 
 
 def _own_methods(value: Any) -> list[FunctionType]:
