@@ -292,6 +292,58 @@ def test_a_shuffled_frame_through_a_column_transformer_with_pandas_output():
     assert f"customer {X.index[rich['typical_rows'][0]]}" in page and "secret" not in page
 
 
+def nested(*parts):
+    return make_column_transformer((make_pipeline(make_column_transformer(*parts)), [0, 1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("columns", "change"),
+    [
+        (make_column_transformer(("drop", ["secret"]), remainder="passthrough"), "added"),
+        (make_column_transformer(("drop", ["secret"]), remainder="passthrough"), "removed"),
+        (make_column_transformer(("passthrough", [0, 1])), "reordered"),
+        (nested(("passthrough", ["x", "y"])), "added"),
+    ],
+)
+def test_what_the_model_does_not_read_stays_off_the_page(clusterer, columns, change):
+    X = pd.DataFrame(POINTS, columns=["x", "y"]).assign(secret=GROUPS)
+    given = {
+        "added": X.assign(secret_too=GROUPS),
+        "removed": X[["x", "y"]],
+        "reordered": X[["secret", "y", "x"]],
+    }
+    report = describe_clusters(make_pipeline(columns.fit(X), clusterer), given[change])
+    assert {mark.split(" (")[0] for mark in by_group(clusterer, report)[2]} == {
+        "x higher",
+        "y lower",
+    }
+    assert "secret" not in report.to_html()
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        sp.csr_array(POINTS),
+        POINTS.astype(">f8"),
+        pd.Series(list(POINTS)),
+        pd.Series(POINTS.tolist()),
+    ],
+    ids=["sparse", "big-endian", "a Series of arrays", "a Series of lists"],
+)
+def test_vectors_in_any_container_get_the_arrays_marks(clusterer, X):
+    marks, expected = (describe_clusters(clusterer, each).table["marks"] for each in (X, POINTS))
+    assert marks.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "values", [pd.Timestamp("2020-01-01") + pd.to_timedelta(GROUPS, "s"), 1.7e18 + 1e6 * GROUPS]
+)
+def test_values_that_differ_little_are_shown_to_differ(clusterer, values):
+    report = describe_clusters(embedded(clusterer), pd.DataFrame({"time": values}))
+    inside, outside = by_group(clusterer, report)[2][0].split(" (")[1][:-1].split(" vs ")
+    assert inside != outside
+
+
 def test_a_frame_with_free_text_gets_phrases_and_columns(clusterer):
     X = pd.DataFrame({"body": TEXTS, "urgent": GROUPS == 1})
     marks = by_group(clusterer, describe_clusters(embedded(clusterer), X))[1]

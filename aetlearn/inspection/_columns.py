@@ -21,6 +21,7 @@ _LEAST_SIGNIFICANCE = 3.0
 # Lying between the others says less than lying beyond them, and so does lacking a category.
 _DISCOUNT = 0.6
 _MOST_CATEGORIES = 1000
+_DIGITS_OF_A_MINUTE = 4  # a time that is asked for more gets its seconds
 
 
 class _Finding(NamedTuple):
@@ -30,7 +31,7 @@ class _Finding(NamedTuple):
 
 
 def distinctive_columns(
-    columns: dict[int, pd.Series], names: Sequence[str], labels: np.ndarray, n_clusters: int
+    columns: dict[int, pd.Series], names: dict[int, str], labels: np.ndarray, n_clusters: int
 ) -> list[list[Mark]]:
     """For each cluster, the strongest first, and each column once at most."""
     marks: list[list[Mark]] = [[] for _ in range(n_clusters)]
@@ -63,6 +64,8 @@ def format_value(value: Any, digits: int = 4) -> str:
     if pd.isna(value):
         return "missing"
     if isinstance(value, pd.Timestamp):
+        if digits > _DIGITS_OF_A_MINUTE:
+            return str(value.round("s") if digits == _DIGITS_OF_A_MINUTE + 1 else value)
         return value.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
     if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
         return shorten(value, 40)
@@ -144,7 +147,7 @@ def _describe(column: pd.Series, inside: np.ndarray, finding: _Finding) -> tuple
 
 def _tell_apart(values: Sequence[Any]) -> list[str]:
     """Format with three digits, or as many more as it takes to show the difference."""
-    for digits in range(3, 10):
+    for digits in range(3, 18):
         shown = [format_value(value, digits) for value in values]
         if len(set(shown)) == len(set(values)):
             break

@@ -14,6 +14,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from .._data.lazy import LazyArray
+from .._estimators.pretrained import PretrainedFeaturizer
+from ..plotting._base import steps_of
 from ._content import Content
 from ._images import Images
 from ._tables import SparseTable, Table
@@ -34,11 +36,14 @@ def content_of(X: Any, features: Any, steps: Sequence[Any], n_rows: int) -> Cont
     if items := _single_objects(X):
         if (content := _from_objects(items, steps[0], index)) is not None:
             return content
+        if _are_vectors(items):
+            return Table(pd.DataFrame(np.array(items), index=index))
         if not isinstance(X, list) or np.isscalar(items[0]) or _is_record(items[0]):
             return Table(pd.DataFrame(X))
         return content_of(features, features, steps[-1:], n_rows)
     for step in steps:
-        spec = getattr(step, "input_spec_", None)
+        pretrained = isinstance(step, PretrainedFeaturizer)
+        spec = step._spec if pretrained else getattr(step, "input_spec_", None)
         if spec and spec.kind == "images" and (step is steps[0] or spec.row_shape == X.shape[1:]):
             return Images(X, step, index)
     if X.ndim > 2 or getattr(steps[0], "image_shape", None) is not None:
@@ -57,8 +62,12 @@ def _plain(X: Any) -> Any:
     if hasattr(X, "__array__"):
         return np.asarray(X)
     rows = list(X)
-    is_matrix = np.ndim(rows[0]) == 1 and np.asarray(rows[0]).dtype.kind in "biuf"
-    return np.asarray(rows) if is_matrix and len(set(map(len, rows))) == 1 else rows
+    return np.asarray(rows) if _are_vectors(rows) else rows
+
+
+def _are_vectors(rows: list[Any]) -> bool:
+    has_numbers = np.ndim(rows[0]) == 1 and np.asarray(rows[0]).dtype.kind in "biuf"
+    return has_numbers and len({np.shape(row) for row in rows}) == 1
 
 
 def _columns_read(X: Any, first: Any) -> Any:
@@ -66,18 +75,30 @@ def _columns_read(X: Any, first: Any) -> Any:
     if not isinstance(first, ColumnTransformer) or not isinstance(X, pd.DataFrame | np.ndarray):
         return X
     frame = pd.DataFrame(X, copy=False)
-    positions = pd.Series(range(frame.shape[1]), index=frame.columns)
+    if isinstance(X, pd.DataFrame) and hasattr(first, "feature_names_in_"):
+        # It takes a frame's columns by the names at fit, whatever has been added or moved since.
+        return frame[list(first.feature_names_in_[_positions_read(first)])]
+    return frame.iloc[:, _positions_read(first)]
+
+
+def _positions_read(columns: ColumnTransformer) -> list[int]:
+    """Among the columns at fit."""
+    names = getattr(columns, "feature_names_in_", None)
+    positions = pd.Series(range(columns.n_features_in_), index=names)
     kept, named = set(), set()
-    for name, transformer, key in first.transformers_:
+    for name, transformer, key in columns.transformers_:
         if name != "remainder":
             parts = [key.start, key.stop] if isinstance(key, slice) else np.ravel(key)
             by_name = any(isinstance(part, str) for part in parts)
-            columns = set(np.ravel((positions.loc if by_name else positions.iloc)[key]))
-            named |= columns
-            kept |= set() if transformer == "drop" else columns
-    if first.remainder != "drop":
+            given = np.ravel((positions.loc if by_name else positions.iloc)[key])
+            named |= set(given)
+            inner = (steps_of(transformer) or [transformer])[0]
+            if isinstance(inner, ColumnTransformer) and len(given):
+                given = given[_positions_read(inner)]
+            kept |= set() if transformer == "drop" else set(given)
+    if columns.remainder != "drop":
         kept |= set(positions) - named
-    return frame.iloc[:, sorted(kept)]
+    return sorted(kept)
 
 
 def _single_objects(X: Any) -> list[Any]:

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
+from .._data.containers import unpack
 from ._content import sample_rows, take
 from ._images import read_pixels
 
@@ -31,7 +32,7 @@ def sample_for_map(
         used, columns = np.unique(matrix.indices, return_inverse=True)
         inputs = sp.csr_array((matrix.data, columns, matrix.indptr), (len(rows), len(used) + 1))
     else:
-        inputs = np.asarray(take(features, rows), dtype=float)
+        inputs = np.asarray(unpack(take(features, rows), images_only=False), dtype=float)
     outputs = log_p[rows].clip(-100).astype(float)
     logits = outputs - outputs.mean(1, keepdims=True)
     return np.hstack([_reduce(logits), _WEIGHT_OF_INPUT * _reduce(inputs)]), labels[rows]

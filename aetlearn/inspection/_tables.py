@@ -21,7 +21,7 @@ class Table(Content):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame.index)
-        self.names = [_column_name(name) for name in frame.columns]
+        self.names = dict(enumerate(map(_column_name, frame.columns)))
         self.columns = [_typed(frame.iloc[:, i]) for i in range(frame.shape[1])]
         self.free_text = [i for i, column in enumerate(self.columns) if _is_free_text(column)]
 
@@ -55,7 +55,7 @@ class Table(Content):
 
 
 class SparseTable(Content):
-    """Columns without names, marked by how often they are not zero."""
+    """Unnamed columns, marked by how often they are not zero, or if filled by their values."""
 
     kind = "rows"
     n_typical = 3
@@ -67,15 +67,19 @@ class SparseTable(Content):
     def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
         present = self.matrix != 0
         used, everywhere = np.unique(present.indices, return_counts=True)
-        marks: list[list[Mark]] = [[] for _ in range(n_clusters)]
+        filled = used[everywhere > len(labels) / 2]
+        values = self.matrix[:, filled].toarray().T
+        numbers = {int(i): _typed(pd.Series(own)) for i, own in zip(filled, values, strict=True)}
+        names = {i: _column_name(i) for i in numbers}
+        marks = distinctive_columns(numbers, names, labels, n_clusters)
         for own, rows in zip(marks, group_rows(labels, n_clusters), strict=True):
             if 0 < len(rows) < len(labels):
                 columns, counts = np.unique(present[rows].indices, return_counts=True)
                 elsewhere = everywhere[np.searchsorted(used, columns)] - counts
                 inside, outside = counts / len(rows), elsewhere / (len(labels) - len(rows))
                 strength = (inside - outside) * np.log1p(inside / (outside + 1 / len(labels)))
-                for i in np.argsort(-strength, kind="stable")[:N_COLUMNS]:
-                    if inside[i] >= 2 * outside[i]:
+                for i in np.argsort(-strength, kind="stable")[: N_COLUMNS - len(own)]:
+                    if inside[i] >= 2 * outside[i] and columns[i] not in numbers:
                         shares = f"{inside[i]:.0%}", f"{outside[i]:.0%}"
                         column = int(columns[i])
                         own.append(Mark(_column_name(column), "present", *shares, column))
@@ -101,6 +105,8 @@ def _column_name(name: Any) -> str:
 
 def _typed(column: pd.Series) -> pd.Series:
     """Numbers, dates or flags as they are, and anything else as strings, indexed by position."""
+    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:  # as from a FITS file
+        column = column.astype(column.dtype.newbyteorder())
     column = column.reset_index(drop=True).infer_objects()
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
