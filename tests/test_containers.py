@@ -99,6 +99,34 @@ def test_datasets_are_as_their_images(photos):
     )
 
 
+def test_a_grey_pillow_image_among_coloured_ones_is_read_as_rgb(photos):
+    images = [Image.fromarray(photos[0, ..., 0]), *map(Image.fromarray, photos[1:])]
+    as_rgb = [np.asarray(image.convert("RGB")) for image in images]
+    assert_array_equal(untrained().fit_transform(Items(images)), untrained().fit_transform(as_rgb))
+
+
+@pytest.mark.parametrize("container", [list, Items])
+def test_masks_of_single_rows_are_not_dropped(photos, container):
+    with pytest.raises(ValueError, match="masked values"):
+        untrained().fit(container([*photos, np.ma.masked_greater(photos[0], 100)]))
+
+
+@pytest.mark.parametrize("container", [list, Items])
+@pytest.mark.parametrize("dtype", [">u2", np.int32])
+def test_images_of_several_integer_types_must_share_a_scale(photos, container, dtype):
+    deep = 257 * photos.astype(np.uint16)
+    with pytest.raises(ValueError, match="may not share a scale"):
+        untrained().fit(container([*photos[:23], deep[23].astype(dtype)]))
+    mixed = container([*deep[:23], deep[23].astype(dtype)])
+    assert_array_equal(untrained().fit_transform(mixed), untrained().fit_transform(deep))
+
+
+def test_a_column_of_lists_is_as_their_array():
+    column = pd.Series(NUMBERS.tolist())
+    for X in column, column.to_frame():
+        assert_array_equal(clusterer().fit_transform(X), clusterer().fit_transform(NUMBERS))
+
+
 def test_a_dataset_is_not_read_again_in_each_epoch(photos):
     class Counted(Items):
         reads = 0

@@ -287,6 +287,56 @@ def test_white_icons_on_transparency_warn(paths, tmp_path, mode):
     assert np.ptp(pixels([outlined] * 2)) == pytest.approx(255)
 
 
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_picture_that_is_transparent_throughout_warns(photos, paths, tmp_path, alpha):
+    faint = save(np.dstack([photos[0], np.full_like(photos[0, ..., 0], alpha)]), tmp_path / "a.png")
+    with pytest.warns(UserWarning, match=r"a\.png are .* transparent throughout"):
+        untrained().fit([*paths, faint])
+
+
+def raw_tiff(path, samples, planar=False):
+    """An uncompressed TIFF of (h, w, c) samples, in forms that Pillow does not write."""
+    height, width, n_bands = samples.shape
+    strips = [band.tobytes() for band in (np.moveaxis(samples, 2, 0) if planar else [samples])]
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.update({256: width, 257: height, 258: (8 * samples.itemsize,) * n_bands, 259: 1})
+    tags.update({262: 1 + (n_bands >= 3), 277: n_bands, 278: height, 284: 1 + planar})
+    tags[273] = tuple(len(strips[0]) * band for band in range(len(strips)))
+    tags[279] = tuple(map(len, strips))
+    tags[339] = (1 + (samples.dtype.kind == "i"),) * n_bands
+    if n_bands > 3:
+        tags[338] = (0,) * (n_bands - 3)
+    with path.open("wb") as file:
+        tags.save(file)
+        file.writelines(strips)
+    return str(path)
+
+
+@pytest.mark.parametrize(("dtype", "wrapping"), [(np.int8, -5), (np.uint32, 2**31 + 2**20)])
+def test_integers_that_pillow_wraps_around_are_named(tmp_path, dtype, wrapping):
+    X = np.random.RandomState(0).randint(128, size=(20, 20, 1)).astype(dtype)
+    good = raw_tiff(tmp_path / "good.tif", X)
+    assert_array_equal(pixels([good] * 2), pixels([X] * 2))
+    X[3, 3] = wrapping
+    with pytest.raises(ValueError, match=r"wraps\.tif: .* the wrong sign"):
+        pixels([good, raw_tiff(tmp_path / "wraps.tif", X)])
+
+
+def test_planes_and_bands_are_read_right_or_named(photos, tmp_path):
+    photo = photos[0]
+    assert_array_equal(pixels([raw_tiff(tmp_path / "8.tif", photo, True)] * 2), pixels([photo] * 2))
+    with pytest.raises(ValueError, match=r"16\.tif: .* separate planes"):
+        pixels([raw_tiff(tmp_path / "16.tif", 257 * photo.astype(np.uint16), True)] * 2)
+    with pytest.warns(UserWarning, match=r"extra bands .*infrared\.tif"):
+        pixels([raw_tiff(tmp_path / "infrared.tif", np.dstack([photo, photo[..., 0]]))] * 2)
+
+
+def test_one_colour_image_is_not_taken_for_many_narrow_ones(photos, tmp_path):
+    model = untrained().fit([save(photo[..., 0], tmp_path / "grey.png") for photo in photos[:2]])
+    with pytest.raises(ValueError, match="single colour image"):
+        model.transform(photos[0])
+
+
 def tiff_of(path, *pages):
     """Pages as (picture, NewSubfileType)."""
     with TiffImagePlugin.AppendingTiffWriter(path, new=True) as file:

@@ -53,6 +53,12 @@ def test_columns_with_gaps(expected, y, kind):
     assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
 
 
+def test_dates_with_gaps(expected):
+    days = np.array(["2020-01-01", "2020-01-02", "2020-01-03"], dtype="datetime64[D]")
+    model = fit(np.array(marked(days, np.datetime64("NaT", "D"))))
+    assert_array_equal(model.predict(X), days[expected.predict(X)])
+
+
 def test_booleans_with_gaps():
     y = pd.Series(marked([False, True, True], None), dtype="boolean")
     assert fit(y).predict(X).dtype == bool
@@ -68,6 +74,11 @@ def test_doubtful_marks_are_named():
         fit(marked([-1, 0, 1], None))
     with pytest.warns(UserWarning, match="string 'nan'"):
         fit(np.array(marked("abc", np.nan)))
+    for text in "None", "-1.0":
+        with pytest.warns(UserWarning, match=f"string '{text}'"):
+            fit(marked("abc", text))
+    with pytest.raises(ValueError, match="what NaN turns into in int64"):
+        fit(np.array(marked([0, 1, 2], -(2**63))))
     with pytest.raises(ValueError, match="mixes strings"):
         fit(marked(["a", "b", 2], None))
     with pytest.raises(ValueError, match="no labelled row"):

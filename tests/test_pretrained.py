@@ -149,6 +149,15 @@ def test_deep_images_are_stretched_over_their_range(dino, photos, tmp_path):
     assert_close(given.fit_transform(deep[5:6]), expected[5:6])
 
 
+@pytest.mark.parametrize(("white", "stray"), [(1, 200), (4095, 60000), (1, -50)])
+def test_a_stray_pixel_that_would_flatten_all_images_is_named(dino, photos, white, stray):
+    X = photos / 255 * white
+    X[7, 3, 3, 0] = stray
+    with pytest.warns(UserWarning, match=f"Row 7 of X ranges from .*{stray}.*value_range"):
+        PretrainedFeaturizer(dino).fit(X)
+    PretrainedFeaturizer(dino, value_range=(0, white)).fit(X)
+
+
 def test_a_row_does_not_depend_on_its_batch(dino, photos):
     X = np.concatenate([photos, photos[:1] // 20])
     featurizer = PretrainedFeaturizer(dino).fit(X)

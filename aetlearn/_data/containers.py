@@ -57,9 +57,9 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
         X = from_tensor(X)
     if is_stored_array(X):
         return _with_checked_shape(from_stored_array(X))
-    if np.ma.is_masked(X):
-        raise ValueError("X is a masked array with masked values. Fill them first.")
     items = _objects_in(X)
+    if np.ma.is_masked(X) or any(map(np.ma.is_masked, items)):
+        raise ValueError("X holds a masked array with masked values. Fill them first.")
     if len(items) and all(isinstance(item, str | os.PathLike) for item in items):
         return _paths(items, images_only)
     if len(items) and any(isinstance(item, str | os.PathLike) for item in items):
@@ -71,6 +71,8 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
         X = _arrays(items)
         if isinstance(X, MixedImages):
             return X
+    elif len(items) and all(isinstance(item, list | tuple) for item in items):
+        X = items  # such as a column of embeddings, read from JSON
     check_columns(X)
     array = check_array(
         X,
@@ -129,15 +131,18 @@ def _paths(items: Sequence[Any], images_only: bool) -> Paths:
 def _arrays(items: Sequence[Any]) -> MixedImages | np.ndarray:
     arrays = [from_tensor(item) if isinstance(item, torch.Tensor) else item for item in items]
     shapes = [array.shape for array in arrays]
-    _check_rows(shapes, [array.dtype for array in arrays])
+    _check_rows(shapes, [array.dtype for array in arrays], list(map(_exceeds_a_byte, arrays)))
     return np.stack(arrays) if len(set(shapes)) == 1 else MixedImages(arrays, shapes)
 
 
 def _from_dataset(items: DatasetRows) -> MixedImages | Array:
     """Look at each item once, since any may differ in shape, and keep none."""
     each = (items[row] for row in range(len(items)))
-    shapes, dtypes = zip(*((item.shape, item.dtype) for item in each), strict=True)
-    _check_rows(shapes, dtypes)
+    looks = ((item.shape, item.dtype, _exceeds_a_byte(item)) for item in each)
+    shapes, dtypes, deep = zip(*looks, strict=True)
+    if items.pillow_channels is None and set(map(len, shapes)) == {2, 3}:
+        return _from_dataset(DatasetRows(items.dataset, pillow_channels=3))  # as for files
+    _check_rows(shapes, dtypes, deep)
     if len(set(shapes)) > 1:
         return MixedImages(items, shapes)
     array = LazyArray(
@@ -149,10 +154,19 @@ def _from_dataset(items: DatasetRows) -> MixedImages | Array:
     return _with_checked_shape(array)
 
 
-def _check_rows(shapes: Sequence[tuple[int, ...]], dtypes: Sequence[np.dtype]) -> None:
+def _exceeds_a_byte(image: np.ndarray) -> bool:
+    """uint16 is chosen for its depth. Other integer types hold 8-bit pixels as well."""
+    if image.ndim < 2 or image.dtype.kind not in "iu" or image.itemsize == 1:
+        return False
+    return image.dtype.type is np.uint16 or bool(image.max(initial=0) > 255)
+
+
+def _check_rows(
+    shapes: Sequence[tuple[int, ...]], dtypes: Sequence[np.dtype], deep: Sequence[bool]
+) -> None:
     """Check that separate arrays can be the rows of one X."""
-    if len(shapes[0]) >= 2:
-        scales = [(dtype.kind == "f", dtype == np.uint16, dtype.kind == "b") for dtype in dtypes]
+    if len(shapes[0]) >= 2 and len({dtype.type for dtype in dtypes}) > 1:
+        scales = [(t.kind == "f", t.kind == "b", d) for t, d in zip(dtypes, deep, strict=True)]
         for row, scale in enumerate(scales):
             if scale != scales[0]:
                 raise ValueError(

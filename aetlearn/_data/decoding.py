@@ -16,13 +16,14 @@ from PIL.TiffImagePlugin import TiffImageFile
 from .no_data import refuse_no_data
 from .pages import seek_main_picture
 from .sizing import crop_box
+from .tiff import drops_bands, refuse_misread_samples, value_of_black_if_inverted
 
 # Above a 200-megapixel photo. Pillow holds up to four bytes for each pixel.
 MAX_PIXELS = 250_000_000
 MAX_SIDE = 100_000
 VANISHING_ADVICE = (
-    "white on transparency. Transparent parts are read as white, so little is left of them. "
-    "Paste them onto a dark background first."
+    "white on transparency, or transparent throughout. Transparent parts are read as white, so "
+    "little is left of them. Paste them onto a dark background first, or drop their alpha."
 )
 T = TypeVar("T")
 Depth = Literal["8 bits", "integers of 16 bits or more", "floating-point values"]
@@ -30,7 +31,6 @@ Depth = Literal["8 bits", "integers of 16 bits or more", "floating-point values"
 _GREY_MODES = ("1", "L", "LA", "La")
 _PIXELS_PER_STRIP = 2**22
 _NEARLY_WHITE = 235
-_WHITE_IS_ZERO = 0
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -52,6 +52,7 @@ class Header(NamedTuple):
     colour: bool
     depth: Depth
     loses_bits: bool
+    loses_bands: bool
 
     @property
     def deep(self) -> bool:
@@ -76,7 +77,7 @@ def read_header(path: str) -> Header:
         depth: Depth = "integers of 16 bits or more" if deep else "8 bits"
         if image.mode == "F":
             depth = "floating-point values"
-        return Header((height, width), _has_colour(image), depth, loses_bits)
+        return Header((height, width), _has_colour(image), depth, loses_bits, drops_bands(image))
 
 
 def decode(path: str, shape: tuple[int, ...]) -> Picture:
@@ -84,7 +85,8 @@ def decode(path: str, shape: tuple[int, ...]) -> Picture:
     channels, height, width = shape
     with _open(path) as image:
         image.draft(None, (2 * max(height, width),) * 2)
-        black = _value_of_black_if_inverted(image)
+        refuse_misread_samples(image)
+        black = value_of_black_if_inverted(image)
         if (upright := _upright(image)) is not image:
             image.close()  # frees its pixels
         # Whole-number reduction first, so that a large picture never becomes a float array.
@@ -99,7 +101,8 @@ def decode(path: str, shape: tuple[int, ...]) -> Picture:
 
 def decode_opened(image: Image.Image, channels: int | None = None) -> Picture:
     """Read a Pillow image of the user's as its file would be read, and leave it open."""
-    black = _value_of_black_if_inverted(image)
+    refuse_misread_samples(image)
+    black = value_of_black_if_inverted(image)
     picture = _pixels_of(_upright(image), channels)
     return picture if black is None else picture._replace(pixels=black - picture.pixels)
 
@@ -114,20 +117,23 @@ def _pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Pic
     shape = -(-height // factor), -(-width // factor), channels
     pixels = np.empty(shape, np.float32 if deep else np.uint8)
     visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
+    most_opaque = 0 if image.has_transparency_data and not deep else 255
     step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
     for top in range(0, height, step):
         strip = image if step >= height else image.crop((0, top, width, min(top + step, height)))
         if not deep:
             if image.has_transparency_data:
                 strip = strip.convert("RGBA")
-                visible += strip.convert("L").histogram(strip.getchannel("A"))
+                alpha = strip.getchannel("A")
+                visible += strip.convert("L").histogram(alpha)
+                most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
                 strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip)
             strip = strip.convert("RGB" if channels == 3 else "L").reduce(factor)
         pixels[top // factor : (top + step) // factor] = np.atleast_3d(np.asarray(strip))
     # A white page with rounded corners hardly has a shape to lose.
     has_shape = 0 < visible.sum() < 0.95 * width * height
     vanishes = has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum()
-    return Picture(pixels.transpose(2, 0, 1), bool(vanishes))
+    return Picture(pixels.transpose(2, 0, 1), bool(vanishes) or most_opaque <= 255 - _NEARLY_WHITE)
 
 
 def try_each(
@@ -186,17 +192,6 @@ def _orientation(image: Image.Image) -> int:
     except Exception:  # damaged tags raise many types, and the pixels do not depend on them
         return 1
     return orientation if orientation in _TO_UPRIGHT else 1
-
-
-def _value_of_black_if_inverted(image: Image.Image) -> int | None:
-    """Pillow inverts a TIFF in which zero is white only if it has 8 bits or fewer."""
-    if not (isinstance(image, TiffImageFile) and _is_deep(image)):
-        return None
-    if image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) != _WHITE_IS_ZERO:
-        return None
-    if image.mode == "F":
-        raise ValueError("zero is white in it, and floats have no value for black; invert it")
-    return 2 ** image.tag_v2[ExifTags.Base.BitsPerSample][0] - 1
 
 
 def _is_deep(image: Image.Image) -> bool:

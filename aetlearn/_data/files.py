@@ -40,6 +40,12 @@ def read_headers(paths: Sequence[str]) -> list[Header]:
             "all bits, load them with another library and pass arrays.",
             stacklevel=2,
         )
+    if banded := next((p for p, h in zip(paths, headers, strict=True) if h.loses_bands), None):
+        warnings.warn(
+            f"Pillow leaves out the extra bands of files such as {banded}. To keep all bands, "
+            "load them with another library and pass arrays.",
+            stacklevel=2,
+        )
     return headers
 
 

@@ -17,7 +17,7 @@ from .dense import ArraySource, ImageListSource
 from .files import FileSource
 from .layout import to_channels_first
 from .source import Source, as_float32
-from .statistics import channel_statistics, warn_if_rescaled
+from .statistics import warn_if_rescaled
 
 _BYTE_RANGE = (0.0, 255.0)
 # Data that peaks below this is not taken for 8-bit pixels. A higher value would also stretch
@@ -25,6 +25,9 @@ _BYTE_RANGE = (0.0, 255.0)
 _DARKEST_BYTE_PEAK = 64
 # Float pictures overshoot their range by about this share after resizing or filtering.
 _OVERSHOOT = 0.1
+# Pixels are stray if this share of the images widens the range of the others by this factor. A
+# lower factor would also name the few bright pictures of a dark set.
+_STRAY_SHARE, _STRAY, _FEWEST_TO_COMPARE = 0.02, 4, 5
 
 
 @dataclass(frozen=True)
@@ -104,12 +107,31 @@ def pixel_range(source: Source) -> tuple[float, float]:
     """The values that stand for black and for white."""
     if _is_byte_files(source):
         return _BYTE_RANGE
-    statistics = channel_statistics(source)
-    low, high = float(statistics.low.min()), float(statistics.high.max())
+    extremes = np.empty((2, len(source)))
+    start = 0
+    for pixels in map(np.asarray, source.chunks()):
+        extremes[:, start : start + len(pixels)] = pixels.min((1, 2, 3)), pixels.max((1, 2, 3))
+        start += len(pixels)
+    _warn_of_stray_pixels(*extremes)
+    low, high = float(extremes.min()), float(extremes.max())
     for white, least_peak in (1.0, 0), (255.0, _DARKEST_BYTE_PEAK):
         if low >= -_OVERSHOOT * white and least_peak <= high <= (1 + _OVERSHOOT) * white:
             return 0.0, white
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
+
+
+def _warn_of_stray_pixels(lows: np.ndarray, highs: np.ndarray) -> None:
+    """A hot pixel in one image would set the range, and leave all the others nearly flat."""
+    low = np.quantile(lows, _STRAY_SHARE, method="higher")
+    high = np.quantile(highs, 1 - _STRAY_SHARE, method="lower")
+    if len(lows) >= _FEWEST_TO_COMPARE and highs.max() - lows.min() > _STRAY * (high - low) > 0:
+        row = np.maximum(low - lows, highs - high).argmax()
+        warnings.warn(
+            f"Row {row} of X ranges from {lows[row]:g} to {highs[row]:g}, but most images from "
+            f"{low:g} to {high:g}. All share one scale, so they lose their contrast. Clip the "
+            "stray pixels, or give PretrainedFeaturizer a value_range.",
+            stacklevel=2,
+        )
 
 
 def check_channels(source: Source, channels: int, wanted: int, model: str) -> None:

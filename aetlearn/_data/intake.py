@@ -112,6 +112,11 @@ class Intake:
                 len(X), *((*size, channels) if spec.channels_last else spec.image_shape)
             )
             return ArraySource(to_channels_first(folded, spec.channels_last), spec.shape)
+        if _is_one_colour_image(X.shape) and spec.shape[2] > spec.shape[1] / 4:
+            raise ValueError(
+                f"X has shape {X.shape}, like a single colour image, and unlike the images that "
+                f"{self.estimator_name} was fitted on. Pass a single image as [image]."
+            )
         folded = fold(X, self.image_shape if X.ndim == 2 else None)
         last = folded.ndim == 3 or has_channels_last(folded.shape[1:], self.channel_axis)
         images = to_channels_first(folded, last)
@@ -149,6 +154,10 @@ class Intake:
                 f"X has images of another shape than at fit: {found} channels, where "
                 f"{self.estimator_name} is expecting {spec.shape[0]}."
             )
+
+
+def _is_one_colour_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4 * shape[2]
 
 
 def _as_documents(X: Any) -> sp.csr_array:

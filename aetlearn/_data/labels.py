@@ -68,7 +68,7 @@ def _as_column(y: Any) -> np.ndarray:
     if isinstance(y, list | tuple):
         if any(isinstance(label, str) or is_missing(label) for label in y):
             y = np.array(y, dtype=object)
-    elif np.ma.is_masked(y):
+    elif np.ma.is_masked(y) or (isinstance(y, np.ndarray) and y.dtype.kind == "T"):
         y = np.array(y.tolist(), dtype=object)
     elif hasattr(y, "isna") and (y.ndim > 1 or not isinstance(y.dtype, np.dtype)):
         y = np.asarray(y.astype(object))
@@ -79,7 +79,7 @@ def _as_column(y: Any) -> np.ndarray:
 def _missing(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "O":
         return np.array([is_missing(label) for label in y])
-    return np.isnan(y) if y.dtype.kind == "f" else np.zeros(len(y), dtype=bool)
+    return np.isnan(y) if y.dtype.kind in "fmM" else np.zeros(len(y), dtype=bool)
 
 
 def _marked(y: np.ndarray, beside_missing: bool) -> np.ndarray:
@@ -90,7 +90,7 @@ def _marked(y: np.ndarray, beside_missing: bool) -> np.ndarray:
                 'y holds the string "-1", or "-" where it was cut short. Mark unlabelled rows '
                 "with None or the integer -1, in an array of dtype object."
             )
-        for text in ("nan", "<NA>", ""):
+        for text in ("nan", "NaN", "<NA>", "None", "-1.0", ""):
             if (y == text).any():
                 warnings.warn(
                     f"y holds the string {text!r}, which is taken as a class. Mark unlabelled "
@@ -101,6 +101,11 @@ def _marked(y: np.ndarray, beside_missing: bool) -> np.ndarray:
         raise ValueError(
             f"y holds {y.max()}, which is what -1 turns into in {y.dtype}. Convert y to a "
             "signed type before marking rows."
+        )
+    if y.dtype.kind == "i" and y.itemsize >= 4 and y.min() == np.iinfo(y.dtype).min:
+        raise ValueError(
+            f"y holds {y.min()}, which is what NaN turns into in {y.dtype}. Fill the gaps with -1 "
+            "before the conversion."
         )
     marked = y == int(UNLABELED) if y.dtype.kind in "Oif" else np.zeros(len(y), dtype=bool)
     if beside_missing and marked.any():

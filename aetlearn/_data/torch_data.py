@@ -25,8 +25,9 @@ def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:
 class DatasetRows:
     """The items of a data set as arrays, without the labels that come with them."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, pillow_channels: int | None = None) -> None:
         self.dataset: Any = dataset
+        self.pillow_channels = pillow_channels
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -36,7 +37,7 @@ class DatasetRows:
         if isinstance(item, tuple | list) and item:
             item = item[0]
         if isinstance(item, Image.Image):
-            pixels, vanishes = decode_opened(item)
+            pixels, vanishes = decode_opened(item, self.pillow_channels)
             if vanishes:
                 warnings.warn(f"X holds pictures that are {VANISHING_ADVICE}", stacklevel=2)
             return pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)
@@ -47,4 +48,6 @@ class DatasetRows:
                 "Each item of a Dataset must be a tensor, an array or a Pillow image, or a tuple "
                 f"that starts with one, but item {row} gives {item!r:.80}."
             )
+        if np.ma.is_masked(item):
+            raise ValueError(f"Item {row} is a masked array with masked values. Fill them first.")
         return item
