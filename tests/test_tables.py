@@ -68,11 +68,34 @@ def test_a_row_of_missing_value_codes_spoils_no_other():
     assert model.score_samples(rows).argmin() == 600
 
 
-def test_a_frequent_missing_value_code_is_named():
+def test_nor_does_it_among_many_rare_flags():
+    rows, groups = make_blobs(900, n_features=5, random_state=0)
+    flags = np.eye(300)[np.random.RandomState(0).randint(300, size=900)]
+    table = np.c_[StandardScaler().fit_transform(rows), flags]
+    spoilt = np.r_[table, np.full((1, 305), -9999)]
+    assert_allclose(learn_scaling(spoilt)[1], learn_scaling(table)[1], rtol=0.05)
+    assert adjusted_rand_score(groups, clusterer(max_epochs=10).fit_predict(spoilt)[:-1]) > 0.95
+
+
+RATINGS, TIMES = 1.0 + np.arange(300) % 5, 1.7e9 + np.arange(300)
+
+
+@pytest.mark.parametrize(
+    ("column", "code"),
+    [(X[:, 2], -9999), (RATINGS, -9999), (RATINGS, 99), (Y == 1, -999), (TIMES, 0), (TIMES, -9999)],
+)
+def test_a_frequent_missing_value_code_is_named(column, code):
     table = X.copy()
-    table[::10, 2] = -9999
-    with pytest.warns(UserWarning, match="Column 2 of X often holds -9999"):
+    table[:, 2] = column
+    table[::20, 2] = code
+    with pytest.warns(UserWarning, match=f"Column 2 of X often holds {code},"):
         clusterer(max_epochs=0).fit(table)
+
+
+@pytest.mark.parametrize("levels", [(0, 5000), (1, 100, 101), (0, *range(1000, 1020))])
+def test_levels_far_apart_are_no_missing_value_code(levels, recwarn):
+    clusterer(max_epochs=0).fit(np.c_[X, np.resize(levels, 300)])
+    assert not [warning for warning in recwarn if "often holds" in str(warning.message)]
 
 
 @pytest.mark.parametrize("factor", [1 / 255, 1000])
@@ -148,9 +171,10 @@ def float64_by_default():
         torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize(
-    "mode", [torch.inference_mode, lambda: torch.autocast("cpu"), float64_by_default]
-)
+MODES = [lambda: torch.autocast("cpu"), float64_by_default, lambda: torch.device("meta")]
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, *MODES])
 @pytest.mark.parametrize("estimator", [one_of_each()[i] for i in (0, 3, 6)], ids=class_name)
 def test_the_callers_torch_mode_changes_nothing(digits, estimator, mode):
     images, y = digits[0][:40], digits[1][:40] % 3
@@ -159,7 +183,7 @@ def test_the_callers_torch_mode_changes_nothing(digits, estimator, mode):
         assert_array_equal(outputs(clone(estimator).fit(images, y), images), expected)
 
 
-@pytest.mark.parametrize("mode", [lambda: torch.autocast("cpu"), float64_by_default])
+@pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("estimator", one_of_each(max_epochs=1), ids=class_name)
 def test_nor_does_it_change_a_score(digits, estimator, mode):
     images, y = digits[0][:20], digits[1][:20] % 3
@@ -179,6 +203,16 @@ def test_a_frozen_module_keeps_its_statistics(photos, freeze):
         backbone = model.fit(photos, np.arange(24) % 2).encoder_.backbone
         assert not backbone[1].running_mean.any()
         assert torch.equal(backbone[0].weight, module[0].weight) != module[0].weight.requires_grad
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_works_only_frozen():
+    scripted = torch.jit.script(torch.nn.Sequential(torch.nn.Linear(5, 16), torch.nn.ReLU()))
+    with pytest.raises(TypeError, match="TorchScript"):
+        clusterer(encoder=scripted).fit(X)
+    for weight in scripted.parameters():
+        weight.requires_grad_(False)
+    assert clusterer(encoder=scripted).fit(X).transform(X).shape == (300, 3)
 
 
 @pytest.mark.parametrize("estimator", one_of_each(max_epochs=0), ids=class_name)

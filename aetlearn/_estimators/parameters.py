@@ -83,6 +83,13 @@ class EncoderParameters(TrainingParameters):
                 "encoder must be a name, a folder, a torch module or a featurizer; got "
                 f"{self.encoder!r}."
             )
+        if isinstance(self.encoder, torch.jit.ScriptModule) and any(
+            weight.requires_grad for weight in self.encoder.parameters()
+        ):
+            raise TypeError(
+                "encoder is TorchScript, of which a copy cannot be trained. Pass the module that "
+                "it was made from, or freeze its weights."
+            )
         if names_a_model(self.encoder) and not is_one_of(self.normalize, ["auto"]):
             raise ValueError('A pretrained encoder has its own constants: leave normalize="auto".')
         if not callable(self.view):

@@ -11,6 +11,7 @@ _FEWEST_RANKED_COLUMNS = 8  # fewer can fall in order by chance
 _TRIMMED_SHARE = 0.005  # at each end of a column; a smaller group far away counts as outliers
 _FAR = 5  # times the trimmed range: a value beyond that does not count in the scaling
 _SENTINEL_GAP, _FEWEST_OTHER_VALUES = 20, 10
+_FAR_FROM_A_TRUE_ZERO = 1e6  # beside timestamps 0 means "missing", and beside prices "none"
 
 
 def trimmed_range(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +23,7 @@ def trimmed_range(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def learn_scaling(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shift and the scale of each column, after which the variance is one on average."""
     low, high = trimmed_range(rows)
-    reach = _FAR * np.maximum(high - low, np.median(high - low))
+    reach = _FAR * np.maximum(high - low, np.median(high - low) or _rare_step(rows, low, high))
     far = (reach > 0) & ((rows < low - reach) | (rows > high + reach))
     rows = np.where(far, rows.clip(low, high), rows) if far.any() else rows
     mean, std = rows.mean(0, dtype=np.float64), rows.std(0, dtype=np.float64)
@@ -43,6 +44,12 @@ def learn_scaling(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, scale * np.sqrt(np.mean((std / scale)[span > 0] ** 2))
 
 
+def _rare_step(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    """The usual size of the exceptions in columns that are nearly constant, as one-hot ones are."""
+    steps = abs(rows - low)[:, low == high]
+    return float(np.quantile(steps[steps > 0], 0.25, method="lower")) if steps.any() else 0.0
+
+
 def warn_of_sentinels(rows: np.ndarray) -> None:
     """Name a repeated value far from all others in its column, such as -9999 for "missing"."""
     for sign in (1, -1):
@@ -52,13 +59,20 @@ def warn_of_sentinels(rows: np.ndarray) -> None:
         apart = nearest - values.min(0) > _SENTINEL_GAP * (values.max(0) - nearest)
         for column in np.flatnonzero(apart & (is_least.sum(0) > 1)):
             value = sign * values[:, column].min()
-            if value and len(np.unique(rows[:, column])) > _FEWEST_OTHER_VALUES:
+            if _is_no_level(value, np.unique(rows[:, column])):
                 warnings.warn(
                     f"Column {column} of X often holds {value:g}, far from its other values. If "
                     "that marks a missing value, impute it, or those rows may form a cluster.",
                     stacklevel=2,
                 )
                 return
+
+
+def _is_no_level(value: float, distinct: np.ndarray) -> bool:
+    """Among few values, as in ratings, only the largest in size is suspect. Two make a flag."""
+    if len(distinct) <= _FEWEST_OTHER_VALUES:
+        return len(distinct) > 2 and abs(value) == abs(distinct).max()
+    return bool(value) or abs(distinct).max() > _FAR_FROM_A_TRUE_ZERO
 
 
 def _normalized(rows: np.ndarray, std: np.ndarray) -> bool:

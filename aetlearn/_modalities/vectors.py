@@ -12,6 +12,7 @@ from .._clustering.components import local_whitening, principal_axes
 from .._clustering.partition import MANY_CLUSTERS
 from .._clustering.survey import Descriptor
 from .._config import Augmentation, Defaults, Task
+from .._data.dense import ArraySource
 from .._data.source import Source, affordable_rows, spread_rows
 from .._data.statistics import channel_statistics
 from .._networks import catalog
@@ -107,7 +108,7 @@ class Vectors(Modality):
         statistics, sample = channel_statistics(source), _sample(source, _ROWS_TO_SAMPLE)
         rescale: Any = self.blank_preprocessing(normalize).rescale
         if isinstance(normalize, str):
-            warn_of_sentinels(sample)
+            warn_of_sentinels(sample if self.spec.offset is None else _uncentred(source))
             shift, scale = map(torch.from_numpy, learn_scaling(sample))
             # The mean of all rows is exact, unless a wild value is among them.
             tame = (statistics.high - statistics.low) / scale < 2 * ClippedScale.limit
@@ -167,6 +168,13 @@ class Vectors(Modality):
 def _sample(source: Source, n_rows: int) -> np.ndarray:
     n_rows = affordable_rows(n_rows, source.values_per_row)
     return np.asarray(source.read(spread_rows(len(source), n_rows)))
+
+
+def _uncentred(source: Source) -> np.ndarray:
+    """A sample as the user gave it. Adding the offset back would not undo float32's rounding."""
+    assert isinstance(source, ArraySource)
+    n_rows = affordable_rows(_ROWS_TO_SAMPLE, source.values_per_row)
+    return np.asarray(source.array[spread_rows(len(source), n_rows)], dtype=np.float64)
 
 
 def _noise_in_lengths(points: np.ndarray) -> float:

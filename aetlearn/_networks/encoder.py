@@ -91,8 +91,10 @@ class Encoder(nn.Module):
 
     def train(self, mode: bool = True) -> "Encoder":
         super().train(mode)
-        for name in self.frozen:
-            self.backbone.get_submodule(name).training = False
+        if self.frozen:
+            parts = dict(self.backbone.named_modules())  # TorchScript has no get_submodule
+            for name in self.frozen:
+                parts[name].training = False
         return self
 
     def freeze_statistics(self) -> None:

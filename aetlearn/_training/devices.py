@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -81,8 +81,10 @@ def pool_worker_number() -> int | None:
 
 @contextmanager
 def plain_torch(device: torch.device | None = None) -> Iterator[None]:
-    """Step out of the caller's inference mode, autocast and default dtype."""
+    """Step out of the caller's inference mode, autocast, default dtype and default device."""
     kind = "cpu" if device is None else device.type
+    # Only where needed, since the context intercepts every call to torch.
+    host = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
     # All threads share the default dtype, so the last to leave restores what the first found.
     with _dtype_lock:
         _found_dtypes.append(torch.get_default_dtype())
@@ -90,7 +92,8 @@ def plain_torch(device: torch.device | None = None) -> Iterator[None]:
     try:
         # torch empties its cache of cast weights only when the outermost autocast ends. With the
         # cache on, every step in mixed precision would see the weights of the first.
-        with torch.inference_mode(False), torch.autocast(kind, enabled=False, cache_enabled=False):
+        no_autocast = torch.autocast(kind, enabled=False, cache_enabled=False)
+        with host, torch.inference_mode(False), no_autocast:
             yield
     finally:
         with _dtype_lock:
