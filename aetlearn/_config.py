@@ -91,7 +91,8 @@ class SphereConfig(DisCoderConfig):
 @dataclass(frozen=True, kw_only=True)
 class CategoricalConfig(DisCoderConfig):
     regularizer: str | None
-    start: str = "random"  # or "graph", for pseudo-labels that follow the neighbour graph
+    # Or "graph", for pseudo-labels that follow the neighbour graph, or a clusterer's "k-means".
+    start: str = "random"
     anchor_weight: float = 0.0  # the share that those keep in the targets
     confidence: float = 0.0  # the probability below which a pseudo-label is left out
 

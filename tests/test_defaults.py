@@ -55,6 +55,13 @@ def test_repeated_rows_give_the_clusters_of_the_distinct_ones(digits):
     assert repeated > once - 0.05 > 0.65
 
 
+@SEEDS
+def test_ratings_are_grouped_by_how_often_each_answer_is_given(seed):
+    centres = [[1, 1], [1, 4], [3, 3], [5, 2]]
+    X, y = make_blobs([500, 250, 100, 50], centers=centres, cluster_std=0.35, random_state=seed)
+    assert adjusted_rand_score(y, fitted(X.round().clip(1, 5), 4, seed).labels_) > 0.9
+
+
 def test_very_many_clusters():
     X, y = make_blobs(3000, n_features=16, centers=250, cluster_std=2.5, random_state=0)
     model = fitted(X, 250, max_epochs="auto")

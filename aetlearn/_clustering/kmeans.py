@@ -7,10 +7,16 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 
-def kmeans(points: np.ndarray, n_clusters: int, seed: int, **options: object) -> np.ndarray:
+def kmeans(
+    points: np.ndarray,
+    n_clusters: int,
+    seed: int,
+    weights: np.ndarray | None = None,
+    **options: object,
+) -> np.ndarray:
     # Small problems can afford the starts that they need.
     n_init = int(np.clip(200_000 // (len(points) * n_clusters), 1, 10))
     model = KMeans(n_clusters, n_init=n_init, max_iter=50, random_state=seed).set_params(**options)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator counts for itself
-        return model.fit_predict(points)
+        return model.fit_predict(points, sample_weight=weights)

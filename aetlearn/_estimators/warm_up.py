@@ -11,7 +11,8 @@ from torch import nn
 
 from .._checks import is_one_of
 from .._clustering import consensus
-from .._clustering.graph import Graph, cluster_means
+from .._clustering.graph import Graph, cluster_means, renumber
+from .._clustering.kmeans import kmeans
 from .._clustering.partition import EVEN_BALANCE, OPEN_BALANCE, best_partition
 from .._clustering.prior import match_by_size, shrunken_shares, unevenness
 from .._clustering.survey import Survey
@@ -74,8 +75,11 @@ def warm_up(
     smallest = 2 * forced * (config.min_cluster_size or 0) / len(batches.source)
 
     def partition() -> np.ndarray:
-        trust = config.trust_in_restarts
-        labels = best_partition(graph, config.n_clusters, balance, logits, trust, smallest)
+        if config.start == "k-means" and len(points) > config.n_clusters:
+            labels = renumber(kmeans(points, config.n_clusters, run.seed, survey.counts))
+        else:
+            trust = config.trust_in_restarts
+            labels = best_partition(graph, config.n_clusters, balance, logits, trust, smallest)
         return anchors_of(len(batches.source), survey.rows, labels)
 
     labels = run.recall("partition", partition)[survey.rows].clip(min=0)

@@ -35,6 +35,9 @@ _COLUMNS_FOR_DIRECTIONS = 50
 # Unless the lengths spread by more than these shares of their median, as for groups along a line.
 _SPREAD_OF_LENGTHS = 0.8, 1.2
 _ROWS_TO_SAMPLE = 4000
+# More levels, or a lower ratio between full and empty cells, would give up the graph on data whose
+# curved groups it still traces.
+_MOST_LEVELS, _FULL_TO_EMPTY_CELLS = 11, 3
 
 
 class Vectors(Modality):
@@ -77,6 +80,8 @@ class Vectors(Modality):
                 n_neighbors=0,
             )
         if dimension <= _LARGEST_CURVED_DIMENSION:
+            if task == "clusters" and _is_coarse_grid(_sample(source, _ROWS_TO_SAMPLE)):
+                return replace(curved, n_neighbors=0, start="k-means")
             return curved
         # With few rows for each dimension, a free linear head can overfit any partition. More
         # decay blurs the clusters of LSA vectors.
@@ -175,6 +180,17 @@ def _uncentred(source: Source) -> np.ndarray:
     assert isinstance(source, ArraySource)
     n_rows = affordable_rows(_ROWS_TO_SAMPLE, source.values_per_row)
     return np.asarray(source.array[spread_rows(len(source), n_rows)], dtype=np.float64)
+
+
+def _is_coarse_grid(rows: np.ndarray) -> bool:
+    """Whether rows pile up in a few cells, as ratings do.
+
+    The distinct rows are then evenly spaced, and only their counts show the groups.
+    """
+    if (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(0).max() >= _MOST_LEVELS:
+        return False
+    empty, full = np.quantile(np.unique(rows, axis=0, return_counts=True)[1], (0.25, 0.75))
+    return bool(full >= _FULL_TO_EMPTY_CELLS * empty)
 
 
 def _noise_in_lengths(points: np.ndarray) -> float:
