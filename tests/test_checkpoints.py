@@ -13,6 +13,7 @@ import torch
 from helpers import assert_same_weights, class_name, one_of_each, own_module, quick_aet
 from saved_models.make import Epochs
 from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
 from skorch.callbacks import EarlyStopping
 
 import aetlearn
@@ -214,6 +215,9 @@ USERS_CODE = {
     "a set": "noises = set([{}])\nview = lambda x: x * max(noises)",
     "a distribution": "law = torch.distributions.Normal(0, {})\nview = lambda x: law.sample()",
     "beside a random state": "rng = np.random.default_rng()\nview = lambda x: rng.normal(x, {})",
+    "beside a bound draw": "draw = np.random.default_rng().normal\nview = lambda x: draw(x, {})",
+    "beside an attribute's name": "data = np.random.rand(1)\nview = lambda x: x.data * {}",
+    "a fitted scaler": "s = StandardScaler().fit([[{}]])\nview = lambda x: x - s.mean_[0]",
     "beside a lock": "lock = threading.Lock()\nview = lambda x: lock and x * {}",
 }
 
@@ -222,7 +226,7 @@ USERS_CODE = {
 def test_the_key_follows_the_users_code_wherever_it_keeps_a_setting(code):
     def key(noise):
         scope = {"__name__": "script", "torch": torch, "threading": threading}
-        scope |= {"np": np, "pd": pd, "VectorNoise": VectorNoise}
+        scope |= {"np": np, "pd": pd, "VectorNoise": VectorNoise, "StandardScaler": StandardScaler}
         scope["config"] = types.ModuleType("config")
         exec(code.format(noise), scope)
         return fingerprint(scope["view"], thorough=True)

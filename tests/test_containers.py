@@ -121,6 +121,11 @@ def test_images_of_several_integer_types_must_share_a_scale(photos, container, d
     assert_array_equal(untrained().fit_transform(mixed), untrained().fit_transform(deep))
 
 
+def test_a_dark_picture_among_wide_integers_shares_their_scale(photos):
+    X = [*(12 * photos.astype(np.int32)), photos[0].astype(np.int64)]
+    assert_array_equal(untrained().fit_transform(X), untrained().fit_transform(np.stack(X)))
+
+
 def test_a_column_of_lists_is_as_their_array():
     column = pd.Series(NUMBERS.tolist())
     for X in column, column.to_frame():

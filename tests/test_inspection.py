@@ -357,6 +357,11 @@ def test_records_are_a_table(clusterer):
     assert {mark.split(" (")[0] for mark in marks} == {"x higher", "y lower"}
 
 
+def test_nested_lists_are_shown_as_text(clusterer):
+    X = pd.Series([[[1, 2], [int(group)]] for group in GROUPS])
+    assert "[[1, 2], [2]]" in by_group(clusterer, describe_clusters(embedded(clusterer), X))[2][0]
+
+
 def test_other_objects_are_described_by_their_features(clusterer):
     report = describe_clusters(embedded(clusterer), [object() for _ in range(N)])
     marks = by_group(clusterer, report)[2]

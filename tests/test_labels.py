@@ -85,6 +85,10 @@ def test_doubtful_marks_are_named():
         fit([None] * 60)
 
 
+def test_a_class_may_be_called_none():
+    assert "None" in fit(np.array(["None", "Mild", "Severe"])[Y]).classes_
+
+
 def test_a_probe_needs_every_label(photos):
     probe = ProbeClassifier(quick_aet(max_epochs=0), max_epochs=1)
     with pytest.raises(ValueError, match="row 2, but ProbeClassifier needs a label"):

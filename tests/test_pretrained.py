@@ -158,6 +158,11 @@ def test_a_stray_pixel_that_would_flatten_all_images_is_named(dino, photos, whit
     PretrainedFeaturizer(dino, value_range=(0, white)).fit(X)
 
 
+def test_a_bright_picture_in_a_dark_set_is_no_stray(dino, photos):
+    X = np.r_[photos / 2550, photos[:1] / 255]
+    assert PretrainedFeaturizer(dino).fit(X).value_range_ == (0, 1)
+
+
 def test_a_row_does_not_depend_on_its_batch(dino, photos):
     X = np.concatenate([photos, photos[:1] // 20])
     featurizer = PretrainedFeaturizer(dino).fit(X)

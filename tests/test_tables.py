@@ -92,7 +92,9 @@ def test_a_frequent_missing_value_code_is_named(column, code):
         clusterer(max_epochs=0).fit(table)
 
 
-@pytest.mark.parametrize("levels", [(0, 5000), (1, 100, 101), (0, *range(1000, 1020))])
+@pytest.mark.parametrize(
+    "levels", [(0, 5000), (1, 100, 101), (0, 0.03, 1), (1, 7, 365), (0, *range(1000, 1020))]
+)
 def test_levels_far_apart_are_no_missing_value_code(levels, recwarn):
     clusterer(max_epochs=0).fit(np.c_[X, np.resize(levels, 300)])
     assert not [warning for warning in recwarn if "often holds" in str(warning.message)]

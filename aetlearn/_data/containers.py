@@ -166,7 +166,10 @@ def _check_rows(
 ) -> None:
     """Check that separate arrays can be the rows of one X."""
     if len(shapes[0]) >= 2 and len({dtype.type for dtype in dtypes}) > 1:
-        scales = [(t.kind == "f", t.kind == "b", d) for t, d in zip(dtypes, deep, strict=True)]
+        # Among wide integers alone, a picture that stays within a byte is just a dark one.
+        has_depth = any(dtype.itemsize == 1 or dtype.type is np.uint16 for dtype in dtypes)
+        pairs = zip(dtypes, deep, strict=True)
+        scales = [(t.kind == "f", t.kind == "b", has_depth and own) for t, own in pairs]
         for row, scale in enumerate(scales):
             if scale != scales[0]:
                 raise ValueError(

@@ -113,7 +113,10 @@ def pixel_range(source: Source) -> tuple[float, float]:
         extremes[:, start : start + len(pixels)] = pixels.min((1, 2, 3)), pixels.max((1, 2, 3))
         start += len(pixels)
     _warn_of_stray_pixels(*extremes)
-    low, high = float(extremes.min()), float(extremes.max())
+    return _black_and_white(float(extremes.min()), float(extremes.max()))
+
+
+def _black_and_white(low: float, high: float) -> tuple[float, float]:
     for white, least_peak in (1.0, 0), (255.0, _DARKEST_BYTE_PEAK):
         if low >= -_OVERSHOOT * white and least_peak <= high <= (1 + _OVERSHOOT) * white:
             return 0.0, white
@@ -124,7 +127,10 @@ def _warn_of_stray_pixels(lows: np.ndarray, highs: np.ndarray) -> None:
     """A hot pixel in one image would set the range, and leave all the others nearly flat."""
     low = np.quantile(lows, _STRAY_SHARE, method="higher")
     high = np.quantile(highs, 1 - _STRAY_SHARE, method="lower")
-    if len(lows) >= _FEWEST_TO_COMPARE and highs.max() - lows.min() > _STRAY * (high - low) > 0:
+    whole, usual = np.ptp(
+        [_black_and_white(lows.min(), highs.max()), _black_and_white(low, high)], 1
+    )
+    if len(lows) >= _FEWEST_TO_COMPARE and low < high and whole > _STRAY * usual:
         row = np.maximum(low - lows, highs - high).argmax()
         warnings.warn(
             f"Row {row} of X ranges from {lows[row]:g} to {highs[row]:g}, but most images from "

@@ -91,7 +91,8 @@ def _marked(y: np.ndarray, beside_missing: bool) -> np.ndarray:
                 "with None or the integer -1, in an array of dtype object."
             )
         for text in ("nan", "NaN", "<NA>", "None", "-1.0", ""):
-            if (y == text).any():
+            # "None" is also a usual class. As a lost mark, it would be on most rows.
+            if (y == text).sum() > (len(y) / 2 if text == "None" else 0):
                 warnings.warn(
                     f"y holds the string {text!r}, which is taken as a class. Mark unlabelled "
                     "rows with None or the integer -1, in an array of dtype object.",

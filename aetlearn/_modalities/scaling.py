@@ -11,6 +11,7 @@ _FEWEST_RANKED_COLUMNS = 8  # fewer can fall in order by chance
 _TRIMMED_SHARE = 0.005  # at each end of a column; a smaller group far away counts as outliers
 _FAR = 5  # times the trimmed range: a value beyond that does not count in the scaling
 _SENTINEL_GAP, _FEWEST_OTHER_VALUES = 20, 10
+_CUSTOMARY_CODES = {10**n - less for n in range(2, 8) for less in (1, 2, 3)} | {32767, 32768, 65535}
 _FAR_FROM_A_TRUE_ZERO = 1e6  # beside timestamps 0 means "missing", and beside prices "none"
 
 
@@ -69,9 +70,9 @@ def warn_of_sentinels(rows: np.ndarray) -> None:
 
 
 def _is_no_level(value: float, distinct: np.ndarray) -> bool:
-    """Among few values, as in ratings, only the largest in size is suspect. Two make a flag."""
+    """Among few values, as in ratings, only the customary codes are suspect. Two make a flag."""
     if len(distinct) <= _FEWEST_OTHER_VALUES:
-        return len(distinct) > 2 and abs(value) == abs(distinct).max()
+        return len(distinct) > 2 and abs(value) in _CUSTOMARY_CODES
     return bool(value) or abs(distinct).max() > _FAR_FROM_A_TRUE_ZERO
 
 

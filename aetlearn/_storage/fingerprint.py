@@ -1,24 +1,27 @@
 """A digest of parameters and data by value, the same in every process."""
 
+import dis
 import functools
 import hashlib
-import random
+import pickle
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
+from numbers import Number
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import joblib
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributions import Distribution
 
 # The kinds of global that count as part of a function that names them.
 _CONSTANTS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
-# With ``thorough`` all others count too, but for these, whose state changes as they are used.
-_RANDOM_STATES = (random.Random, np.random.RandomState, np.random.Generator, torch.Generator)
-_NO_SETTINGS = (NoneType, ModuleType, Iterator, *_RANDOM_STATES)
+_CONTAINERS = (dict, list, set, frozenset, SimpleNamespace, Namespace, functools.partial)
+# Not every object: a random state, a clock or a figure differs in each run, and none would resume.
+_SETTINGS = (*_CONSTANTS, *_CONTAINERS, Number, np.generic, range, Distribution)
 
 
 def fingerprint(value: Any, thorough: bool = False) -> str:
@@ -38,27 +41,17 @@ def _pieces(value: Any, seen: set[int], thorough: bool) -> Iterator[bytes]:
         yield repr(tuple(value.shape)).encode()
         yield value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
     elif (parts := _parts(value, seen, thorough)) is None:
-        yield (value.__qualname__ if isinstance(value, type) else _hash(value, thorough)).encode()
+        yield (value.__qualname__ if isinstance(value, type) else joblib.hash(value)).encode()
     else:
         for part in parts:
             yield from _pieces(part, seen, thorough)
         yield b"end"
 
 
-def _hash(value: Any, thorough: bool) -> str:
-    try:
-        return str(joblib.hash(value))
-    except Exception:  # a lock or a connection has no value, and refuses pickling in its own way
-        if not thorough:
-            raise
-        return ""
-
-
 def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
     """What a value consists of, where joblib would hash its address or its name alone."""
     own_object = thorough and _is_own_object(value)
-    by_attributes = own_object or (thorough and _may_hold_tensors(value))
-    if by_attributes or isinstance(value, nn.Module | FunctionType):  # can refer to themselves
+    if own_object or isinstance(value, nn.Module | FunctionType):  # these can refer to themselves
         if id(value) in seen:
             return ()
         seen.add(id(value))
@@ -66,6 +59,10 @@ def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
         return value
     if isinstance(value, dict):
         return sorted(value.items(), key=lambda item: str(item[0]))
+    if thorough and isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if thorough and isinstance(value, Distribution) and not own_object:
+        return [vars(value)]
     if isinstance(value, nn.Module):
         return _parts_of_module(value, thorough)
     if isinstance(value, functools.partial):
@@ -77,14 +74,22 @@ def _parts(value: Any, seen: set[int], thorough: bool) -> Any:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return type(value) if own_object else _own_methods(value), value.get_params(deep=False)
-    if not by_attributes:
+        code = type(value) if own_object else _own_methods(value)
+        return code, value.get_params(deep=False), *(_fitted_arrays(value) if thorough else ())
+    if not own_object:
         return None
     if isinstance(value, type):
         return value.__qualname__, _class_members(value)
-    slots = getattr(value, "__slots__", ())
-    attributes = {**getattr(value, "__dict__", {}), **{s: getattr(value, s, None) for s in slots}}
-    return type(value), {name: item for name, item in attributes.items() if _is_setting(item)}
+    slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
+    attributes = slots | getattr(value, "__dict__", {})
+    return type(value), {name: _as_setting(item) for name, item in attributes.items()}
+
+
+def _fitted_arrays(estimator: Any) -> list[np.ndarray]:
+    """What one of scikit-learn's own estimators has learned, such as a scaler's scale."""
+    if not type(estimator).__module__.startswith("sklearn."):
+        return []
+    return [item for item in vars(estimator).values() if isinstance(item, np.ndarray)]
 
 
 def _parts_of_module(module: nn.Module, thorough: bool) -> tuple[Any, ...]:
@@ -104,21 +109,23 @@ def _parts_of_function(function: FunctionType, thorough: bool) -> Any:
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     code, scope = function.__code__, function.__globals__
     if thorough:
-        used = _settings_named(scope, _names_in(code))
+        used = _settings_named(scope, code)
     else:
         used = [scope[name] for name in code.co_names if isinstance(scope.get(name), _CONSTANTS)]
     return code, function.__defaults__, function.__kwdefaults__, captured, used
 
 
-def _names_in(code: CodeType) -> list[str]:
-    """The globals and attributes that code names, in its inner functions too."""
+def _names_in(code: CodeType, operations: tuple[str, ...]) -> list[str]:
+    """The names that code loads by these operations, in its inner functions too."""
+    own = [step.argval for step in dis.get_instructions(code) if step.opname in operations]
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+    return [*dict.fromkeys(own), *(name for each in inner for name in _names_in(each, operations))]
 
 
-def _settings_named(scope: Mapping[str, Any], names: list[str]) -> list[Any]:
-    """Also those in the user's modules, as in ``config.NOISE``."""
-    named = [scope.get(name) for name in names]
+def _settings_named(scope: Mapping[str, Any], code: CodeType) -> list[Any]:
+    """The globals that code reads, and what it reads from the user's own modules among them."""
+    named = [scope.get(name) for name in _names_in(code, ("LOAD_GLOBAL", "LOAD_NAME"))]
+    names = _names_in(code, ("LOAD_ATTR", "LOAD_METHOD"))
     modules = (item for item in named if isinstance(item, ModuleType))
     for module in [module for module in modules if not _is_a_library(module.__name__)]:
         named += [vars(module).get(name) for name in names]
@@ -137,21 +144,24 @@ def _class_members(cls: type) -> list[Any]:
     return [item for item in members if _is_setting(item)]
 
 
+def _as_setting(attribute: Any) -> Any:
+    try:
+        return attribute if _is_setting(attribute) else joblib.hash(attribute)
+    except (TypeError, pickle.PicklingError):  # such as an open file or a lock
+        return None
+
+
 def _is_setting(value: Any) -> bool:
-    return not isinstance(value, _NO_SETTINGS) or _is_own_object(value)
+    has_values = any(hasattr(type(value), method) for method in ("get_params", "to_numpy"))
+    return isinstance(value, _SETTINGS) or has_values or _is_own_object(value)
 
 
 def _is_own_object(value: Any) -> bool:
     """Whether it is a class of the user's, or an instance of one with attributes."""
     cls = value if isinstance(value, type) else type(value)
-    has_attributes = hasattr(value, "__dict__") or hasattr(value, "__slots__")
-    return not _is_from_a_library(cls) and has_attributes
-
-
-def _may_hold_tensors(value: Any) -> bool:
-    """Such as a distribution. Pickled for joblib's hash, its tensors would bring their address."""
-    is_torchs = type(value).__module__.startswith("torch") and hasattr(value, "__dict__")
-    return is_torchs or isinstance(value, SimpleNamespace | Namespace)
+    return not _is_from_a_library(cls) and (
+        hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    )
 
 
 def _own_methods(value: Any) -> list[FunctionType]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -66,8 +67,14 @@ def _plain(X: Any) -> Any:
 
 
 def _are_vectors(rows: list[Any]) -> bool:
-    has_numbers = np.ndim(rows[0]) == 1 and np.asarray(rows[0]).dtype.kind in "biuf"
-    return has_numbers and len({np.shape(row) for row in rows}) == 1
+    lengths = {len(row) if _is_vector(row) else 0 for row in rows}
+    return len(lengths) == 1 and 0 not in lengths
+
+
+def _is_vector(row: Any) -> bool:
+    if isinstance(row, list | tuple):
+        return all(isinstance(value, Real | np.bool_) for value in row)
+    return getattr(row, "ndim", 0) == 1 and np.asarray(row).dtype.kind in "biuf"
 
 
 def _columns_read(X: Any, first: Any) -> Any:

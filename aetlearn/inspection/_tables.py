@@ -67,9 +67,7 @@ class SparseTable(Content):
     def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
         present = self.matrix != 0
         used, everywhere = np.unique(present.indices, return_counts=True)
-        filled = used[everywhere > len(labels) / 2]
-        values = self.matrix[:, filled].toarray().T
-        numbers = {int(i): _typed(pd.Series(own)) for i, own in zip(filled, values, strict=True)}
+        numbers = self._dense_columns(used[everywhere > len(labels) / 2])
         names = {i: _column_name(i) for i in numbers}
         marks = distinctive_columns(numbers, names, labels, n_clusters)
         for own, rows in zip(marks, group_rows(labels, n_clusters), strict=True):
@@ -84,6 +82,15 @@ class SparseTable(Content):
                         column = int(columns[i])
                         own.append(Mark(_column_name(column), "present", *shares, column))
         return marks
+
+    def _dense_columns(self, wanted: np.ndarray) -> dict[int, pd.Series]:
+        """Not by indexing, whose memory grows with the width of a hashed matrix."""
+        entries = self.matrix.tocoo()
+        kept = np.isin(entries.col, wanted)
+        places = np.searchsorted(wanted, entries.col[kept]), entries.row[kept]
+        columns = sp.coo_array((entries.data[kept], places), (len(wanted), entries.shape[0]))
+        pairs = zip(wanted.tolist(), columns.toarray(), strict=True)
+        return {column: _typed(pd.Series(values)) for column, values in pairs}
 
     def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
         examples = {}
