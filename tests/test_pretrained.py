@@ -37,6 +37,7 @@ from tiny_models import (
 import aetlearn
 from aetlearn import PretrainedFeaturizer
 from aetlearn._estimators import pretrained
+from aetlearn.inspection import describe_clusters
 
 TEXTS = ["red cat", "", "blue dog green dog red dog", "dog", "green cat blue"]
 
@@ -161,6 +162,13 @@ def test_a_stray_pixel_that_would_flatten_all_images_is_named(dino, photos, whit
 def test_a_bright_picture_in_a_dark_set_is_no_stray(dino, photos):
     X = np.r_[photos / 2550, photos[:1] / 255]
     assert PretrainedFeaturizer(dino).fit(X).value_range_ == (0, 1)
+
+
+def test_flat_squares_get_thumbnails_in_a_report(dino, digits):
+    X = digits[0][:30].reshape(30, 64)
+    clusterer = aetlearn.DisCoderClusterer(2, max_epochs=5, random_state=0)
+    model = make_pipeline(PretrainedFeaturizer(dino), clusterer).fit(X)
+    assert "<img" in describe_clusters(model, X).to_html()
 
 
 def test_a_row_does_not_depend_on_its_batch(dino, photos):

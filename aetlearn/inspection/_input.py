@@ -43,11 +43,11 @@ def content_of(X: Any, features: Any, steps: Sequence[Any], n_rows: int) -> Cont
             return Table(pd.DataFrame(X))
         return content_of(features, features, steps[-1:], n_rows)
     for step in steps:
-        pretrained = isinstance(step, PretrainedFeaturizer)
-        spec = step._spec if pretrained else getattr(step, "input_spec_", None)
+        spec = getattr(step, "input_spec_", None)
         if spec and spec.kind == "images" and (step is steps[0] or spec.row_shape == X.shape[1:]):
             return Images(X, step, index)
-    if X.ndim > 2 or getattr(steps[0], "image_shape", None) is not None:
+    embeds_images = isinstance(steps[0], PretrainedFeaturizer) and hasattr(steps[0], "value_range_")
+    if X.ndim > 2 or embeds_images or getattr(steps[0], "image_shape", None) is not None:
         return Images(X, steps[0], index)
     return Table(pd.DataFrame(X, copy=False))
 
