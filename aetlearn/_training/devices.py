@@ -83,8 +83,9 @@ def pool_worker_number() -> int | None:
 def plain_torch(device: torch.device | None = None) -> Iterator[None]:
     """Step out of the caller's inference mode, autocast, default dtype and default device."""
     kind = "cpu" if device is None else device.type
-    # Only where needed, since the context intercepts every call to torch.
-    host = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    # Only where needed, since the context intercepts every call to torch. A tensor shows that
+    # better than get_default_device, which in torch 2.6 overlooks a `with torch.device(...)`.
+    host = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
     # All threads share the default dtype, so the last to leave restores what the first found.
     with _dtype_lock:
         _found_dtypes.append(torch.get_default_dtype())
