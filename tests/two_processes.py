@@ -63,6 +63,12 @@ def final_weights(X, folder):
     return [estimator.fit(X[:67]).objective_.state_dict() for estimator in estimators]
 
 
+def end_group():
+    # In torch 2.6 this holds the GIL, and hangs if a gloo thread still has a tensor to free.
+    time.sleep(0.5)
+    dist.destroy_process_group()
+
+
 def sizes_of_groups(X):
     """In a group of the user's, unasked and asked; then under torchrun, one after the other."""
 
@@ -77,7 +83,7 @@ def sizes_of_groups(X):
         return seen[-1]
 
     first = os.environ["RANK"] == "0"
-    dist.destroy_process_group()
+    end_group()
     dist.init_process_group(
         "gloo", f"file://{sys.argv[1]}/group", rank=int(not first), world_size=2
     )
@@ -85,7 +91,7 @@ def sizes_of_groups(X):
     with mock.patch.dict(os.environ, AETLEARN_DISTRIBUTED="1"):
         counts.append(count())
     dist.barrier()
-    dist.destroy_process_group()
+    end_group()
     if first:
         processes._ROLL_CALL_SECONDS = 0.5
     else:  # it comes too late
