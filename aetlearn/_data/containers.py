@@ -1,7 +1,7 @@
 """Telling what the user's X is: paths, a sparse matrix, an array or a list of images."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -131,7 +131,7 @@ def _paths(items: Sequence[Any], images_only: bool) -> Paths:
 def _arrays(items: Sequence[Any]) -> MixedImages | np.ndarray:
     arrays = [from_tensor(item) if isinstance(item, torch.Tensor) else item for item in items]
     shapes = [array.shape for array in arrays]
-    _check_rows(shapes, [array.dtype for array in arrays], list(map(_exceeds_a_byte, arrays)))
+    _check_rows(shapes, [array.dtype for array in arrays], map(_exceeds_a_byte, arrays))
     return np.stack(arrays) if len(set(shapes)) == 1 else MixedImages(arrays, shapes)
 
 
@@ -162,7 +162,7 @@ def _exceeds_a_byte(image: np.ndarray) -> bool:
 
 
 def _check_rows(
-    shapes: Sequence[tuple[int, ...]], dtypes: Sequence[np.dtype], deep: Sequence[bool]
+    shapes: Sequence[tuple[int, ...]], dtypes: Sequence[np.dtype], deep: Iterable[bool]
 ) -> None:
     """Check that separate arrays can be the rows of one X."""
     if len(shapes[0]) >= 2 and len({dtype.type for dtype in dtypes}) > 1:

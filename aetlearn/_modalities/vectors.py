@@ -143,8 +143,7 @@ class Vectors(Modality):
         """Of many columns, the direction in their principal components. Few are whitened."""
         if name == "scaled":
             return rescale
-        n_rows = affordable_rows(_ROWS_TO_SAMPLE, source.values_per_row)
-        sample = outputs_of(rescale, source, device, spread_rows(len(source), n_rows))
+        sample = outputs_of(rescale, source, device, _sampled_rows(source, _ROWS_TO_SAMPLE))
         mean, many = sample.mean(0), self.spec.shape[0] >= _COLUMNS_FOR_DIRECTIONS
         if many:
             axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
@@ -170,16 +169,18 @@ class Vectors(Modality):
         return generated if self.spec.offset is None else generated + torch.tensor(self.spec.offset)
 
 
+def _sampled_rows(source: Source, n_rows: int) -> np.ndarray:
+    return spread_rows(len(source), affordable_rows(n_rows, source.values_per_row))
+
+
 def _sample(source: Source, n_rows: int) -> np.ndarray:
-    n_rows = affordable_rows(n_rows, source.values_per_row)
-    return np.asarray(source.read(spread_rows(len(source), n_rows)))
+    return np.asarray(source.read(_sampled_rows(source, n_rows)))
 
 
 def _uncentred(source: Source) -> np.ndarray:
     """A sample as the user gave it. Adding the offset back would not undo float32's rounding."""
     assert isinstance(source, ArraySource)
-    n_rows = affordable_rows(_ROWS_TO_SAMPLE, source.values_per_row)
-    return np.asarray(source.array[spread_rows(len(source), n_rows)], dtype=np.float64)
+    return np.asarray(source.array[_sampled_rows(source, _ROWS_TO_SAMPLE)], dtype=np.float64)
 
 
 def _is_coarse_grid(rows: np.ndarray) -> bool:

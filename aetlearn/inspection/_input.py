@@ -67,8 +67,7 @@ def _plain(X: Any) -> Any:
 
 
 def _are_vectors(rows: list[Any]) -> bool:
-    lengths = {len(row) if _is_vector(row) else 0 for row in rows}
-    return len(lengths) == 1 and 0 not in lengths
+    return all(_is_vector(row) and len(row) == len(rows[0]) > 0 for row in rows)
 
 
 def _is_vector(row: Any) -> bool:
