@@ -85,6 +85,12 @@ def test_doubtful_marks_are_named():
         fit([None] * 60)
 
 
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_numpys_variable_strings_with_gaps(expected):
+    y = np.array(marked("abc", None), dtype=np.dtypes.StringDType(na_object=None))
+    assert_array_equal(fit(y).predict_proba(X), expected.predict_proba(X))
+
+
 def test_a_class_may_be_called_none():
     assert "None" in fit(np.array(["None", "Mild", "Severe"])[Y]).classes_
 

@@ -84,10 +84,14 @@ RATINGS, TIMES = 1.0 + np.arange(300) % 5, 1.7e9 + np.arange(300)
     ("column", "code"),
     [(X[:, 2], -9999), (RATINGS, -9999), (RATINGS, 99), (Y == 1, -999), (TIMES, 0), (TIMES, -9999)],
 )
-def test_a_frequent_missing_value_code_is_named(column, code):
+@pytest.mark.parametrize("every", [10, 20])
+def test_a_frequent_missing_value_code_is_named(column, code, every, request):
+    if (code, every) == (0, 10):
+        reason = "with a tenth of zeros the column is not centred, and float32 merges its values"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     table = X.copy()
     table[:, 2] = column
-    table[::20, 2] = code
+    table[::every, 2] = code
     with pytest.warns(UserWarning, match=f"Column 2 of X often holds {code},"):
         clusterer(max_epochs=0).fit(table)
 
