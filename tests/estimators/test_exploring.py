@@ -223,7 +223,7 @@ def test_a_repeated_row_is_not_stored_as_a_centre():
 
 @pytest.mark.parametrize("name", ["clusterer", "clusterer-documents", "generator-vectors"])
 def test_a_model_of_the_first_release_can_be_explored(name):
-    model = aetlearn.load(Path(__file__).parent / f"saved_models/format1/{name}.safetensors")
+    model = aetlearn.load(Path(__file__).parents[1] / f"saved_models/format1/{name}.safetensors")
     X = inputs(name)[0]
     assert model.n_clusters_ == 3 and model.children_.shape == (2, 2)
     assert_array_equal(model.merge(2).predict(X), model.merge(2).labels_)

@@ -68,7 +68,7 @@ def test_the_manuals_held_out_probabilities_have_a_column_for_each_class():
     X, y = make_blobs(90, n_features=4, cluster_std=0.3, random_state=0)
     few = np.where(np.arange(90) % 2, y + 5, -1)
     model = DisCoderClassifier(max_epochs=10, random_state=0)
-    manual = Path(__file__).parents[1].joinpath("docs", "tuning.rst").read_text()
+    manual = Path(__file__).parents[2].joinpath("docs", "tuning.rst").read_text()
     section = manual.partition("With few labels")[2]
     code = re.search(r"code-block:: python\n((?:\n|   .*\n)+)", section)[1]
     exec(textwrap.dedent(code), names := {"model": model, "X": X, "y": few})

@@ -21,7 +21,7 @@ import aetlearn
 from aetlearn._storage import models
 from aetlearn.metrics import clustering_accuracy
 
-FORMATS = sorted(Path(__file__).parent.glob("saved_models/format*"))
+FORMATS = sorted(Path(__file__).parents[1].glob("saved_models/format*"))
 
 
 def stored(*patterns):

@@ -15,7 +15,7 @@ import aetlearn
 from aetlearn import ProbeClassifier
 from aetlearn.base import Objective, SelfSupervisedFeaturizer
 
-EXAMPLE = Path(__file__).parents[1].joinpath("examples/plot_13_pretext_task.py").read_text()
+EXAMPLE = Path(__file__).parents[2].joinpath("examples/plot_13_pretext_task.py").read_text()
 exec(EXAMPLE.partition("# %%")[0])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 
-sys.path.append(str(Path(__file__).parents[1]))  # the benchmarks are not installed
+sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks are not installed
 
 from benchmarks import data, peers, records, tables
 from benchmarks.__main__ import main

@@ -49,7 +49,7 @@ REFUSED = {
 }
 FITTED = {"a phone's photo": ["phone.jpg"] * 2, "a scan": ["large.png", "small.png"]}
 
-SAVED = Path(__file__).with_name("saved_models")
+SAVED = Path(__file__).parents[1] / "saved_models"
 LAYERS, PIXELS, CHANNELS = "128 MiB", "16,777,216 pixels", "channels or columns"
 # A stored model, the entries of its header that are changed, and the words of the refusal.
 CLAIMS = [
