@@ -1,0 +1,257 @@
+"""A frame of any library as clean columns, each of one kind."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
+from typing import Any, Literal, get_args
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from . import cells
+from .cells import Notation
+from .frames import is_missing
+from .missing_codes import is_code, usual_range
+from .source import spread_rows
+from .tokens import tokenize
+
+ColumnKind = Literal["number", "category", "date", "text", "ignore"]
+
+_CELLS_TO_JUDGE_BY = 1000
+# Of the filled cells. Less would read codes such as "A/5 21171" and "347082" as numbers.
+_SHARE_THAT_MUST_PARSE = 0.9
+_DISTINCT_IN_AN_ID = 0.9  # less than all, since tables repeat some rows
+_FEWEST_ROWS_OF_AN_ID = 20
+_MOST_LEVELS_THAT_ARE_PHRASES = 50
+_NAME_OF_A_CODE = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))\s*$|[a-z](Id|ID|Code)$")
+_READERS = {
+    "number": (cells.number_notation, cells.as_numbers),
+    "date": (cells.date_notation, cells.as_dates),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column, as it was understood."""
+
+    name: Any
+    kind: ColumnKind
+    # Numbers, and dates as seconds since 1970, with NaN for a gap. Categories and texts are
+    # positions in ``levels``, with -1 for a gap. An ignored column keeps one of the two forms.
+    values: np.ndarray
+    levels: list[str] | None = None  # each in its most common spelling
+    notation: Notation = field(default_factory=Notation)
+    usual_range: tuple[float, float] = (-np.inf, np.inf)
+    missing_codes: tuple[Any, ...] = ()  # the values that were read as gaps
+
+    @property
+    def is_gap(self) -> np.ndarray:
+        return np.isnan(self.values) if self.levels is None else self.values < 0
+
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        return replace(self, values=self.values[rows])
+
+
+def raw_columns(X: Any) -> dict[Any, Any]:
+    """The columns of a frame by name, or those of a two-dimensional array by position."""
+    if isinstance(X, np.ndarray):
+        return dict(enumerate(X.T))
+    frame = nw.from_native(X, eager_only=True)
+    names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
+    return dict(zip(names, frame.iter_columns(), strict=True))
+
+
+def read_columns(X: Any, kinds: Mapping[Any, str] | None = None) -> list[Column]:
+    """Read each column as ``kinds`` says, or else as its values suggest."""
+    raw, kinds = raw_columns(X), kinds or {}
+    for name, kind in kinds.items():
+        if name not in raw:
+            raise ValueError(f"column_kinds names {name!r}, which is no column of X.")
+        if kind not in get_args(ColumnKind):
+            raise ValueError(
+                f"column_kinds[{name!r}] must be one of {get_args(ColumnKind)}, got {kind!r}."
+            )
+    return [read_column(name, values, kinds.get(name)) for name, values in raw.items()]
+
+
+def read_column(
+    name: Any,
+    raw: Any,
+    kind: Any = None,
+    notation: Notation | None = None,
+    usual: tuple[float, float] | None = None,
+) -> Column:
+    """Read one of ``raw_columns``. New rows are given the kind, notation and range of the fit."""
+    column = _as_stored(name, raw)
+    if kind == "ignore":
+        return replace(column, kind=kind)
+    declared = isinstance(raw, nw.Series) and raw.dtype in (nw.Categorical, nw.Enum)
+    if kind in _READERS or (kind is None and not declared):
+        column = _parsed(column, kind, notation)
+        if column.levels is None:
+            column = _without_codes(column, usual)
+    kind = kind or (_kind_of_numbers(column) if column.levels is None else None)
+    if kind not in (None, "category", "text"):
+        return replace(column, kind=kind)
+    column = _with_plain_levels(column)
+    return replace(column, kind=kind or _kind_of_strings(column))
+
+
+def _as_stored(name: Any, raw: Any) -> Column:
+    """Numbers and dates where the type says so, and anything else as its distinct strings."""
+    if isinstance(raw, np.ndarray):
+        if raw.dtype.kind in "biuf":
+            return Column(name, "number", raw.astype(np.float64))
+    elif raw.dtype.is_numeric():
+        numbers = raw.cast(nw.Float64).fill_null(np.nan).to_numpy()
+        return Column(name, "number", np.asarray(numbers, np.float64))
+    elif raw.dtype in (nw.Datetime, nw.Duration):
+        if getattr(raw.dtype, "time_zone", None):
+            raw = raw.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        moments = raw.to_numpy()
+        if moments.dtype.kind in "mM":
+            since = moments.astype(f"{moments.dtype.kind}8[us]").view("m8[us]")
+            kind: ColumnKind = "date" if raw.dtype == nw.Datetime else "number"
+            return Column(name, kind, since / np.timedelta64(1, "s"))
+    items = raw.tolist() if isinstance(raw, np.ndarray) else raw.to_list()
+    if any(isinstance(item, list | dict | np.ndarray) for item in items[:_CELLS_TO_JUDGE_BY]):
+        return Column(name, "ignore", np.full(len(items), -1), [])
+    levels: dict[str, int] = {}
+    texts = (item if type(item) is str else _spelled(item) for item in items)
+    codes = np.fromiter((levels.setdefault(text, len(levels)) for text in texts), int, len(items))
+    return Column(name, "category", codes, list(levels))
+
+
+def _spelled(value: Any) -> str:
+    if is_missing(value):
+        return ""
+    if isinstance(value, float | np.floating):  # a gap turns a column of 1 and 2 into 1.0 and 2.0
+        return str(value).removesuffix(".0")
+    if isinstance(value, timedelta):
+        return str(value.total_seconds())
+    if isinstance(value, time):
+        return str(3600 * value.hour + 60 * value.minute + value.second)
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _parsed(column: Column, kind: str | None, notation: Notation | None) -> Column:
+    """Numbers or dates, if the strings are such or ``kind`` demands it."""
+    if not column.levels:
+        return column if kind is None or column.levels is None else _all_gaps(column)
+    spelled = np.array([cells.plain(level[:80]) for level in column.levels], dtype=object)
+    is_filled = np.array([cell not in cells.GAPS_AMONG_NUMBERS for cell in spelled])
+    filled = column.values[is_filled[column.values]]
+    judged, uses = np.unique(
+        filled[spread_rows(len(filled), _CELLS_TO_JUDGE_BY)], return_counts=True
+    )
+    sample = spelled[judged].tolist()
+    # Leading zeros make a code, such as a postcode.
+    if kind is None and (not sample or any(re.fullmatch(r"0\d+", cell) for cell in sample)):
+        return column
+    for candidate in [kind] if kind else _READERS:
+        find_notation, parse = _READERS[candidate]
+        found, doubt = (notation, "") if notation else find_notation(sample)
+        share = uses[~np.isnan(parse(sample, found))].sum() / max(1, uses.sum())
+        if doubt and (kind or share >= 0.5):
+            raise ValueError(
+                f"Column {column.name!r} of X {doubt}. Convert it to {candidate}s when you read "
+                f'the file, or pass column_kinds={{{column.name!r}: "ignore"}}.'
+            )
+        if kind and sample and not (share or notation):
+            raise ValueError(f"Column {column.name!r} of X holds no {kind}s, but {sample[0]!r}.")
+        if kind or share >= _SHARE_THAT_MUST_PARSE:
+            values = parse(spelled.tolist(), found)
+            unread = [
+                level for level, gap in zip(column.levels, np.isnan(values), strict=True) if gap
+            ]
+            _warn_of_strays(column, candidate, np.isnan(values) & is_filled)
+            codes = tuple(filter(str.strip, unread))[:_MOST_LEVELS_THAT_ARE_PHRASES]
+            return Column(
+                column.name, candidate, values[column.values], None, found, missing_codes=codes
+            )  # type: ignore[arg-type]
+    return column
+
+
+def _all_gaps(column: Column) -> Column:
+    return Column(column.name, "number", np.full(len(column.values), np.nan))
+
+
+def _warn_of_strays(column: Column, kind: str, is_stray: np.ndarray) -> None:
+    if is_stray.any():
+        assert column.levels is not None
+        rows = np.flatnonzero(is_stray[column.values])
+        warnings.warn(
+            f"Column {column.name!r} of X holds {kind}s, but row {rows[0]} has "
+            f"{column.levels[column.values[rows[0]]][:40]!r}. Such cells, {len(rows)} in all, are "
+            "read as gaps.",
+            stacklevel=2,
+        )
+
+
+def _without_codes(column: Column, usual: tuple[float, float] | None) -> Column:
+    dates = column.kind == "date"
+    usual = usual or usual_range(column.values, dates)
+    flags = is_code(column.values, usual, dates)
+    codes = np.unique(column.values[flags])
+    named = (codes.astype("M8[s]").astype("M8[D]").astype(str) if dates else codes).tolist()
+    return replace(
+        column,
+        values=np.where(flags, np.nan, column.values),
+        usual_range=usual,
+        missing_codes=(*column.missing_codes, *named),
+    )
+
+
+def _with_plain_levels(column: Column) -> Column:
+    """Join the levels that differ only in case and spaces, and sort them."""
+    codes, levels = column.values, column.levels
+    if levels is None:
+        distinct, codes = np.unique(codes, return_inverse=True)
+        levels = [_spelled(value) for value in distinct]
+    keys = [cells.plain(level) for level in levels]
+    gaps = cells.GAPS if "+" in keys else cells.GAPS | cells.DASHES
+    position = {key: i for i, key in enumerate(sorted(set(keys) - gaps))}
+    joined = np.array([position.get(key, -1) for key in keys] + [-1])
+    by_use = np.argsort(np.bincount(codes[codes >= 0], minlength=len(levels)), kind="stable")
+    spelling = {joined[level]: levels[level].strip() for level in by_use}
+    named = [level for level, key in zip(levels, keys, strict=True) if key and key in gaps]
+    return replace(
+        column,
+        values=joined[codes],
+        levels=[spelling[i] for i in range(len(position))],
+        missing_codes=(*column.missing_codes, *named),
+    )
+
+
+def _kind_of_numbers(column: Column) -> ColumnKind:
+    filled = column.values[~column.is_gap]
+    distinct = np.unique(filled)
+    if len(distinct) < 2:
+        return "ignore"
+    if column.kind == "date" or (distinct % 1).any():
+        return column.kind
+    if len(filled) >= _FEWEST_ROWS_OF_AN_ID and len(distinct) >= _DISTINCT_IN_AN_ID * len(filled):
+        # Measurements as close together as these would repeat more often.
+        steps = np.diff(distinct)
+        if np.mean(steps == steps.min()) > 0.5 or _NAME_OF_A_CODE.search(str(column.name)):
+            return "ignore"
+    is_flag = distinct.tolist() == [0, 1]
+    return "category" if is_flag or _NAME_OF_A_CODE.search(str(column.name)) else "number"
+
+
+def _kind_of_strings(column: Column) -> ColumnKind:
+    assert column.levels is not None
+    n_levels, n_filled = len(column.levels), np.count_nonzero(~column.is_gap)
+    if n_levels < 2:
+        return "ignore"
+    if n_levels > min(_MOST_LEVELS_THAT_ARE_PHRASES, n_filled / 2):
+        sample = [column.levels[i][:200] for i in spread_rows(n_levels, _CELLS_TO_JUDGE_BY)]
+        # Without a space, ASCII is a code, a path or an address.
+        phrases = [text for text in sample if " " in text or not text.isascii()]
+        words = Counter(word for text in phrases for word in tokenize(text) if word)
+        if words.total() >= (2 if n_levels > n_filled / 2 else 3) * len(sample):
+            return "text"
+    return "ignore" if n_levels >= _DISTINCT_IN_AN_ID * n_filled else "category"
