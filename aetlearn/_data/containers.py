@@ -1,6 +1,7 @@
 """Telling what the user's X is: paths, a sparse matrix, an array or a list of images."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,17 @@ from PIL import Image
 from sklearn.utils import check_array
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from .frames import check_columns
+from .embeddings import holds_written_vectors, read_vectors
+from .frames import check_columns, objects_in
 from .lazy import Array, LazyArray, from_stored_array, is_stored_array
 from .torch_data import DatasetRows, from_tensor
+
+# Objects that hold data in several ways, by an attribute that tells them, and what to pass.
+_WRAPPERS = {
+    "obsm": 'Pass its matrix adata.X, or an embedding such as adata.obsm["X_pca"].',
+    "column_names": 'Pass one column, such as dataset["text"], or dataset.to_pandas().',
+    "collect": "Collect it first, as with X.collect().",
+}
 
 
 class Paths(list[str]):
@@ -37,42 +46,31 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
     """Take X out of its container, without copying an array or reading an image file."""
     if _is_ready(X, images_only):
         return X
-    if isinstance(X, str | os.PathLike):
-        raise ValueError(
-            f"X is the single name {os.fspath(X)[:200]!r}, but must have a row for each sample. "
-            "For a folder of images, pass aetlearn.datasets.list_images(folder)."
-        )
-    if X is None or isinstance(X, Mapping | set | Iterator):
-        raise TypeError(f"X must be an array, a sparse matrix or a list, got {type(X).__name__}.")
-    if isinstance(X, DataLoader | IterableDataset):
-        raise TypeError(
-            f"X is a {type(X).__name__}, whose rows cannot be read by their number. Pass a Dataset "
-            "with __len__ and __getitem__, such as loader.dataset, or each batch to partial_fit."
-        )
-    if isinstance(X, list | tuple | Dataset) and not len(X):  # type: ignore[arg-type]
-        raise ValueError("X has no rows (0 samples).")
+    _check_container(X)
     if isinstance(X, Dataset):
         return _from_dataset(DatasetRows(X))
     if isinstance(X, torch.Tensor):
         X = from_tensor(X)
     if is_stored_array(X):
         return _with_checked_shape(from_stored_array(X))
-    items = _objects_in(X)
+    items = objects_in(X)
+    # Before the list is made, so that a lazy column's pictures are never all in memory.
+    if len(items) and isinstance(items[0], Image.Image):
+        return _from_dataset(DatasetRows(items))
+    if isinstance(X, Sequence):
+        X = items = list(items)
     if np.ma.is_masked(X) or any(map(np.ma.is_masked, items)):
         raise ValueError("X holds a masked array with masked values. Fill them first.")
-    if len(items) and all(isinstance(item, str | os.PathLike) for item in items):
+    if holds_written_vectors(items):
+        items = read_vectors(items)
+    if _all_are(items, str | os.PathLike, "paths"):
         return _paths(items, images_only)
-    if len(items) and any(isinstance(item, str | os.PathLike) for item in items):
-        row = next(i for i, item in enumerate(items) if not isinstance(item, str | os.PathLike))
-        raise ValueError(f"X mixes paths with other values: row {row} is {items[row]!r:.80}.")
-    if any(isinstance(item, Image.Image) for item in items):
-        raise TypeError("X holds Pillow images. Pass their paths, or numpy.asarray of each.")
-    if len(items) and all(isinstance(item, np.ndarray | torch.Tensor) for item in items):
+    if _all_are(items, np.ndarray | torch.Tensor | list | tuple | Image.Image, "vectors or images"):
+        if any(isinstance(item, Image.Image) for item in items):
+            return _from_dataset(DatasetRows(items))
         X = _arrays(items)
         if isinstance(X, MixedImages):
             return X
-    elif len(items) and all(isinstance(item, list | tuple) for item in items):
-        X = items  # such as a column of embeddings, read from JSON
     check_columns(X)
     array = check_array(
         X,
@@ -101,15 +99,36 @@ def _with_checked_shape(array: Array) -> Array:
     return array
 
 
-def _objects_in(X: Any) -> Sequence[Any]:
-    """The elements of a list or of a single column of objects, and otherwise nothing."""
-    if isinstance(X, list | tuple):
-        return X
-    shape = getattr(X, "shape", ())
-    if sp.issparse(X) or not (len(shape) == 1 or shape[1:] == (1,)):
-        return ()
-    column = np.asarray(X).ravel()
-    return column.tolist() if column.dtype.kind in "OUT" else ()
+def _check_container(X: Any) -> None:
+    """Refuse what has no rows to read by their number, and say what to pass."""
+    kind = type(X).__name__
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(
+            f"X is the single name {os.fspath(X)[:200]!r}, but must have a row for each sample. "
+            "For a folder of images, pass aetlearn.datasets.list_images(folder)."
+        )
+    if X is None or isinstance(X, Mapping | set | Iterator | bytes | Image.Image):
+        raise TypeError(f"X must be an array, a sparse matrix or a list, got {kind}.")
+    if isinstance(X, DataLoader | IterableDataset):
+        raise TypeError(
+            f"X is a {kind}, whose rows cannot be read by their number. Pass a Dataset "
+            "with __len__ and __getitem__, such as loader.dataset, or each batch to partial_fit."
+        )
+    if not hasattr(X, "__array__"):  # a frame would answer with a column of such a name
+        for attribute, advice in _WRAPPERS.items():
+            if hasattr(X, attribute):
+                raise TypeError(f"X must be an array, a frame or a list, got {kind}. {advice}")
+    if isinstance(X, Sequence | Dataset) and not len(X):  # type: ignore[arg-type]
+        raise ValueError("X has no rows (0 samples).")
+
+
+def _all_are(items: Sequence[Any], kind: Any, name: str) -> bool:
+    """Whether all items are of a kind. If only some are, the first other one is named."""
+    of_kind = [isinstance(item, kind) for item in items]
+    if any(of_kind) and not all(of_kind):
+        row = of_kind.index(False)
+        raise ValueError(f"X mixes {name} with other values: row {row} is {items[row]!r:.80}.")
+    return any(of_kind)
 
 
 def _paths(items: Sequence[Any], images_only: bool) -> Paths:
@@ -129,10 +148,18 @@ def _paths(items: Sequence[Any], images_only: bool) -> Paths:
 
 
 def _arrays(items: Sequence[Any]) -> MixedImages | np.ndarray:
-    arrays = [from_tensor(item) if isinstance(item, torch.Tensor) else item for item in items]
+    arrays = [_as_array(item) for item in items]
     shapes = [array.shape for array in arrays]
     _check_rows(shapes, [array.dtype for array in arrays], map(_exceeds_a_byte, arrays))
     return np.stack(arrays) if len(set(shapes)) == 1 else MixedImages(arrays, shapes)
+
+
+def _as_array(item: Any) -> Any:
+    if isinstance(item, torch.Tensor):
+        return from_tensor(item)
+    array = np.asarray(item)
+    # As objects, or one string would turn the numbers beside it into strings too.
+    return np.array(item, dtype=object) if array.dtype.kind in "US" else array
 
 
 def _from_dataset(items: DatasetRows) -> MixedImages | Array:
@@ -177,9 +204,11 @@ def _check_rows(
                     f"{dtypes[row]}. Convert them to one type and range."
                 )
     if len(set(shapes)) > 1:
+        usual = Counter(shapes).most_common(1)[0][0]
         for row, (shape, dtype) in enumerate(zip(shapes, dtypes, strict=True)):
-            if len(shape) not in (2, 3) or 0 in shape or dtype.kind not in "biuf":
+            is_image = len(shape) in (2, 3) and 0 not in shape and dtype.kind in "biuf"
+            if shape != usual if len(usual) < 2 else not is_image:
                 raise ValueError(
-                    f"The rows of X differ in shape, so each must be an image with two or three "
-                    f"axes, but row {row} is {dtype} of shape {shape}."
+                    f"The rows of X differ in shape, which only images with two or three axes "
+                    f"may: row {row} is {dtype} of shape {shape}, and others have shape {usual}."
                 )

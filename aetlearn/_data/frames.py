@@ -1,14 +1,11 @@
-"""Naming the column of a table that does not hold numbers."""
+"""Frames and columns of any library, through narwhals."""
 
 import sys
-from collections.abc import Iterator
-from datetime import date, time, timedelta
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
-
-_ENCODE = "Encode it with OneHotEncoder or TfidfVectorizer in a ColumnTransformer, or drop it."
-_CONVERT = "Convert it to numbers, such as days since a date, or drop it."
 
 
 def is_missing(value: Any) -> bool:
@@ -19,53 +16,54 @@ def is_missing(value: Any) -> bool:
     return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
 
 
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """X as a frame, if it is one or a column of one."""
+    if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
+        X = X.set_axis(range(X.shape[1]), axis=1)  # as after pd.concat, which narwhals refuses
+    frame = nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.Series):
+        return frame.to_frame()
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def objects_in(X: Any) -> Sequence[Any]:
+    """The elements of a sequence or of a single column of objects, and otherwise nothing."""
+    if isinstance(X, Sequence):
+        return X
+    shape = getattr(X, "shape", (None,))  # Arrow's columns have none
+    if not (hasattr(X, "__array__") and shape and shape[1:] in ((), (1,))):
+        return ()
+    frame = as_frame(X)
+    column = np.asarray(X) if frame is None else next(frame.iter_columns()).to_numpy()
+    if column.size > len(column):  # vectors of a fixed width
+        return list(column)
+    return column.ravel().tolist() if column.dtype.kind in "OUT" else ()
+
+
 def check_columns(X: Any) -> None:
-    """Refuse a frame or an array of objects with text, categories, times or gaps in a column."""
-    for name, column in _doubtful_columns(X):
-        where = f"Column {name!r} of X"
-        if str(column.dtype).lower().startswith(("categor", "enum", "dictionary")):
-            raise ValueError(f"{where} holds categories, not numbers. {_ENCODE}")
-        values = np.asarray(column)
-        if values.dtype.kind in "mM":
-            raise ValueError(f"{where} holds dates or times, not numbers. {_CONVERT}")
-        for row in _doubtful_rows(values):
-            value = values[row]
-            if is_missing(value):
+    """Name the first value of a frame or of an array of objects that is no number."""
+    for name, values in _doubtful_columns(X):
+        for row, value in enumerate(values):
+            try:
+                if is_missing(value):
+                    raise ValueError
+                float(value)
+            except (TypeError, ValueError):
+                found = "a missing value (NaN or None)" if is_missing(value) else f"{value!r:.60}"
                 raise ValueError(
-                    f"{where} has a missing value (NaN, None or pd.NA) in row {row}. Impute or "
-                    "drop it."
-                )
-            if isinstance(value, date | time | timedelta) or hasattr(value, "to_timestamp"):
-                raise ValueError(f"{where} holds dates or times, not numbers. {_CONVERT}")
-            if isinstance(value, str | bytes) and not _is_numeral(value):
-                raise ValueError(
-                    f"{where} holds text, such as {str(value)[:40]!r} in row {row}. {_ENCODE}"
-                )
+                    f"Column {name!r} of X must hold numbers, but has {found} in row {row}. "
+                    "Encode, impute or drop it."
+                ) from None
 
 
 def _doubtful_columns(X: Any) -> Iterator[tuple[Any, Any]]:
     """The columns whose type does not promise a number in each row, with their names."""
-    if isinstance(X, np.ndarray):
-        if X.ndim == 2 and X.dtype.kind == "O":
-            yield from enumerate(X.T)
-    elif hasattr(X, "columns") and hasattr(X, "dtypes"):
-        for position, dtype in enumerate(X.dtypes):
-            if not (isinstance(dtype, np.dtype) and dtype.kind in "biuf"):
-                name = X.columns[position]
-                column = X.iloc[:, position] if hasattr(X, "iloc") else X[name]
-                yield name.item() if isinstance(name, np.generic) else name, column
-
-
-def _doubtful_rows(values: np.ndarray) -> Any:
-    try:
-        return np.flatnonzero(np.isnan(values.astype(np.float64)))
-    except (TypeError, ValueError):
-        return range(len(values))
-
-
-def _is_numeral(text: str | bytes) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "O":
+        yield from enumerate(X.T)
+    elif (frame := as_frame(X)) is not None:
+        for column in frame.iter_columns():
+            if column.dtype in (nw.Categorical, nw.Enum):
+                raise ValueError(f"Column {column.name!r} of X holds categories, not numbers.")
+            numeric = column.dtype.is_numeric() or column.dtype == nw.Boolean
+            if not numeric or column.null_count():
+                yield column.name, column.to_list()

@@ -2,30 +2,34 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from .frames import is_missing, objects_in
+
 
 def take_texts(X: Any) -> list[str]:
     """Return the strings of a list, an array, a Series or a one-column frame."""
     if isinstance(X, str | os.PathLike):
         raise ValueError("X is a single string, but must have a row for each text. Pass a list.")
-    if not (isinstance(X, list | tuple) or hasattr(X, "__array__")):
+    if not (isinstance(X, Sequence) or hasattr(X, "__array__")):
         raise TypeError(f"X must be a list or a column of strings, got {type(X).__name__}.")
-    # As objects: an array of strings would give every row the width of the longest.
-    column = X if getattr(X, "ndim", 1) > 2 else np.asarray(X, dtype=object)
-    if column.ndim != 1 and column.shape[1:] != (1,):
+    if not len(X):
+        raise ValueError("X has no rows (0 samples).")
+    if getattr(X, "shape", ())[1:] not in ((), (1,)):
         raise ValueError(
-            f"A sentence model takes one column of strings, but X has shape {column.shape}. "
+            f"A sentence model takes one column of strings, but X has shape {X.shape}. "
             "Select the text column, or join several into one."
         )
-    texts = column.ravel().tolist()
-    if not texts:
-        raise ValueError("X has no rows (0 samples).")
-    if missing := [row for row, text in enumerate(texts) if _is_missing(text)]:
+    items = objects_in(X) or np.ravel(X).tolist()
+    texts = [
+        item[0] if isinstance(item, list | tuple) and len(item) == 1 else item for item in items
+    ]
+    if missing := [row for row, text in enumerate(texts) if is_missing(text)]:
         raise ValueError(
             f"X has a missing value ({texts[missing[0]]!r}) in row {missing[0]}, and "
             f'{len(missing)} in all. Drop them or fill them, as with X.fillna("").'
@@ -47,9 +51,7 @@ def warn_if_image_paths(texts: list[str]) -> None:
 
 def refuse_texts(X: Any, image_model: str) -> None:
     """Name the mistake, where reading texts as paths would list each as a missing file."""
-    if not (isinstance(X, list | tuple) or getattr(X, "shape", (0, 0))[1:] in ((), (1,))):
-        return
-    items = X if isinstance(X, list | tuple) else np.asarray(X).ravel()
+    items = objects_in(X)
     if len(items) and all(
         isinstance(item, str) and not _has_image_suffix(item) and not os.path.exists(item)  # noqa: PTH110
         for item in items
@@ -62,12 +64,6 @@ def refuse_texts(X: Any, image_model: str) -> None:
 
 def _has_image_suffix(name: str) -> bool:
     return Path(name).suffix.lower() in Image.registered_extensions()
-
-
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return bool(np.isnan(value))
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _check_text(row: int, text: Any) -> None:

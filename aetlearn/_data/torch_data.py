@@ -1,6 +1,7 @@
 """Torch's tensors and data sets as NumPy arrays."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,9 @@ def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:
 class DatasetRows:
     """The items of a data set as arrays, without the labels that come with them."""
 
-    def __init__(self, dataset: Dataset, pillow_channels: int | None = None) -> None:
+    def __init__(
+        self, dataset: Dataset | Sequence[Any], pillow_channels: int | None = None
+    ) -> None:
         self.dataset: Any = dataset
         self.pillow_channels = pillow_channels
 
@@ -45,9 +48,9 @@ class DatasetRows:
             item = from_tensor(item)
         if not (isinstance(item, np.ndarray) and item.ndim and item.dtype.kind in "biuf"):
             raise TypeError(
-                "Each item of a Dataset must be a tensor, an array or a Pillow image, or a tuple "
-                f"that starts with one, but item {row} gives {item!r:.80}."
+                "Each row of X must be a tensor, an array or a Pillow image, or a tuple that "
+                f"starts with one, but row {row} gives {item!r:.80}."
             )
         if np.ma.is_masked(item):
-            raise ValueError(f"Item {row} is a masked array with masked values. Fill them first.")
+            raise ValueError(f"Row {row} is a masked array with masked values. Fill them first.")
         return item

@@ -9,7 +9,6 @@ from helpers import class_name, one_of_each, outputs, quick_aet, untrained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 from sklearn.exceptions import NotFittedError
 from torch import nn
 
@@ -191,7 +190,6 @@ def with_last(value):
         ([np.zeros((8, 8)), np.zeros((9, 9, 3))], ValueError, "number of channels"),
         ([np.zeros((8, 8)), np.zeros((8, 8), np.uint8)], ValueError, "share a scale"),
         (["a.png", None], ValueError, "row 1 is None"),
-        ([Image.new("P", (8, 8))] * 2, TypeError, "Pillow"),
         (sp.eye(64), TypeError, "[Ss]parse"),
         (iter([1]), TypeError, "list_iterator"),
     ],

@@ -1,8 +1,13 @@
+import io
 import tracemalloc
+from collections.abc import Sequence
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 import zarr
@@ -12,6 +17,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset
 
 from aetlearn import DisCoderClusterer
+from aetlearn._data.containers import unpack
 
 NUMBERS = np.random.RandomState(0).randint(5, size=(30, 3))
 
@@ -35,33 +41,41 @@ class Items(Dataset):
         return self.items[row]
 
 
+class Column(Sequence):
+    """As a column of the datasets library: a sequence without a shape."""
+
+    __init__, __len__, __getitem__ = Items.__init__, Items.__len__, Items.__getitem__
+
+
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (["Oslo", "Rome"] * 15, "text, such as 'Oslo'.*OneHotEncoder"),
-        (pd.array(["Oslo", None] * 15, dtype="string"), "text.*OneHotEncoder"),
-        ([1.5] * 29 + ["?"], r"text, such as '\?' in row 29"),
-        (pd.Categorical(["x", "y"] * 15), "categories.*OneHotEncoder"),
-        (pd.Categorical([10, 20] * 15), "categories.*OneHotEncoder"),
-        (pd.date_range("2020", periods=30), "dates.*Convert"),
-        (pd.date_range("2020", periods=30, tz="UTC"), "dates.*Convert"),
-        (pd.date_range("2020", periods=30).date, "dates.*Convert"),
-        (pd.period_range("2020", periods=30, freq="M"), "dates.*Convert"),
-        (pd.to_timedelta(range(30), "s"), "times.*Convert"),
-        (pd.array([1] * 29 + [None], dtype="Int64"), r"pd\.NA\) in row 29"),
-        (pd.array([True] * 29 + [None], dtype="boolean"), r"pd\.NA\) in row 29"),
-        ([1.5] * 29 + [pd.NA], r"pd\.NA\) in row 29"),
+        (["Oslo", "Rome"] * 15, "'Oslo' in row 0"),
+        ([1.5] * 29 + ["?"], r"'\?' in row 29"),
+        (pd.Categorical([10, 20] * 15), "categories"),
+        (pd.date_range("2020", periods=30), "2020-01-01.* in row 0"),
+        (pd.period_range("2020", periods=30, freq="M"), "2020-01.* in row 0"),
+        (pd.to_timedelta(range(30), "s"), "in row 0"),
+        (pd.array([1] * 29 + [None], dtype="Int64"), "missing value.* in row 29"),
+        ([1.5] * 29 + [pd.NA], "missing value.* in row 29"),
     ],
 )
-def test_a_column_without_numbers_is_named(column, message):
-    for call in (clusterer().fit, clusterer(max_epochs=0).fit(frame()).predict):
-        with pytest.raises(ValueError, match=f"Column 'b' .*{message}"):
-            call(frame(b=column))
+def test_a_column_of_pixels_without_numbers_is_named(column, message):
+    with pytest.raises(ValueError, match=f"Column 'b' .*{message}"):
+        untrained(image_shape=(1, 3)).fit(frame(b=column))
 
 
-def test_a_column_of_an_array_of_objects_is_named():
-    with pytest.raises(ValueError, match=r"Column 1 .*'Oslo'"):
-        clusterer().fit(frame(b="Oslo").to_numpy())
+@pytest.mark.parametrize("convert", [pd.DataFrame.to_numpy, pl.from_pandas, pa.table])
+def test_a_column_of_another_container_is_named(convert):
+    with pytest.raises(ValueError, match=r"Column (1|'b') .*'Oslo'"):
+        untrained(image_shape=(1, 3)).fit(convert(frame(b="Oslo")))
+
+
+def test_frames_of_any_library_are_as_their_array(photos):
+    flat = photos[:, :4, :4, 0].reshape(24, 16)
+    named = pd.DataFrame(flat).rename(columns=str)
+    for X in pl.from_pandas(named), pa.table(named):
+        assert_array_equal(unpack(X, images_only=True), flat)
 
 
 def test_nullable_numbers_and_objects_are_numbers():
@@ -126,10 +140,58 @@ def test_a_dark_picture_among_wide_integers_shares_their_scale(photos):
     assert_array_equal(untrained().fit_transform(X), untrained().fit_transform(np.stack(X)))
 
 
-def test_a_column_of_lists_is_as_their_array():
-    column = pd.Series(NUMBERS.tolist())
-    for X in column, column.to_frame():
-        assert_array_equal(clusterer().fit_transform(X), clusterer().fit_transform(NUMBERS))
+def through_csv(values):
+    text = pd.DataFrame({"id": range(len(values)), "v": values}).to_csv()
+    return pd.read_csv(io.StringIO(text))["v"]
+
+
+VECTOR_COLUMNS = {
+    "pandas": pd.Series,
+    "pandas frame": lambda rows: pd.DataFrame({"v": rows}),
+    "polars lists": pl.Series,
+    "polars arrays": lambda rows: pl.DataFrame({"v": rows}, {"v": pl.Array(pl.Float64, 3)}),
+    "arrow": pa.array,
+    "arrow table": lambda rows: pa.table({"v": rows}),
+    "lazy": Column,
+    "lists in a csv": through_csv,
+    "arrays in a csv": lambda rows: through_csv([row and np.array(row) for row in rows]),
+    "scalars in a csv": lambda rows: through_csv([row and list(np.float32(row)) for row in rows]),
+    "tensors in a csv": lambda rows: through_csv([row and repr(torch.tensor(row)) for row in rows]),
+}
+
+
+@pytest.mark.parametrize("column", VECTOR_COLUMNS.values(), ids=VECTOR_COLUMNS)
+def test_a_column_of_vectors_is_as_their_array_and_a_gap_is_named(column):
+    rows, model = (NUMBERS / 4).tolist(), clusterer(max_epochs=0)
+    assert_array_equal(model.fit_transform(column(rows)), model.fit_transform(NUMBERS / 4))
+    for row in 17, 0:
+        with pytest.raises(ValueError, match=rf"row {row}\b"):
+            model.fit(column([*rows[:row], None, *rows[row:]]))
+
+
+def test_a_vector_that_is_cut_short_is_named():
+    with pytest.raises(ValueError, match=r"row 30 .* shape \(2,\)"):
+        clusterer().fit(pd.Series([*NUMBERS.tolist(), [1, 2]]))
+    with pytest.raises(ValueError, match=r"row 0 .* cut short"):
+        clusterer().fit(through_csv(list(np.ones((3, 1536)))))
+
+
+@pytest.mark.parametrize("container", [list, Column, pd.Series])
+def test_pillow_images_are_as_their_arrays(photos, container):
+    for arrays in photos, [*photos[:23], photos[23, :17]]:
+        images = [Image.fromarray(array) for array in arrays]
+        expected = untrained().fit_transform(arrays)
+        assert_array_equal(untrained().fit_transform(container(images)), expected)
+    for row in 0, 5:
+        with pytest.raises((TypeError, ValueError), match=f"row {row} "):
+            untrained().fit(container([*images[:row], None, *images[row:]]))
+
+
+def test_an_object_that_holds_several_matrices_says_what_to_pass():
+    with pytest.raises(TypeError, match=r"adata\.X.*obsm"):
+        clusterer().fit(SimpleNamespace(X=NUMBERS, obsm={}, shape=NUMBERS.shape))
+    with pytest.raises(TypeError, match=r"X\.collect\(\)"):
+        unpack(pl.LazyFrame(NUMBERS), images_only=False)
 
 
 def test_a_dataset_is_not_read_again_in_each_epoch(photos):
@@ -149,7 +211,7 @@ def test_what_is_no_dataset_of_images_is_named(photos):
     with pytest.raises(TypeError, match=r"loader\.dataset"):
         quick_aet().fit(DataLoader(Items(photos)))
     for items in ([{"image": photos[0]}] * 2, [(0, photos[0])] * 2):
-        with pytest.raises(TypeError, match="item 0"):
+        with pytest.raises(TypeError, match="row 0"):
             quick_aet().fit(Items(items))
     with pytest.raises(ValueError, match="no rows"):
         quick_aet().fit(Items([]))

@@ -1,0 +1,46 @@
+"""A column in which each value is a vector, also one that a CSV file has turned into text."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from .frames import is_missing
+
+# What Python, NumPy, torch and databases write around and between the numbers.
+_PUNCTUATION = re.compile(r"np\.\w+|array|tensor|\w+=[^,)]+|[][(){},;]")
+_ROWS_TO_TELL_BY = 20
+
+
+def holds_written_vectors(items: Sequence[Any]) -> bool:
+    """Whether the values are strings such as "[0.1, 0.2]"."""
+    first = list(islice((item for item in items if not is_missing(item)), _ROWS_TO_TELL_BY))
+    return sum(map(_is_written_vector, first)) > len(first) / 2
+
+
+def read_vectors(items: Sequence[Any]) -> list[np.ndarray]:
+    vectors = []
+    for row, text in enumerate(items):
+        try:
+            vectors.append(_numbers_in(text))
+        except (TypeError, ValueError):
+            cut = ' It was cut short at "..." when it was written.' if "..." in str(text) else ""
+            raise ValueError(
+                f"X holds vectors as text, but row {row} is no list of numbers: {text!r:.60}.{cut}"
+            ) from None
+    return vectors
+
+
+def _numbers_in(text: str) -> np.ndarray:
+    return np.array(_PUNCTUATION.sub(" ", text).split(), dtype=np.float64)
+
+
+def _is_written_vector(text: Any) -> bool:
+    try:
+        count = len(_numbers_in(text.replace("...", "")))
+    except (AttributeError, TypeError, ValueError):
+        return False
+    # Without brackets, "1,234.50" is an amount and "3 17 42" may be a list of codes.
+    return count >= 2 and (text.rstrip()[-1] in "])}" or text.count(".") >= 3)
