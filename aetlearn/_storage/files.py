@@ -21,17 +21,23 @@ _LONGEST_STEM = 100
 
 
 def write(path: Path, content: Any, tensors: dict[str, Tensor]) -> None:
-    """Replace ``path`` atomically. If this fails, whatever was there is untouched.
-
-    A link is written through, and a file that exists keeps its permissions.
-    """
+    """Write JSON and tensors with their checksum, for :func:`read`."""
     tensors = {
         name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         for name, tensor in tensors.items()
     }
     text = json.dumps(content)
-    data = safetensors.torch.save(tensors, {"aetlearn": text, "sha256": _digest(text, tensors)})
-    target = _real(path)
+    metadata = {"aetlearn": text, "sha256": _digest(text, tensors)}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replace ``path``. If this fails or is killed, whatever was there is untouched.
+
+    A link is written through, and a file that exists keeps its permissions. The partial files
+    of earlier writes that were killed are deleted.
+    """
+    target = Path(os.path.realpath(Path(path).expanduser()))
     partial = target.parent / f".{_stem(target)}.{uuid.uuid4().hex}.partial"
     try:
         old = target.stat() if target.exists() else None
@@ -45,19 +51,20 @@ def write(path: Path, content: Any, tensors: dict[str, Tensor]) -> None:
             os.fsync(file.fileno())
         if old:
             _copy_permissions(old, partial)
-        partial.replace(target)
+        try:
+            partial.replace(target)
+        except FileNotFoundError:
+            # Another write of this path has finished meanwhile and cleared up. It counts as later.
+            if not target.exists():
+                raise
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         with suppress(OSError):
             partial.unlink()
-
-
-def remove_leftovers(path: Path) -> None:
-    """Delete what a killed process left while it wrote ``path``."""
-    target = _real(path)
-    for partial in target.parent.glob(f".{glob.escape(_stem(target))}.*.partial"):
-        partial.unlink(missing_ok=True)
+    for leftover in target.parent.glob(f".{glob.escape(_stem(target))}.{'?' * 32}.partial"):
+        with suppress(OSError):
+            leftover.unlink()
 
 
 def read(path: Path) -> tuple[Any, dict[str, Tensor]]:
@@ -75,10 +82,6 @@ def read(path: Path) -> tuple[Any, dict[str, Tensor]]:
     if metadata.get("sha256") != _digest(metadata["aetlearn"], tensors):
         raise ValueError(f"{path} is damaged: its checksum does not match its content.")
     return json.loads(metadata["aetlearn"]), tensors
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path.expanduser()))
 
 
 def _stem(path: Path) -> str:

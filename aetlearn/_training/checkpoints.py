@@ -1,6 +1,5 @@
 """The state of each stage of a fit after its last whole epoch, with the fit's config."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,13 +60,10 @@ class Checkpoints:
         encoded = writer.encode({**state, "config": self.settings})
         content = {"checkpoint_version": FORMAT_VERSION, "state": encoded}
         self.folder.mkdir(parents=True, exist_ok=True)
-        # A twin of this fit in a search, which writes the same, may have cleared the partial file.
-        with suppress(FileNotFoundError):
-            files.write(self._path(stage), content, writer.tensors)
+        files.write(self._path(stage), content, writer.tensors)
 
     def read(self, stage: str) -> dict[str, Any] | None:
         path = self._path(stage)
-        files.remove_leftovers(path)
         if not path.exists():
             return None
         content, tensors = files.read(path)

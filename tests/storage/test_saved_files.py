@@ -1,7 +1,9 @@
 import os
+import signal
 import stat
 
 import pytest
+import torch
 from helpers import untrained
 from numpy.testing import assert_array_equal
 
@@ -57,3 +59,39 @@ def test_a_pipe_is_not_replaced(model, tmp_path):
     with pytest.raises(OSError, match="regular file"):
         model.save(tmp_path / "pipe")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def killed_while_saving(model, path):
+    if not (child := os.fork()):
+        try:
+            torch.set_num_threads(1)  # OpenMP's threads do not come along
+            os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+            model.save(path)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_killed_save_spoils_nothing_and_the_next_clears_up(model, tmp_path):
+    path = tmp_path / "model[1]"
+    path.write_bytes(b"earlier")
+    killed_while_saving(model, tmp_path / "model[1].v2")
+    (of_another_file,) = tmp_path.glob(".*")
+    for _ in range(2):
+        killed_while_saving(model, path)
+    assert path.read_bytes() == b"earlier" and len(list(tmp_path.iterdir())) == 4
+    model.save(path)
+    assert set(tmp_path.iterdir()) == {path, of_another_file}
+
+
+def test_two_saves_of_one_path_may_overlap(model, photos, tmp_path, monkeypatch):
+    def save_meanwhile(_):
+        monkeypatch.undo()
+        model.save(tmp_path / "model")
+
+    monkeypatch.setattr(os, "fsync", save_meanwhile)
+    model.save(tmp_path / "model")
+    (path,) = tmp_path.iterdir()
+    assert_array_equal(aetlearn.load(path).transform(photos), model.transform(photos))
