@@ -1,45 +1,37 @@
-"""One image file, read by Pillow."""
+"""One image file as pixels."""
 
+import math
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from typing import Literal, NamedTuple, TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import joblib
 import numpy as np
-from PIL import ExifTags, Image, TiffTags
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL import Image, ImageFile, TiffTags
+from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
+from . import tiff
 from .no_data import refuse_no_data
-from .pages import seek_main_picture
+from .pictures import Picture, has_colour, inverted, is_deep, orientation, pixels_of, turn_upright
 from .sizing import crop_box
-from .tiff import drops_bands, refuse_misread_samples, value_of_black_if_inverted
 
 # Above a 200-megapixel photo. Pillow holds up to four bytes for each pixel.
 MAX_PIXELS = 250_000_000
 MAX_SIDE = 100_000
-VANISHING_ADVICE = (
-    "white on transparency, or transparent throughout. Transparent parts are read as white, so "
-    "little is left of them. Paste them onto a dark background first, or drop their alpha."
-)
 T = TypeVar("T")
-Depth = Literal["8 bits", "integers of 16 bits or more", "floating-point values"]
+# Colour of 16 bits is read as fractions within 0..255, so that it mixes with other photos.
+Depth = Literal["8 bits or 16-bit colour", "integers of 16 bits or more", "floating-point values"]
 
-_GREY_MODES = ("1", "L", "LA", "La")
-_PIXELS_PER_STRIP = 2**22
-_NEARLY_WHITE = 235
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+# In other formats but TIFF, further frames are an animation, layers or previews of the first.
+_STACK_FORMATS = ("DCX", "IM", "MIC", "SPIDER")
+_LUMINANCE = np.array([[0.299, 0.587, 0.114]], np.float32)  # as in Pillow's conversion
+_OVER_LIMIT = f"it is over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
 _pillow_settings_lock = threading.RLock()
 
 
@@ -49,91 +41,60 @@ class TooLargeError(ValueError):
 
 class Header(NamedTuple):
     size: tuple[int, int]  # upright (height, width)
-    colour: bool
+    channels: int
     depth: Depth
-    loses_bits: bool
-    loses_bands: bool
-
-    @property
-    def deep(self) -> bool:
-        return self.depth != "8 bits"
-
-
-class Picture(NamedTuple):
-    pixels: np.ndarray  # (c, h, w): uint8, or one channel of float32 for more than 8 bits
-    vanishes: bool  # on the white that replaces its transparency
+    is_bytes: bool
 
 
 def read_header(path: str) -> Header:
     with _open(path) as image:
-        width, height = image.size
-        deep = _is_deep(image)
-        loses_bits = not deep and any(
-            ";16" in str(tile.args) for tile in getattr(image, "tile", ())
-        )
-        # Pillow reports a TIFF's size upright.
-        if not isinstance(image, TiffImageFile) and _orientation(image) >= 5:
-            width, height = height, width
-        depth: Depth = "integers of 16 bits or more" if deep else "8 bits"
-        if image.mode == "F":
-            depth = "floating-point values"
-        return Header((height, width), _has_colour(image), depth, loses_bits, drops_bands(image))
+        if isinstance(image, TiffPage):
+            size, channels = (image.imagelength, image.imagewidth), tiff.n_bands(image)
+            turned = _page_orientation(image) >= 5
+            is_float, is_bytes = image.sampleformat == 3, image.dtype == "uint8"
+            deep = not (is_bytes or _is_rgb_of_16_bits(image))
+        else:
+            size, channels = (image.height, image.width), 3 if has_colour(image) else 1
+            # Pillow reports a TIFF's size upright.
+            turned = not isinstance(image, TiffImageFile) and orientation(image) >= 5
+            is_float, deep = image.mode == "F", is_deep(image)
+            is_bytes = not (deep or _has_low_bytes(image))
+    depth: Depth = "integers of 16 bits or more" if deep else "8 bits or 16-bit colour"
+    upright = (size[1], size[0]) if turned else size
+    return Header(upright, channels, "floating-point values" if is_float else depth, is_bytes)
 
 
-def decode(path: str, shape: tuple[int, ...]) -> Picture:
-    """Return the upright picture, reduced towards ``shape`` if it is far larger."""
-    channels, height, width = shape
+def decode(path: str, shape: tuple[Any, ...]) -> Picture:
+    """Return the upright picture, reduced towards ``shape`` if it is far larger.
+
+    It has one channel or those of ``shape``, where None stands for the file's own.
+    """
+    channels, *size = shape
     with _open(path) as image:
-        image.draft(None, (2 * max(height, width),) * 2)
-        refuse_misread_samples(image)
-        black = value_of_black_if_inverted(image)
-        if (upright := _upright(image)) is not image:
-            image.close()  # frees its pixels
-        # Whole-number reduction first, so that a large picture never becomes a float array.
-        factor = crop_box(upright.size[::-1], (height, width))[2] // (4 * height)
-        picture = _pixels_of(upright, channels, max(1, factor))
+        if isinstance(image, TiffPage):
+            picture = Picture(_read_page(image, channels), vanishes=False)
+        else:
+            image.draft(None, (2 * max(size),) * 2)
+            has_low_bytes = _has_low_bytes(image)
+            turn_upright(image, orientation(image, loaded=True))
+            # Whole-number reduction first, so that a large picture never becomes a float array.
+            factor = max(1, crop_box(image.size[::-1], tuple(size))[2] // (4 * size[0]))
+            if has_low_bytes:
+                high, vanishes = pixels_of(image, 3)
+                image.close()  # frees its pixels
+                pixels = _to_channels(_with_low_bytes(path, high, factor), channels)
+                picture = Picture(pixels, vanishes)
+            else:
+                picture = pixels_of(image, channels, factor)
     if picture.pixels.dtype.kind == "f":
         refuse_no_data(picture.pixels)
-    if black is not None:
-        np.subtract(black, picture.pixels, out=picture.pixels)
     return picture
 
 
 def decode_opened(image: Image.Image, channels: int | None = None) -> Picture:
-    """Read a Pillow image of the user's as its file would be read, and leave it open."""
-    refuse_misread_samples(image)
-    black = value_of_black_if_inverted(image)
-    picture = _pixels_of(_upright(image), channels)
-    return picture if black is None else picture._replace(pixels=black - picture.pixels)
-
-
-def _pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Picture:
-    """Convert a picture in strips, so that no step copies a large one whole."""
-    deep = _is_deep(image)
-    if deep:
-        channels, factor = 1, 1
-    channels = channels or (3 if _has_colour(image) else 1)
-    width, height = image.size
-    shape = -(-height // factor), -(-width // factor), channels
-    pixels = np.empty(shape, np.float32 if deep else np.uint8)
-    visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
-    most_opaque = 0 if image.has_transparency_data and not deep else 255
-    step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
-    for top in range(0, height, step):
-        strip = image if step >= height else image.crop((0, top, width, min(top + step, height)))
-        if not deep:
-            if image.has_transparency_data:
-                strip = strip.convert("RGBA")
-                alpha = strip.getchannel("A")
-                visible += strip.convert("L").histogram(alpha)
-                most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
-                strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip)
-            strip = strip.convert("RGB" if channels == 3 else "L").reduce(factor)
-        pixels[top // factor : (top + step) // factor] = np.atleast_3d(np.asarray(strip))
-    # A white page with rounded corners hardly has a shape to lose.
-    has_shape = 0 < visible.sum() < 0.95 * width * height
-    vanishes = has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum()
-    return Picture(pixels.transpose(2, 0, 1), bool(vanishes) or most_opaque <= 255 - _NEARLY_WHITE)
+    """Read a Pillow image of the user's as its file would be read, and leave it as it is."""
+    turn = orientation(image, loaded=True)
+    return pixels_of(image if turn == 1 else turn_upright(image.copy(), turn), channels)
 
 
 def try_each(
@@ -156,50 +117,89 @@ def try_each(
 
 
 @contextmanager
-def _open(path: str) -> Iterator[Image.Image]:
-    over_limit = f"it is over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
-    try:
-        # The image's own context fails in Pillow 11.0 if it was closed early to free its pixels.
-        with closing(Image.open(path)) as image:
-            seek_main_picture(image)
-            if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-                raise TooLargeError(f"{over_limit}: {image.width} x {image.height}")
-            if isinstance(image, TiffImageFile):
+def _open(path: str) -> Iterator[Image.Image | TiffPage]:
+    """The main picture of a file, within the limits and not yet decoded."""
+    with ExitStack() as stack:
+        file, page = stack.enter_context(Path(path).open("rb")), None
+        if file.read(4) in PREFIXES:
+            page = tiff.main_page(stack.enter_context(TiffFile(file, offset=0)))
+            if not tiff.is_for_pillow(page):
+                n_values = max(page.size, math.prod(page.chunks))
+                _check_size(page.imagewidth, page.imagelength, n_values)
+                yield page
+                return
+        try:
+            image = Image.open(file)
+            stack.callback(image.close)
+            if page is not None:
+                image.seek(page.index)
                 # Loading would follow these pointers to metadata, and fail on a damaged one.
                 for tag in TiffTags.TAGS_V2_GROUPS:
                     with suppress(KeyError):
                         del image.getexif()[tag]
+            elif image.format in _STACK_FORMATS and getattr(image, "n_frames", 1) > 1:
+                raise ValueError(tiff.STACK)
+            _check_size(*image.size, image.width * image.height)
             yield image
-    except Image.DecompressionBombError as error:
-        raise TooLargeError(over_limit) from error
+        except Image.DecompressionBombError as error:
+            raise TooLargeError(_OVER_LIMIT) from error
+        except Image.UnidentifiedImageError as error:
+            raise ValueError("it is no picture in a format that Pillow reads") from error
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    image.load()  # which turns a TIFF already, and finds a PNG's tags behind the pixels
-    turn = _TO_UPRIGHT.get(_orientation(image))
-    return image if turn is None else image.transpose(turn)
+def _check_size(width: int, height: int, n_pixels: int) -> None:
+    if n_pixels > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise TooLargeError(f"{_OVER_LIMIT}: {width} x {height}")
 
 
-def _orientation(image: Image.Image) -> int:
-    """The EXIF orientation, whatever type it was written as, or 1 if it cannot be read."""
-    try:
-        # Not a PNG's own method, which would decode the picture to look for tags behind it.
-        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        if isinstance(value, bytes):
-            value = value.strip(b"\0")
-            value = value if value.isdigit() else value[0]
-        orientation = int(value)
-    except Exception:  # damaged tags raise many types, and the pixels do not depend on them
-        return 1
-    return orientation if orientation in _TO_UPRIGHT else 1
+def _read_page(page: TiffPage, channels: int | None) -> np.ndarray:
+    bands = tiff.read_bands(page)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        bands = inverted(bands, page.bitspersample, page.sampleformat == 3)
+    if _is_rgb_of_16_bits(page):
+        bands /= 257
+    if tiff.is_rgb(page) and channels in (1, 3):
+        bands = bands[:3]
+    upright = (turn_upright(Image.fromarray(band), _page_orientation(page)) for band in bands)
+    pixels = _to_channels(np.stack([np.asarray(band) for band in upright]), channels)
+    return pixels.round().astype(np.uint8) if page.dtype == "uint8" else pixels
 
 
-def _is_deep(image: Image.Image) -> bool:
-    return image.mode[0] in "IF"
+def _page_orientation(page: TiffPage) -> int:
+    return int(page.tags.valueof("Orientation", 1))
 
 
-def _has_colour(image: Image.Image) -> bool:
-    return not _is_deep(image) and image.mode not in _GREY_MODES
+def _is_rgb_of_16_bits(page: TiffPage) -> bool:
+    return tiff.is_rgb(page) and page.dtype == "uint16"
+
+
+def _to_channels(bands: np.ndarray, channels: int | None) -> np.ndarray:
+    if (len(bands), channels) == (3, 1):
+        return np.tensordot(_LUMINANCE, bands, 1)
+    if channels is not None and len(bands) not in (1, channels):
+        raise ValueError(f"it has {len(bands)} bands, where the model or others have {channels}")
+    return bands
+
+
+def _has_low_bytes(image: Image.Image) -> bool:
+    """Of 16-bit colour, Pillow keeps the high bytes, which hold little of a 12-bit camera's."""
+    tiles = getattr(image, "tile", ()) if image.format in ("PNG", "TIFF") else ()
+    return not is_deep(image) and any(";16" in str(tile.args) for tile in tiles)
+
+
+def _with_low_bytes(path: str, high: np.ndarray, factor: int) -> np.ndarray:
+    """Read the file again in the other byte order, which gives the bytes that were dropped."""
+    with _open(path) as image:
+        assert isinstance(image, ImageFile.ImageFile)
+        args = image.tile[0].args
+        layout, *rest = (args,) if isinstance(args, str) else cast(tuple, args)
+        # Grey with alpha has no layout in the other order. Read as RGBA, its low bytes are G.
+        swapped = "RGBA" if layout == "LA;16B" else layout[:-1] + "BL"[layout[-1] == "B"]
+        image.tile = [tile._replace(args=(swapped, *rest)) for tile in image.tile]
+        turn_upright(image, orientation(image, loaded=True))
+        low = pixels_of(image.getchannel("G") if swapped == "RGBA" else image, 3).pixels
+    bands = (Image.fromarray((np.float32(256) * high[band] + low[band]) / 257) for band in range(3))
+    return np.stack([np.asarray(band.reduce(factor)) for band in bands])
 
 
 @contextmanager

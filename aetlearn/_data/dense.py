@@ -40,13 +40,16 @@ class ArraySource(Source):
         return max(math.prod(self.shape), math.prod(self.array.shape[1:]))
 
     def read(self, rows: np.ndarray) -> Tensor:
+        batch = self.read_whole(rows)
+        return resize(batch, self.shape[1:]) if batch.ndim == 4 else batch
+
+    def read_whole(self, rows: np.ndarray) -> Tensor:
+        """The rows before images are resized."""
         values = self.array[rows]
         batch = as_float32(values if self.offset is None else values - self.offset, rows)
-        if batch.ndim != 4:
-            return batch
-        if self.array.dtype.itemsize > 1:
+        if batch.ndim == 4 and self.array.dtype.itemsize > 1:
             self.check_no_data(batch.numpy(), rows)
-        return resize(batch, self.shape[1:])
+        return batch
 
     def kept(self) -> Source:
         shrinks = math.prod(self.shape) < math.prod(self.array.shape[1:])
@@ -112,13 +115,14 @@ class ImageListSource(Source):
         return math.prod(self.shape)
 
     def read(self, rows: np.ndarray) -> Tensor:
-        return torch.cat([self._read_one(row) for row in rows[:, None]])
+        return torch.cat([resize(self.read_whole(row), self.shape[1:]) for row in rows[:, None]])
 
-    def _read_one(self, row: np.ndarray) -> Tensor:
+    def read_whole(self, row: np.ndarray) -> Tensor:
+        """One image at its own size, as a batch."""
         pixels = to_channels_first(self.images[row[0]][None], self.channels_last)
         image = as_float32(np.asarray(pixels), row)
         self.check_no_data(image.numpy(), row)
-        return resize(image, self.shape[1:])
+        return image
 
     def kept(self) -> Source:
         return stored(self, self.shape)

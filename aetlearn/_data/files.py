@@ -2,21 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .decoding import VANISHING_ADVICE, Header, TooLargeError, decode, read_header, try_each
+from .decoding import Header, TooLargeError, decode, read_header, try_each
 from .dense import stored
 from .no_data import NoDataCheck
+from .pictures import VANISHING_ADVICE
 from .sizing import resize_one
 from .source import Source
 
 # A file over the limits is refused at once, unless decoding the others takes less than a second.
 _QUICKLY_DECODED_PIXELS = 5_000_000
+_BANDS_ADVICE = "read without their extra bands, which the model or the other files do not have."
+T = TypeVar("T")
 
 
 def read_headers(paths: Sequence[str]) -> list[Header]:
@@ -34,19 +37,13 @@ def read_headers(paths: Sequence[str]) -> list[Header]:
             f"The files mix bit depths, so their values have no common scale: {found}. Convert "
             "them to one depth."
         )
-    if lossy := next((p for p, h in zip(paths, headers, strict=True) if h.loses_bits), None):
-        warnings.warn(
-            f"Pillow reads only the top 8 bits of 16-bit colour files such as {lossy}. To keep "
-            "all bits, load them with another library and pass arrays.",
-            stacklevel=2,
-        )
-    if banded := next((p for p, h in zip(paths, headers, strict=True) if h.loses_bands), None):
-        warnings.warn(
-            f"Pillow leaves out the extra bands of files such as {banded}. To keep all bands, "
-            "load them with another library and pass arrays.",
-            stacklevel=2,
-        )
     return headers
+
+
+def shared_channels(headers: Sequence[Header]) -> int:
+    """All bands if each file has the same, and otherwise RGB."""
+    counts = {header.channels for header in headers}
+    return counts.pop() if len(counts) == 1 else 3
 
 
 def find_unreadable(paths: Sequence[str]) -> dict[str, Exception]:
@@ -64,10 +61,10 @@ class FileSource(Source):
         self.paths = paths
         self.headers = headers
         self.shape = shape
-        self.deep = headers[0].deep
+        self.is_bytes = all(header.is_bytes for header in headers)
         self.enlarges = any(self._is_small(header.size) for header in headers)
         self.check_no_data = NoDataCheck()
-        self.warned_of_vanishing = False
+        self.warned: set[str] = set()
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -77,32 +74,40 @@ class FileSource(Source):
         return math.prod(self.shape)
 
     def read(self, rows: np.ndarray) -> Tensor:
-        row_of = {self.paths[row]: row for row in rows}
-        vanishing = []
+        return torch.cat(self.map_whole(self._resize, rows, self.shape))
 
-        def load(path: str) -> Tensor:
-            pixels, vanishes = decode(path, self.shape)
+    def map_whole(
+        self, function: Callable[[np.ndarray], T], rows: np.ndarray, shape: tuple[int, ...]
+    ) -> list[T]:
+        """Apply ``function`` in threads to the pictures, reduced only if far above ``shape``."""
+        row_of = {self.paths[row]: row for row in rows}
+        remarks = {}
+
+        def load(path: str) -> T:
+            pixels, vanishes = decode(path, shape)
             if vanishes:
-                vanishing.append(path)
-            if self.deep:
+                remarks[VANISHING_ADVICE] = path
+            if self.headers[row_of[path]].channels > max(3, shape[0]):
+                remarks[_BANDS_ADVICE] = path
+            if pixels.dtype.kind == "f":
                 self.check_no_data(pixels[None], np.array([row_of[path]]))
-            return self._resize(pixels)
+            return function(pixels)
 
         most_pixels = _most_pixels(self.headers[row] for row in rows)
         results = try_each(load, [self.paths[row] for row in rows], most_pixels)
-        images = [image for image in results if isinstance(image, Tensor)]
-        if len(images) < len(rows):
-            errors = _decode_all(self.paths, self.headers)
+        if failures := [result for result in results if isinstance(result, Exception)]:
+            errors = _decode_all(self.paths, self.headers, shape[0])
             if not any(errors):  # not the files' fault: a lack of memory, say
-                raise next(error for error in results if isinstance(error, Exception))
+                raise failures[0]
             _raise_unreadable(self.paths, errors)
-        if vanishing and not self.warned_of_vanishing:
-            self.warned_of_vanishing = True
-            warnings.warn(f"Pictures such as {min(vanishing)} are {VANISHING_ADVICE}", stacklevel=2)
-        return torch.cat(images)
+        for advice in remarks.keys() - self.warned:
+            self.warned.add(advice)
+            warnings.warn(f"Pictures such as {remarks[advice]} are {advice}", stacklevel=2)
+        return cast(list[T], results)
 
     def kept(self) -> Source:
-        return stored(self, self.shape, np.float32 if self.deep or self.enlarges else np.uint8)
+        in_bytes = self.is_bytes and not self.enlarges
+        return stored(self, self.shape, np.uint8 if in_bytes else np.float32)
 
     def _is_small(self, size: Sequence[int]) -> bool:
         return size[0] < self.shape[1] or size[1] < self.shape[2]
@@ -110,18 +115,20 @@ class FileSource(Source):
     def _resize(self, pixels: np.ndarray) -> Tensor:
         image = resize_one(pixels, self.shape[1:]).expand(1, *self.shape)
         # Rounded here too, so that a picture is the same whether it was kept as bytes or not.
-        return image if self.deep or self._is_small(pixels.shape[1:]) else image.round()
+        in_bytes = pixels.dtype == np.uint8 and not self._is_small(pixels.shape[1:])
+        return image.round() if in_bytes else image
 
 
 def _most_pixels(headers: Iterable[Header]) -> int:
-    return max((math.prod(header.size) for header in headers), default=1)
+    """A band of floats takes as much memory as a whole pixel of bytes."""
+    return max((math.prod(h.size) * (1 if h.is_bytes else h.channels) for h in headers), default=1)
 
 
 def _decode_all(
-    paths: Sequence[str], headers: Sequence[Header | Exception]
+    paths: Sequence[str], headers: Sequence[Header | Exception], channels: int | None = None
 ) -> list[Exception | None]:
     def check(path: str) -> None:
-        decode(path, (3, 8, 8))
+        decode(path, (channels, 8, 8))
 
     good = [(path, h) for path, h in zip(paths, headers, strict=True) if isinstance(h, Header)]
     errors = iter(try_each(check, [path for path, _ in good], _most_pixels(h for _, h in good)))

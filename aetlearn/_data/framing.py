@@ -12,11 +12,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .decoding import VANISHING_ADVICE, decode, try_each
 from .dense import ArraySource, ImageListSource
 from .files import FileSource
-from .layout import to_channels_first
-from .source import Source, as_float32
+from .source import Source
 from .statistics import warn_if_rescaled
 
 _BYTE_RANGE = (0.0, 255.0)
@@ -87,17 +85,18 @@ class FramedSource(Source):
 
     def read(self, rows: np.ndarray) -> Tensor:
         if isinstance(self.source, FileSource):
-            images = _map_whole_files(self._frame, self.source, rows, self.shape)
+            images = self.source.map_whole(self._frame, rows, self.shape)
         else:
             with ThreadPoolExecutor(min(16, joblib.cpu_count())) as pool:
                 images = list(pool.map(self._frame_row, rows[:, None]))
         return torch.from_numpy(np.stack(images))
 
     def _frame_row(self, row: np.ndarray) -> np.ndarray:
-        return self._frame(_whole_array(self.source, row))
+        assert isinstance(self.source, ArraySource | ImageListSource)
+        return self._frame(self.source.read_whole(row)[0].numpy())
 
     def _frame(self, image: np.ndarray) -> np.ndarray:
-        black, white = self.value_range
+        (black, white), image = self.value_range, image.astype(np.float32, copy=False)
         # The filter's overshoot is cut off, as it is in bytes. Values that lie outside are not.
         framed = self.framing(image).clip(min(black, image.min()), max(white, image.max()))
         return np.broadcast_to((framed - black) / (white - black), self.shape)
@@ -155,47 +154,4 @@ def warn_if_out_of_range(source: Source, value_range: tuple[float, float]) -> No
 
 
 def _is_byte_files(source: Source) -> bool:
-    return isinstance(source, FileSource) and not source.deep
-
-
-def _map_whole_files(
-    function: Callable[[np.ndarray], np.ndarray],
-    source: FileSource,
-    rows: np.ndarray,
-    shape: tuple[int, ...],
-) -> list[np.ndarray]:
-    """Apply ``function`` in threads to the pictures, which are reduced if far above ``shape``."""
-
-    row_of = {source.paths[row]: row for row in rows}
-    vanishing = []
-
-    def apply(path: str) -> np.ndarray:
-        pixels, vanishes = decode(path, shape)
-        if vanishes:
-            vanishing.append(path)
-        if source.deep:
-            source.check_no_data(pixels[None], np.array([row_of[path]]))
-        return function(pixels.astype(np.float32))
-
-    most_pixels = max(math.prod(source.headers[row].size) for row in rows)
-    results = try_each(apply, [source.paths[row] for row in rows], most_pixels)
-    for result in results:
-        if isinstance(result, Exception):
-            source.read(rows)  # for its error, which lists every bad file
-            raise result
-    if vanishing and not source.warned_of_vanishing:
-        source.warned_of_vanishing = True
-        warnings.warn(f"Pictures such as {min(vanishing)} are {VANISHING_ADVICE}", stacklevel=2)
-    return [result for result in results if isinstance(result, np.ndarray)]
-
-
-def _whole_array(source: Source, row: np.ndarray) -> np.ndarray:
-    """The image of one row, as it is before the source resizes it."""
-    assert isinstance(source, ArraySource | ImageListSource)
-    if isinstance(source, ArraySource):
-        batch = source.array[row]
-    else:
-        batch = np.asarray(to_channels_first(source.images[row[0]][None], source.channels_last))
-    image = as_float32(batch, row).numpy()
-    source.check_no_data(image, row)
-    return image[0]
+    return isinstance(source, FileSource) and source.is_bytes

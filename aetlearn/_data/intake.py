@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from .containers import MixedImages, Paths, unpack
 from .dense import ArraySource, ImageListSource, far_offsets
 from .documents import DocumentSource, canonical, columns_in_use, warn_if_no_words_are_shared
-from .files import FileSource, read_headers
+from .files import FileSource, read_headers, shared_channels
 from .layout import channels_first_shape, fold, has_channels_last, to_channels_first
 from .lazy import from_sparse
 from .sizing import given_size, training_size
@@ -42,8 +42,7 @@ class Intake:
         X = unpack(X, self.images_only)
         if isinstance(X, Paths):
             headers = read_headers(X)
-            channels = 3 if any(header.colour for header in headers) else 1
-            shape = network_shape(channels, [header.size for header in headers])
+            shape = network_shape(shared_channels(headers), [header.size for header in headers])
             return FileSource(X, headers, shape), InputSpec("images", shape)
         if isinstance(X, MixedImages):
             shapes, last = self._listed_shapes(X)
@@ -98,9 +97,10 @@ class Intake:
         if sp.issparse(X):
             raise TypeError(f"X is sparse, but {self.estimator_name} was fitted on images.")
         if isinstance(X, Paths):
+            headers = read_headers(X)
             if spec.shape[0] not in (1, 3):
-                self._check_channels(3, spec)
-            return FileSource(X, read_headers(X), spec.shape)
+                self._check_channels(shared_channels(headers), spec)
+            return FileSource(X, headers, spec.shape)
         if isinstance(X, MixedImages):
             shapes, last = self._listed_shapes(X)
             self._check_channels(shapes[0][0], spec)

@@ -1,40 +1,61 @@
-"""The kinds of TIFF sample that Pillow opens, but does not read as they were meant."""
+"""A TIFF's main page, and the samples that Pillow has no mode for, read by tifffile."""
 
-from PIL import ExifTags, Image
-from PIL.TiffImagePlugin import TiffImageFile
+import numpy as np
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
-_WHITE_IS_ZERO, _PLANAR = 0, 2
-_UNSIGNED, _SIGNED = 1, 2
-_ADVICE = "load it with another library and pass arrays"
+STACK = "it has several pages; save each as its own file, or pass them as channels of an array"
+_GREY = PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK
 
 
-def drops_bands(image: Image.Image) -> bool:
-    if not isinstance(image, TiffImageFile):
+def main_page(file: TiffFile) -> TiffPage:
+    """The page that a viewer shows. Refuse a stack of pages, of which none is main."""
+    pages = (page.aspage() for page in file.pages)
+    whole = (page for page in pages if not (page.is_reduced or page.is_mask))
+    main = next(whole, file.pages.first)
+    if main.imagedepth > 1 or not all(_is_overview(page, main) for page in whole):
+        raise ValueError(STACK)
+    return main
+
+
+def is_for_pillow(page: TiffPage) -> bool:
+    """Pillow knows more colour spaces and compressions, but few types of sample, and no bands."""
+    if page.photometric not in (*_GREY, PHOTOMETRIC.RGB):
+        return True
+    if n_bands(page) != (3 if is_rgb(page) else 1):
         return False
-    return bool(image.tag_v2.get(ExifTags.Base.SamplesPerPixel, 1) > len(image.getbands()))
+    if page.samplesperpixel == 1:
+        # Compressed and big-endian, these types would come out with their bytes swapped.
+        little = ("int16", "int32", "float32") if page.parent.byteorder == "<" else ()
+        return page.dtype in ("bool", "uint8", "uint16", *little)
+    interleaved = page.planarconfig == PLANARCONFIG.CONTIG
+    return page.dtype == "uint8" or (page.dtype == "uint16" and is_rgb(page) and interleaved)
 
 
-def refuse_misread_samples(image: Image.Image) -> None:
-    if not isinstance(image, TiffImageFile):
-        return
-    tags = image.tag_v2
-    bits = tags.get(ExifTags.Base.BitsPerSample, (1,))[0]
-    kind = tags.get(ExifTags.Base.SampleFormat, (_UNSIGNED,))[0]
-    planar = tags.get(ExifTags.Base.PlanarConfiguration) == _PLANAR and len(image.getbands()) > 1
-    if planar and bits > 8 and image.info.get("compression") == "raw":
-        raise ValueError(f"Pillow misreads its separate planes of {bits} bits; {_ADVICE}")
-    if (bits, kind) in ((8, _SIGNED), (32, _UNSIGNED)) and image.mode in ("L", "I"):
-        low, high = image.getextrema()
-        if low < 0 or (bits == 8 and high > 127):  # type: ignore[operator]
-            raise ValueError(f"Pillow gives its {bits}-bit values the wrong sign; {_ADVICE}")
+def is_rgb(page: TiffPage) -> bool:
+    return page.photometric == PHOTOMETRIC.RGB
 
 
-def value_of_black_if_inverted(image: Image.Image) -> int | None:
-    """Pillow inverts a TIFF in which zero is white only if it has 8 bits or fewer."""
-    if not (isinstance(image, TiffImageFile) and image.mode[0] in "IF"):
-        return None
-    if image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) != _WHITE_IS_ZERO:
-        return None
-    if image.mode == "F":
-        raise ValueError("zero is white in it, and floats have no value for black; invert it")
-    return 2 ** image.tag_v2[ExifTags.Base.BitsPerSample][0] - 1
+def n_bands(page: TiffPage) -> int:
+    extra = page.extrasamples
+    has_alpha = extra[-1] != EXTRASAMPLE.UNSPECIFIED if extra else is_rgb(page)
+    return max(page.samplesperpixel - has_alpha, 3 if is_rgb(page) else 1)
+
+
+def read_bands(page: TiffPage) -> np.ndarray:
+    """The samples as (bands, height, width) in float32, with transparent parts white."""
+    planes = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], -1, 0)
+    with np.errstate(over="ignore"):  # infinity is named later
+        planes = planes.astype(np.float32, order="C").reshape(-1, *planes.shape[2:])
+    bands, alpha = planes[: n_bands(page)], planes[n_bands(page) :]
+    white = 1 if page.dtype is None or page.dtype.kind == "f" else 2**page.bitspersample - 1
+    if len(alpha):
+        premultiplied = EXTRASAMPLE.ASSOCALPHA in page.extrasamples
+        bands = bands * (1 if premultiplied else alpha / white) + white - alpha
+    return bands
+
+
+def _is_overview(page: TiffPage, main: TiffPage) -> bool:
+    """Many writers do not mark one: the same shape, at about half the size or less."""
+    size, whole = np.array([(each.imagewidth, each.imagelength) for each in (page, main)])
+    scale = size.max() / whole.max()
+    return bool(scale < 0.6 and abs(whole * scale - size).max() <= 2)

@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset
 
-from .decoding import VANISHING_ADVICE, decode_opened
+from .decoding import decode_opened
+from .pictures import VANISHING_ADVICE
 
 
 def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:

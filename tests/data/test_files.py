@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from helpers import class_name, one_of_each, outputs, quick_aet, untrained
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps, TiffImagePlugin
@@ -19,7 +20,7 @@ from torch import nn
 from torch.utils.data import StackDataset
 
 from aetlearn import AETFeaturizer
-from aetlearn._data import decoding, dense, files
+from aetlearn._data import dense, files, pictures
 from aetlearn._data.decoding import read_header
 from aetlearn.datasets import list_images, load_stl10, load_svhn
 
@@ -139,11 +140,21 @@ def test_sixteen_bit_grey(tmp_path, suffix):
         untrained().fit([*paths, save(X[0].astype(np.uint8), tmp_path / "eight.png")])
 
 
-def test_sixteen_bit_colour_warns(tmp_path):
-    path = tmp_path / "deep.png"
-    path.write_bytes(png(2, 2, 16, 2, (b"\0" + b"\x12\x34" * 6) * 2))
-    with pytest.warns(UserWarning, match=r"top 8 bits.*deep\.png"):
-        untrained().fit([path, path])
+@pytest.mark.parametrize("kind", ["RGB", "RGBA", "LA", "raw", "zlib", "planes", "big-endian"])
+def test_sixteen_bit_colour_keeps_its_low_bits(photos, paths, tmp_path, kind):
+    X, path = 16 * photos[0].astype(np.uint16) + 7, tmp_path / "deep"  # as of a 12-bit camera
+    if kind in ("RGB", "RGBA", "LA"):
+        X = X[..., [0, 0, 0]] if kind == "LA" else X
+        samples = np.dstack([X, np.full((20, 24), 65535)])[
+            ..., ["RGBAL".index(c) % 4 for c in kind]
+        ]
+        rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+        path.write_bytes(png(24, 20, 16, {"RGB": 2, "RGBA": 6, "LA": 4}[kind], rows))
+    else:
+        options = {"zlib": {"compression": "zlib"}, "big-endian": {"byteorder": ">"}}.get(kind, {})
+        samples = np.moveaxis(X, 2, 0) if kind == "planes" else X
+        tifffile.imwrite(path, samples, photometric="rgb", **options)
+    assert_allclose(pixels([path, paths[1]]), pixels([X / 257, photos[1] / 1]), atol=1e-3)
 
 
 def test_modes_and_formats_in_one_folder(tmp_path):
@@ -294,41 +305,53 @@ def test_a_picture_that_is_transparent_throughout_warns(photos, paths, tmp_path,
         untrained().fit([*paths, faint])
 
 
-def raw_tiff(path, samples, planar=False):
-    """An uncompressed TIFF of (h, w, c) samples, in forms that Pillow does not write."""
-    height, width, n_bands = samples.shape
-    strips = [band.tobytes() for band in (np.moveaxis(samples, 2, 0) if planar else [samples])]
-    tags = TiffImagePlugin.ImageFileDirectory_v2()
-    tags.update({256: width, 257: height, 258: (8 * samples.itemsize,) * n_bands, 259: 1})
-    tags.update({262: 1 + (n_bands >= 3), 277: n_bands, 278: height, 284: 1 + planar})
-    tags[273] = tuple(len(strips[0]) * band for band in range(len(strips)))
-    tags[279] = tuple(map(len, strips))
-    tags[339] = (1 + (samples.dtype.kind == "i"),) * n_bands
-    if n_bands > 3:
-        tags[338] = (0,) * (n_bands - 3)
-    with path.open("wb") as file:
-        tags.save(file)
-        file.writelines(strips)
+def write_tiff(path, samples, planar=False, **options):
+    """A TIFF of (h, w, c) samples, in forms that Pillow does not write."""
+    options = {"photometric": "minisblack", **options}
+    if samples.shape[2] > 1:
+        options["planarconfig"] = "separate" if planar else "contig"
+    tifffile.imwrite(path, np.moveaxis(samples, 2, 0) if planar else samples.squeeze(), **options)
     return str(path)
 
 
-@pytest.mark.parametrize(("dtype", "wrapping"), [(np.int8, -5), (np.uint32, 2**31 + 2**20)])
-def test_integers_that_pillow_wraps_around_are_named(tmp_path, dtype, wrapping):
-    X = np.random.RandomState(0).randint(128, size=(20, 20, 1)).astype(dtype)
-    good = raw_tiff(tmp_path / "good.tif", X)
-    assert_array_equal(pixels([good] * 2), pixels([X] * 2))
-    X[3, 3] = wrapping
-    with pytest.raises(ValueError, match=r"wraps\.tif: .* the wrong sign"):
-        pixels([good, raw_tiff(tmp_path / "wraps.tif", X)])
+@pytest.mark.parametrize("dtype", ["i1", "i2", ">i2", "u4", ">i4", "f2", ">f4", "f8"])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_samples_of_any_type_keep_their_values(tmp_path, dtype, compression):
+    X = np.random.RandomState(0).randint(-100, 100, size=(20, 20, 1))
+    X = (2**31 + 2**20 * X if dtype == "u4" else X).astype(dtype)
+    path = write_tiff(tmp_path / "a.tif", X, compression=compression, byteorder=X.dtype.byteorder)
+    assert_array_equal(pixels([path] * 2), pixels([X] * 2))
 
 
-def test_planes_and_bands_are_read_right_or_named(photos, tmp_path):
-    photo = photos[0]
-    assert_array_equal(pixels([raw_tiff(tmp_path / "8.tif", photo, True)] * 2), pixels([photo] * 2))
-    with pytest.raises(ValueError, match=r"16\.tif: .* separate planes"):
-        pixels([raw_tiff(tmp_path / "16.tif", 257 * photo.astype(np.uint16), True)] * 2)
-    with pytest.warns(UserWarning, match=r"extra bands .*infrared\.tif"):
-        pixels([raw_tiff(tmp_path / "infrared.tif", np.dstack([photo, photo[..., 0]]))] * 2)
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize(("n_bands", "dtype"), [(2, "u1"), (3, "f4"), (13, "u2")])
+def test_bands_are_channels(tmp_path, n_bands, dtype, planar):
+    X = np.random.RandomState(0).randint(256, size=(20, 24, n_bands)).astype(dtype)
+    turned = [(0x0112, "H", 1, 6)]
+    paths = [
+        write_tiff(tmp_path / "a.tif", X, planar),
+        write_tiff(tmp_path / "b.tif", np.rot90(X), planar, extratags=turned),
+    ]
+    assert_array_equal(pixels(paths), pixels([X] * 2))
+    assert list_images(tmp_path) == paths
+
+
+def test_bands_that_other_files_lack_are_named(photos, paths, tmp_path):
+    X = np.dstack([photos[0], photos[1, ..., 0]])
+    infrared = write_tiff(tmp_path / "infrared.tif", X, photometric="rgb", extrasamples=[0])
+    assert_array_equal(pixels([infrared] * 2), pixels([X] * 2))
+    with pytest.warns(UserWarning, match=r"infrared\.tif are read without their extra bands"):
+        assert_array_equal(pixels([infrared, paths[1]]), pixels(photos[:2]))
+    with pytest.raises(ValueError, match=r"bands\.tif: it has 4 bands"):
+        pixels([write_tiff(tmp_path / "bands.tif", X), paths[1]])
+
+
+def test_transparent_floats_are_white(photos, tmp_path):
+    X = np.dstack([photos[0] / 255, np.ones((20, 24))])
+    X[:5, :, 3] = 0
+    path = write_tiff(tmp_path / "a.tif", X, photometric="rgb", extrasamples=[2])
+    X[:5] = 1
+    assert_allclose(pixels([path] * 2), pixels([X[..., :3]] * 2), atol=1e-5)
 
 
 def test_one_colour_image_is_not_taken_for_many_narrow_ones(photos, tmp_path):
@@ -394,7 +417,7 @@ def test_strips_give_the_whole_pictures_pixels(tmp_path, mode, monkeypatch):
     picture = noise.convert("L").convert(mode) if mode == "I;16" else noise.convert(mode)
     paths = [save(picture, tmp_path / "a.png")] * 2
     expected = pixels(paths, image_size=16)
-    monkeypatch.setattr(decoding, "_PIXELS_PER_STRIP", 4000)
+    monkeypatch.setattr(pictures, "_PIXELS_PER_STRIP", 4000)
     assert_array_equal(pixels(paths, image_size=16), expected)
 
 

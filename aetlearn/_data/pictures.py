@@ -1,0 +1,94 @@
+"""A Pillow image as upright pixels, on white where it is transparent."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
+
+VANISHING_ADVICE = (
+    "white on transparency, or transparent throughout. Transparent parts are read as white, so "
+    "little is left of them. Paste them onto a dark background first, or drop their alpha."
+)
+_GREY_MODES = ("1", "L", "LA", "La")
+_PIXELS_PER_STRIP = 2**22
+_NEARLY_WHITE = 235
+
+
+class Picture(NamedTuple):
+    pixels: np.ndarray  # (c, h, w): uint8, or float32 for more than 8 bits
+    vanishes: bool  # on the white that replaces its transparency
+
+
+def pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Picture:
+    """Convert a picture in strips, so that no step copies a large one whole."""
+    deep = is_deep(image)
+    if deep:
+        channels, factor = 1, 1
+    channels = channels or (3 if has_colour(image) else 1)
+    width, height = image.size
+    shape = -(-height // factor), -(-width // factor), channels
+    pixels = np.empty(shape, np.float32 if deep else np.uint8)
+    visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
+    most_opaque = 0 if image.has_transparency_data and not deep else 255
+    step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
+    for top in range(0, height, step):
+        strip = image if step >= height else image.crop((0, top, width, min(top + step, height)))
+        if not deep:
+            if image.has_transparency_data:
+                strip = strip.convert("RGBA")
+                alpha = strip.getchannel("A")
+                visible += strip.convert("L").histogram(alpha)
+                most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
+                strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip)
+            strip = strip.convert("RGB" if channels == 3 else "L").reduce(factor)
+        pixels[top // factor : (top + step) // factor] = np.atleast_3d(np.asarray(strip))
+    # Pillow inverts a TIFF in which zero is white only if it has 8 bits or fewer.
+    tags = getattr(image, "tag_v2", {})
+    if deep and tags.get(PHOTOMETRIC_INTERPRETATION) == 0:
+        pixels = inverted(pixels, tags[BITSPERSAMPLE][0], image.mode == "F")
+    # A white page with rounded corners hardly has a shape to lose.
+    has_shape = 0 < visible.sum() < 0.95 * width * height
+    vanishes = has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum()
+    return Picture(pixels.transpose(2, 0, 1), bool(vanishes) or most_opaque <= 255 - _NEARLY_WHITE)
+
+
+def inverted(pixels: np.ndarray, bits: int, is_float: bool) -> np.ndarray:
+    if is_float:
+        raise ValueError("zero is white in it, and floats have no value for black; invert it")
+    return np.subtract(2**bits - 1, pixels, out=pixels)
+
+
+def orientation(image: Image.Image, loaded: bool = False) -> int:
+    """The EXIF orientation, whatever type it was written as, or 1 if it cannot be read."""
+    if loaded:
+        image.load()  # which turns a TIFF already, and finds a PNG's tags behind the pixels
+    try:
+        # Not a PNG's own method, which would decode the picture to look for tags behind it.
+        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        if isinstance(value, bytes):
+            value = value.strip(b"\0")
+            value = value if value.isdigit() else value[0]
+        found = int(value)
+    except Exception:  # damaged tags raise many types, and the pixels do not depend on them
+        return 1
+    return found if 1 <= found <= 8 else 1
+
+
+def turn_upright(image: Image.Image, orientation: int) -> Image.Image:
+    """Turn the image in place, and return it."""
+    if orientation > 1:
+        # Pillow would write the tags back after the turn, and fail on a damaged one.
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+        for key in "exif", "Raw profile type exif", "XML:com.adobe.xmp", "xmp":
+            image.info.pop(key, None)
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode[0] in "IF"
+
+
+def has_colour(image: Image.Image) -> bool:
+    return not is_deep(image) and image.mode not in _GREY_MODES
