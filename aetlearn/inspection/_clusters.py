@@ -84,9 +84,11 @@ class Clusters:
         for rows, nearest in zip(self.members, self.nearest, strict=True):
             by_margin = rows[np.argsort(self.margin[rows], kind="stable")]
             # A row between two clusters can score well, but is a poor example of either.
-            doubtful, sure = np.split(by_margin, [0 if nearest is None else len(rows) // 3])
+            doubtful, confident = np.split(by_margin, [0 if nearest is None else len(rows) // 3])
             seen: set[Hashable] = set()
-            typical.append(first(n_typical, sure[np.argsort(-self.typicality[sure])], seen))
+            typical.append(
+                first(n_typical, confident[np.argsort(-self.typicality[confident])], seen)
+            )
             borderline.append(first(n_borderline, doubtful, seen))
         n_least = min(_N_LEAST_TYPICAL, 1 + len(self.labels) // 10)
         least = first(n_least, np.argsort(self.typicality, kind="stable"), set())

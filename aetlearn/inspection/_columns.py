@@ -16,7 +16,7 @@ from ._content import Mark, sample_for_marks, shorten
 N_COLUMNS = 6
 
 _LEAST_EFFECT = 0.25
-# In standard errors. Lower would let chance mark a cluster, higher would leave small ones bare.
+# In standard errors. Lower would let chance describe a cluster, higher would leave small ones bare.
 _LEAST_SIGNIFICANCE = 3.0
 # Lying between the others says less than lying beyond them, and so does lacking a category.
 _DISCOUNT = 0.6

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Marks are chosen on a sample: more rows would cost time and hardly change which come first.
+# Keywords and columns are ranked on a sample: more rows would hardly change which come first.
 _ROWS_FOR_MARKS = 20_000
 _FEWEST_ROWS_OF_A_CLUSTER = 100
 
@@ -19,7 +19,7 @@ _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 @dataclass(frozen=True)
 class Mark:
-    """A phrase, or a column with how the cluster differs in it and the values on both sides."""
+    """An entry of the table's ``marks``: a keyword, or a distinctive column with its values."""
 
     name: str
     relation: str = ""

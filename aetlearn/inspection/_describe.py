@@ -17,10 +17,10 @@ from ._report import ClusterReport
 
 
 def describe_clusters(model: Any, X: Any) -> ClusterReport:
-    """Describe each cluster by its size, what marks it and examples, as a table and a page.
+    """Describe each cluster by its size, keywords or columns and examples, as a table and a page.
 
-    Text is marked by words and phrases, also when the clusters came from embeddings. A table is
-    marked by its columns, in their own units, and images are shown as thumbnails. Read more in
+    Texts get keywords, also when the clusters came from embeddings. A table gets its
+    distinctive columns, in their own units, and images are shown as thumbnails. Read more in
     :doc:`/exploring`.
 
     Parameters

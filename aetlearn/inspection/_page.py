@@ -89,7 +89,7 @@ class Page:
     def _pins(self, clusters: list[int]) -> list[_Pin]:
         """A label on each cluster, in the given order, on the screens where there is room.
 
-        It is the first mark that no earlier label has.
+        It is the first keyword or column that no earlier label has.
         """
         pins: list[_Pin] = []
         boxes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {s: [] for s in _MAP_SIDES}

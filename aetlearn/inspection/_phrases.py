@@ -5,25 +5,21 @@ The best are then grown for as long as the same token usually comes next to them
 "proof of address" in English, and whole words in scripts that have no spaces.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.tokens import Tokens
 from ._content import common_start, sample_for_marks
-from ._tokens import Tokens
+from ._keywords import TermCounts
 
 N_PHRASES = 8
 
 # Long texts are cut to share this many characters, which bounds the time.
 _CHARACTERS_READ = 30_000_000
-# How many times more frequent than elsewhere a phrase must be. Common words must differ more,
-# since a cluster's style moves them too; this is what removes an unlisted language's stop words.
-_LEAST_LIFT, _LEAST_LIFT_IF_COMMON, _COMMON_SHARE = 2.0, 3.0, 0.1
-# Beyond this only coverage counts, or names and signatures, sure but rare, would come first.
-_MOST_LIFT = 30
-# In standard errors. Lower would let chance name a cluster, higher would leave small ones bare.
-_LEAST_SIGNIFICANCE = 3.0
 _WEAKEST_BESIDE_THE_BEST = 0.005
 # A pair is never more frequent than its words, but says more.
 _PAIR_BONUS = 1.3
@@ -35,6 +31,14 @@ _MOST_WORDS, _MOST_CHARACTERS = 4, 10
 _MOST_SEEDS = 150
 # Stop words that may end a phrase, as in "top up".
 _PARTICLES = ("up", "out", "off", "down")
+# Without these a phrase would say the opposite. Some languages put them after it.
+_NOT_BEFORE = (
+    r"no|not|never|without|cannot|\w+n't|(?:ca|do|did|does|is|wo)nt|nicht|kein\w{0,2}|ohne|pas|sans"
+    "|aucune?|jamais|nunca|sin|não|sem|non|senza|niet|geen|zonder|inte|ikke|ingen|nie|bez|tidak"
+    "|belum|не|нет|без|δεν|لا|لم|لن|לא|אין|नहीं|不|没|沒|未|无|無|ไม่"
+)
+_NOT_AFTER = "nicht|pas|niet|inte|ikke|değil|yok|नहीं|ない|ません"
+_MOST_BETWEEN, _USES_READ = 4, 40
 
 
 def distinctive_phrases(
@@ -44,24 +48,19 @@ def distinctive_phrases(
     rows, weights = sample_for_marks(labels, n_clusters)
     length = _longest_affordable(np.array([len(texts[row]) for row in rows]))
     tokens = Tokens.from_texts([texts[row][:length] for row in rows])
-    terms, has_term = _terms(tokens, len(rows))
-    everywhere = has_term.T @ weights
-    text_bounds = np.searchsorted(labels[rows], np.arange(n_clusters + 1))
-    token_bounds = np.searchsorted(tokens.text_of, text_bounds)
+    leads, trails = (_matching(tokens.words, pattern) for pattern in (_NOT_BEFORE, _NOT_AFTER))
+    terms, has_term = _terms(tokens, leads, trails, len(rows))
+    counts = TermCounts(has_term, labels[rows], weights)
+    bounds = np.searchsorted(labels[rows][tokens.text_of], np.arange(n_clusters + 1))
 
     phrases: list[list[str]] = [[] for _ in range(n_clusters)]
     for cluster in np.unique(labels):
-        start, end = text_bounds[cluster : cluster + 2]
-        present, counts = np.unique(has_term[start:end].indices, return_counts=True)
-        n_others = weights.sum() - weights[start:end].sum()
-        elsewhere = (everywhere[present] - weights[start] * counts).clip(0)
-        strength = _strength(counts, end - start, elsewhere, n_others, len(rows) - (end - start))
-
-        run = np.append(0, tokens.ids[token_bounds[cluster] : token_bounds[cluster + 1]])
-        is_stop = tokens.stop_words(run)
-        first, last = terms[present].T
-        is_pair = present >= len(tokens.words)
-        strength[is_stop[first] | is_stop[last]] = 0
+        run = np.append(0, tokens.ids[bounds[cluster] : bounds[cluster + 1]])
+        is_stop = tokens.stop_words(run) | (leads & ~tokens.is_character)
+        present, strength, *_ = counts.keywords(cluster)
+        (first, last), is_pair = terms[present].T, present >= len(tokens.words)
+        negated = (leads[first] & ~is_stop[last]) | (trails[last] & ~is_stop[first])
+        strength[(is_stop[first] | is_stop[last]) & ~negated] = 0
         strength[~is_pair & tokens.is_character[first]] = 0
         strength[is_pair] *= _PAIR_BONUS
         best = np.argsort(-strength, kind="stable")[:_MOST_SEEDS]
@@ -71,6 +70,10 @@ def distinctive_phrases(
     return phrases
 
 
+def _matching(words: np.ndarray, pattern: str) -> np.ndarray:
+    return np.fromiter(map(re.compile(pattern).fullmatch, words), bool, len(words))
+
+
 def _longest_affordable(lengths: np.ndarray) -> int:
     limit = int(lengths.max())
     while np.minimum(lengths, limit).sum() > _CHARACTERS_READ:
@@ -78,33 +81,20 @@ def _longest_affordable(lengths: np.ndarray) -> int:
     return limit
 
 
-def _terms(tokens: Tokens, n_texts: int) -> tuple[np.ndarray, sp.csr_array]:
+def _terms(
+    tokens: Tokens, leads: np.ndarray, trails: np.ndarray, n_texts: int
+) -> tuple[np.ndarray, sp.csr_array]:
     """The first and last token of all words and then all pairs, and which texts have each."""
     ids, n_words = tokens.ids, len(tokens.words)
     usable = ~tokens.is_filler[ids]
-    singles, doubles = np.flatnonzero(usable), np.flatnonzero(usable[:-1] & usable[1:])
+    singles = np.flatnonzero(usable)
+    doubles = np.flatnonzero((usable | leads[ids])[:-1] & (usable | trails[ids])[1:])
     pairs, pair_ids = np.unique(ids[doubles] * n_words + ids[doubles + 1], return_inverse=True)
     terms = np.concatenate([np.arange(n_words) * (n_words + 1), pairs])
     texts = tokens.text_of[np.concatenate([singles, doubles])]
     columns = np.concatenate([ids[singles], n_words + pair_ids])
     has_term = sp.csr_array((np.ones(len(texts), bool), (texts, columns)), (n_texts, len(terms)))
     return np.column_stack(np.divmod(terms, n_words)), has_term
-
-
-def _strength(
-    counts: np.ndarray, n_texts: int, elsewhere: np.ndarray, n_others: float, n_others_read: int
-) -> np.ndarray:
-    """Score terms by the texts that have them, in the cluster and outside. Zero rules one out."""
-    inside = counts / n_texts * (counts >= min(n_texts, 2 + n_texts // 100, 4))
-    if not n_others_read:
-        return inside
-    outside = (elsewhere + 0.5) / (n_others + 1)
-    pooled = (counts + outside * n_others_read) / (n_texts + n_others_read)
-    error = np.sqrt(pooled * (1 - pooled) * (1 / n_texts + 1 / n_others_read))
-    lift = inside / outside
-    stands_out = lift >= np.where(outside > _COMMON_SHARE, _LEAST_LIFT_IF_COMMON, _LEAST_LIFT)
-    stands_out &= inside - outside >= _LEAST_SIGNIFICANCE * error
-    return np.where(stands_out, (inside - outside) * np.log1p(lift.clip(max=_MOST_LIFT)), 0)
 
 
 def _grow_distinct(
@@ -134,7 +124,8 @@ def _grow_distinct(
         for longer, places in _extensions(seed, starts, run, tokens, taken):
             ends_well = not is_stop[longer[-1]] or tokens.words[longer[-1]] in _PARTICLES
             adds = (is_new(t) or len(places) >= _TO_ABSORB * lone.get(t, np.inf) for t in longer)
-            if ends_well and not is_stop[longer[0]] and all(adds):
+            starts_well = not is_stop[longer[0]] or longer[0] == seed[0]
+            if (ends_well or longer[-1] == seed[-1]) and starts_well and all(adds):
                 phrase, starts = longer, places
         if len(phrase) == 1:
             lone[phrase[0]] = len(starts)
@@ -142,7 +133,8 @@ def _grow_distinct(
             taken[starts[:, None] + np.arange(len(phrase))] = True
         absorbed = [i for i, earlier in enumerate(phrases) if earlier in tokens.words[phrase]]
         phrases = [earlier for i, earlier in enumerate(phrases) if i not in absorbed]
-        phrases.insert(min(absorbed, default=len(phrases)), tokens.spell(phrase))
+        spelled = _with_negation(phrase, starts, run, tokens, is_stop)
+        phrases.insert(min(absorbed, default=len(phrases)), spelled)
         words = [tokens.words[t] for t in phrase if not (is_stop[t] or tokens.is_character[t])]
         # "top up", "top-up" and "topup" are one thing.
         said += [*words, *(word.split("-")[0] for word in words), "".join(tokens.words[phrase])]
@@ -170,6 +162,31 @@ def _extensions(
         starts = starts[run[starts + offset] == token] + min(offset, 0)
         phrase = [token, *phrase] if offset < 0 else [*phrase, token]
         yield phrase, starts
+
+
+def _with_negation(
+    phrase: list[int], starts: np.ndarray, run: np.ndarray, tokens: Tokens, is_stop: np.ndarray
+) -> str:
+    """Spell a phrase, with its commonest negation if most uses have one, as in "not yet sent"."""
+
+    def beside(position: int, step: int) -> Iterator[int]:
+        for token in run[position::step][:_MOST_BETWEEN]:
+            if tokens.is_break[token] or not (is_stop[token] or tokens.is_character[token]):
+                return
+            yield token
+
+    uses = starts[:: 1 + len(starts) // _USES_READ]
+    negated: Counter[str] = Counter()
+    for start in uses:
+        before, after = list(beside(start - 1, -1)), list(beside(start + len(phrase), 1))
+        for n in range(1, _MOST_BETWEEN + 1):
+            if n <= min(3, len(before)) and re.fullmatch(_NOT_BEFORE, tokens.words[before[n - 1]]):
+                negated[tokens.spell([*before[:n][::-1], *phrase])] += 1
+                break
+            if re.search(rf"(?<![a-z])({_NOT_AFTER})$", tokens.spell(after[:n])):
+                negated[tokens.spell([*phrase, *after[:n]])] += 1
+                break
+    return negated.most_common(1)[0][0] if negated.total() > len(uses) / 2 else tokens.spell(phrase)
 
 
 def _same_stem(one: str, other: str) -> bool:

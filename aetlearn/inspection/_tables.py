@@ -7,7 +7,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ._columns import N_COLUMNS, distinctive_columns, format_value, is_quantity
-from ._content import Content, Example, Mark, group_rows, shorten
+from ._content import Content, Example, Mark, shorten
+from ._keywords import TermCounts
 from ._phrases import distinctive_phrases
 
 _PHRASES_BESIDE_COLUMNS = 4
@@ -55,53 +56,45 @@ class Table(Content):
 
 
 class SparseTable(Content):
-    """Unnamed columns, marked by how often they are not zero, or if filled by their values."""
+    """Unnamed columns, compared by how often they are not zero, or if filled by their values."""
 
     kind = "rows"
     n_typical = 3
 
     def __init__(self, matrix: sp.csr_array) -> None:
         super().__init__(None)
-        self.matrix = matrix
+        # Only the columns in use, since a hashed matrix can have billions.
+        self.columns, indices = np.unique(matrix.indices, return_inverse=True)
+        shape = matrix.shape[0], len(self.columns)
+        self.matrix = sp.csr_array(
+            (matrix.data.astype(float), indices, matrix.indptr.copy()), shape
+        )
+        self.matrix.sum_duplicates()
 
     def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
-        present = self.matrix != 0
-        used, everywhere = np.unique(present.indices, return_counts=True)
-        numbers = self._dense_columns(used[everywhere > len(labels) / 2])
-        names = {i: _column_name(i) for i in numbers}
-        marks = distinctive_columns(numbers, names, labels, n_clusters)
-        for own, rows in zip(marks, group_rows(labels, n_clusters), strict=True):
-            if 0 < len(rows) < len(labels):
-                columns, counts = np.unique(present[rows].indices, return_counts=True)
-                elsewhere = everywhere[np.searchsorted(used, columns)] - counts
-                inside, outside = counts / len(rows), elsewhere / (len(labels) - len(rows))
-                strength = (inside - outside) * np.log1p(inside / (outside + 1 / len(labels)))
-                for i in np.argsort(-strength, kind="stable")[: N_COLUMNS - len(own)]:
-                    if inside[i] >= 2 * outside[i] and columns[i] not in numbers:
-                        shares = f"{inside[i]:.0%}", f"{outside[i]:.0%}"
-                        column = int(columns[i])
-                        own.append(Mark(_column_name(column), "present", *shares, column))
+        counts = TermCounts(self.matrix != 0, labels, np.ones(len(labels)))
+        filled = np.flatnonzero(counts.everywhere > len(labels) / 2)
+        numbers = dict(zip(filled, map(pd.Series, self.matrix[:, filled].toarray().T), strict=True))
+        marks = distinctive_columns(numbers, {i: self._name(i) for i in filled}, labels, n_clusters)
+        for cluster in np.unique(labels):
+            for i, _, inside, outside in zip(*counts.keywords(cluster), strict=True):
+                if len(marks[cluster]) < N_COLUMNS and i not in numbers:
+                    shares = f"{inside:.0%}", f"{outside:.0%}"
+                    marks[cluster].append(Mark(self._name(i), "present", *shares, i))
         return marks
-
-    def _dense_columns(self, wanted: np.ndarray) -> dict[int, pd.Series]:
-        """Not by indexing, whose memory grows with the width of a hashed matrix."""
-        entries = self.matrix.tocoo()
-        kept = np.isin(entries.col, wanted)
-        places = np.searchsorted(wanted, entries.col[kept]), entries.row[kept]
-        columns = sp.coo_array((entries.data[kept], places), (len(wanted), entries.shape[0]))
-        pairs = zip(wanted.tolist(), columns.toarray(), strict=True)
-        return {column: _typed(pd.Series(values)) for column, values in pairs}
 
     def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
         examples = {}
         for row in rows:
             entries = self.matrix[[row]]
-            entries.sum_duplicates()
-            largest = np.argsort(-abs(entries.data.astype(float)), kind="stable")[:N_COLUMNS]
-            pairs = zip(entries.indices[largest].tolist(), entries.data[largest], strict=True)
-            cells = {i: (_column_name(i), format_value(value)) for i, value in pairs}
+            largest = np.argsort(-abs(entries.data), kind="stable")[:N_COLUMNS]
+            pairs = zip(entries.indices[largest], entries.data[largest], strict=True)
+            cells = {i: (self._name(i), format_value(value)) for i, value in pairs}
             examples[row] = Example(self.name(row), cells=cells)
         return examples
+
+    def _name(self, position: int) -> str:
+        return _column_name(self.columns[position])
 
 
 def _column_name(name: Any) -> str:

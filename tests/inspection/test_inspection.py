@@ -159,9 +159,9 @@ def test_embedded_text_is_marked_by_whole_phrases_and_nothing_else(clusterer, co
 
 
 LANGUAGES = {
-    "German": ([["überweisung"], ["passwort"], ["lieferung"]], "die ist nicht mein und", " "),
+    "German": ([["überweisung"], ["passwort"], ["lieferung"]], "die ist noch mein und", " "),
     "Arabic": ([["كلمة المرور"], ["بطاقة"], ["تحويل"]], "في من على هذا اليوم", " "),
-    "Hindi": ([["भुगतान"], ["डिलीवरी"], ["पासवर्ड"]], "मेरा नहीं है में आज", " "),
+    "Hindi": ([["भुगतान"], ["डिलीवरी"], ["पासवर्ड"]], "मेरा भी है में आज", " "),
     "Finnish": ([["salasana"], ["lasku"], ["toimitus"]], "ja on ei että minun", " "),
     "Chinese": ([["信用卡", "退款"], ["密码"], ["快递员"]], "我的 今天 没有 问题 为何 了", ""),
     "Japanese": ([["パスワード"], ["請求書"], ["配送状況"]], "の が です ません 今日 を", ""),
@@ -177,7 +177,7 @@ def test_marks_are_the_words_of_any_script(clusterer, topics, fillers, space):
 
 
 def test_stop_words_count_only_in_their_own_language(clusterer):
-    starts = ["die Karte ist nicht da und", "the war", "my car's"]
+    starts = ["die Karte ist schon da und", "the war", "my car's"]
     texts = [starts[group] for group in GROUPS]
     marks = by_group(clusterer, describe_clusters(embedded(clusterer), texts))
     assert marks == [["karte"], ["war"], ["car"]]
@@ -199,6 +199,25 @@ def test_phrases_replace_the_word_that_they_share(clusterer):
     texts = sentences(topics, ["the", "bank", "a", "is", "my"])
     marks = by_group(clusterer, describe_clusters(embedded(clusterer), texts))
     assert sorted(marks[0]) == topics[0]
+
+
+NEGATED = {
+    "no reply": ["no reply", "quick reply", "a reply"],
+    "no reply to emails": ["no reply to emails", "card", "refund"],
+    "not yet received": ["not yet received", "card", "refund"],
+    "didn't arrive": ["didn't arrive", "card", "refund"],
+    "funktioniert nicht": ["funktioniert nicht", "funktioniert gut", "lieferung"],
+    "не работает": ["не работает", "карта", "перевод"],
+    "没有回复": ["没有回复", "密码", "快递员"],
+    "返信がない": ["返信がない", "請求書", "配送状況"],
+}
+
+
+@pytest.mark.parametrize("expected", NEGATED)
+def test_a_keyword_keeps_its_negation(clusterer, expected):
+    texts = sentences([[topic] for topic in NEGATED[expected]], ["bank,", "today,", "sir,", "app,"])
+    marks = by_group(clusterer, describe_clusters(embedded(clusterer), texts))
+    assert marks[0] == [expected]
 
 
 def test_a_long_text_is_quoted_where_its_phrase_is(clusterer):
