@@ -93,7 +93,7 @@ class CategoricalConfig(DisCoderConfig):
     regularizer: str | None
     # Or "graph", for pseudo-labels that follow the neighbour graph, or a clusterer's "k-means".
     start: str = "random"
-    anchor_weight: float = 0.0  # the share that those keep in the targets
+    anchor_weight: float = 0.0  # the share that initial pseudo-labels keep in the targets
     confidence: float = 0.0  # the probability below which a pseudo-label is left out
 
 

@@ -23,7 +23,7 @@ PARTS = {
     "optimiser": ("Muon.step", "Adam.step", "AdamW.step"),
     "forward": ("Trainer.train_step",),
     "neighbours": ("nearest_rows",),
-    "final outputs": ("SelfSupervisedFeaturizer._fit_embedding", "DisCoderClusterer._label"),
+    "final outputs": ("fit_embedding", "calibrate", "label_rows"),
 }
 BARE_STEPS = 100
 

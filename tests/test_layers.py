@@ -1,26 +1,30 @@
 """The rules of docs/contributing.rst on what each part may know."""
 
 import ast
+import importlib
 import inspect
 from importlib.util import resolve_name
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import class_name, one_of_each
 
 import aetlearn
+from aetlearn import DisCoderClusterer
 
 ROOT = Path(aetlearn.__file__).parent
 ON_TOP = {"base", "datasets", "inspection", "metrics", "plotting", "recipes"}
 # A part imports only from itself and from the rows above it.
 LAYERS = [
-    {"_checks", "_config", "_extras", "_sparse", "losses"},
-    {"_data", "transforms"},
+    {"_checks", "_config", "_docstrings", "_sparse", "losses"},
+    {"_clustering", "_data", "transforms"},
     {"_networks", "_storage"},
     {"_objectives"},
     {"_training"},
-    {"_clustering"},
     {"_modalities"},
+    {"_fitting"},
+    {"_validation"},
     {"_estimators"},
     ON_TOP - {"inspection"},
     {"inspection"},
@@ -33,6 +37,7 @@ FORBIDDEN = {
     "_objectives": {"sklearn", "skorch"},
     "_clustering": {"skorch"},
     "_modalities": {"skorch"},
+    "_fitting": {"skorch"},
 }
 
 
@@ -81,12 +86,72 @@ def test_what_uses_estimators_reads_no_underscore_attribute(path):
             assert ast.unparse(node.value) in ("self", "cls", "super()"), ast.unparse(node)
 
 
-@files_of("_estimators", "_objectives", "_training", "_clustering")
+@files_of("_estimators", "_fitting", "_objectives", "_training", "_clustering")
 def test_only_the_modalities_tell_the_kinds_of_input_apart(path):
     assert not [name for name in imported(path) if name.endswith(("ArraySource", "DocumentSource"))]
     compared = [ast.unparse(node) for node in nodes(path, ast.Compare)]
     about_kinds = [text for text in compared if "spec" in text and ".kind " in text]
     assert not about_kinds or path.name == "probe.py"  # which refuses all but images
+
+
+@files_of("_estimators")
+def test_estimators_holds_only_estimators_and_their_bases(path):
+    if path.stem == "__init__":
+        return
+    public = [value for name in aetlearn.__all__ if inspect.isclass(value := vars(aetlearn)[name])]
+    allowed = {base for cls in public for base in cls.__mro__}
+    module = importlib.import_module(f"aetlearn._estimators.{path.stem}")
+    body = ast.parse(path.read_text()).body
+    classes = {getattr(module, node.name) for node in body if isinstance(node, ast.ClassDef)}
+    assert classes and classes <= allowed
+    assert all(node.name[0] == "_" for node in body if isinstance(node, ast.FunctionDef))
+
+
+@files_of("_fitting")
+def test_a_stage_knows_no_estimator(path):
+    assert not [name for name in imported(path) if name.startswith("sklearn.base")]
+    for node in nodes(path, ast.arg):
+        assert node.arg not in ("params", "estimator", "featurizer")
+    for node in nodes(path, ast.Attribute):
+        assert node.attr not in ("get_params", "_fit", "config_", "objective_", "encoder_")
+
+
+@files_of("_fitting", "_clustering")
+def test_a_stage_assigns_to_no_part_of_an_argument(path):
+    """But for its run, which keeps the record."""
+    public = [node for node in nodes(path, ast.FunctionDef) if node.name[0] != "_"]
+    for function in public if part_of(path) == "_clustering" else nodes(path, ast.FunctionDef):
+        arguments = {argument.arg for argument in function.args.args} - {"run", "self"}
+        for node in ast.walk(function):
+            if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+                owner = next(part for part in ast.walk(node.value) if isinstance(part, ast.Name))
+                assert owner.id not in arguments, f"{function.name} sets {ast.unparse(node)}"
+
+
+@files_of()
+def test_no_function_takes_untyped_parameters_of_an_estimator(path):
+    for function in nodes(path, ast.FunctionDef):
+        assert "params: Any" not in map(ast.unparse, function.args.args), function.name
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [*one_of_each(), DisCoderClusterer("auto", max_epochs=2, encoder="strided", random_state=0)],
+    ids=class_name,
+)
+def test_a_fit_sets_its_config_once(estimator, digits, monkeypatch):
+    names = []
+
+    def record(self, name, value):
+        names.append(name * (self is estimator))
+        object.__setattr__(self, name, value)
+
+    monkeypatch.setattr(type(estimator), "__setattr__", record)
+    X, y = digits[0][:40], np.arange(40) % 2
+    estimator.fit(X, y)
+    assert names.count("config_") == 1
+    estimator.partial_fit(X, y)
+    assert names.count("config_") == 2
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)

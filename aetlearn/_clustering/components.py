@@ -5,7 +5,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .graph import Graph, cluster_means
 from .neighbors import first_of_each
-from .partition import MANY_CLUSTERS, tree_of_pieces
+from .proposals import MANY_CLUSTERS, tree_of_micro_clusters
 
 _SHRINKAGE = 0.2  # less finds thinner groups, and blows up columns that hardly vary
 _MOST_COMPONENTS = 100  # more add little to embeddings but time
@@ -47,8 +47,8 @@ def local_whitening(points: np.ndarray, n_groups: int) -> np.ndarray:
     too_few = len(points) < 4 * n_groups + points.shape[1]
     if n_groups > MANY_CLUSTERS or too_few or not (measured & (low < high)).any():
         return basis
-    pieces, tree = tree_of_pieces(Graph.of(points, n_groups, 0), 3 * n_groups)
-    labels = tree.cut(2 * n_groups)[pieces]
+    micro_clusters, tree = tree_of_micro_clusters(Graph.of(points, n_groups, 0), 3 * n_groups)
+    labels = tree.cut(2 * n_groups)[micro_clusters]
     residuals = (points - cluster_means(points, labels)[labels])[:, measured]
     variances, axes = np.linalg.eigh(residuals.T.astype(np.float64) @ residuals)
     relative = variances / variances.mean()

@@ -8,7 +8,7 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 
 from .graph import Graph, one_hot, quality
-from .partition import tree_of_pieces
+from .proposals import tree_of_micro_clusters
 
 # Beside the silhouettes, the first weight favours fewer clusters and the second more. They were
 # fitted on skewed and shrunken copies of the suite.
@@ -44,22 +44,26 @@ def count_clusters(
     if len(points) < _FEWEST_POINTS:
         return otherwise
     graph, cloud = (Graph.of(each, _USUAL_COUNT, seed) for each in (points, _cloud(points, seed)))
-    pieces, cuts = _cuts(graph, high)
+    micro_clusters, cuts = _cuts(graph, high)
     rows = np.random.RandomState(seed).permutation(len(graph))[:_MOST_ROWS_FOR_SILHOUETTE]
     spaces = graph.layout, points  # the first shows curved groups, and the second round ones
-    to_pieces = [euclidean_distances(each[rows], each) @ one_hot(pieces) for each in spaces]
+    to_micro_clusters = [
+        euclidean_distances(each[rows], each) @ one_hot(micro_clusters) for each in spaces
+    ]
     options = []
-    for (groups, links), (_, cloud_links) in zip(cuts, _cuts(cloud, high)[1], strict=False):
-        labels = groups[pieces]
+    for (groups, cut_weights), (_, cloud_cut_weights) in zip(
+        cuts, _cuts(cloud, high)[1], strict=False
+    ):
+        labels = groups[micro_clusters]
         count = int(np.count_nonzero(np.bincount(labels, shares) >= smallest))
         if count > high:
             break
         value = (
-            sum(_silhouette(sums @ one_hot(groups), labels, rows) for sums in to_pieces)
-            + _CUT_WEIGHT * quality(links, balance=0)
-            - _CONCENTRATION_WEIGHT * _concentration(links)
+            sum(_silhouette(sums @ one_hot(groups), labels, rows) for sums in to_micro_clusters)
+            + _CUT_WEIGHT * quality(cut_weights, balance=0)
+            - _CONCENTRATION_WEIGHT * _concentration(cut_weights)
         )
-        ratio = _crossing(links, graph) / _crossing(cloud_links, cloud)
+        ratio = _crossing(cut_weights, graph) / _crossing(cloud_cut_weights, cloud)
         if count >= max(low, 2):
             options.append((ratio < _CLEAR, value, ratio, count))
     clear, _, ratio, count = max(options, default=(False, 0, 1, low))
@@ -69,11 +73,13 @@ def count_clusters(
 
 
 def _cuts(graph: Graph, most: int) -> tuple[np.ndarray, Iterator[tuple[np.ndarray, np.ndarray]]]:
-    """Each point's piece, and from two clusters on, each piece's cluster with the links."""
-    pieces, tree = tree_of_pieces(graph, min(3 * most, max(2 * most, 150)))
-    links = graph.links(pieces)
+    """Each point's micro-cluster, and for two clusters or more, their groups and cut weights."""
+    micro_clusters, tree = tree_of_micro_clusters(graph, min(3 * most, max(2 * most, 150)))
+    cut_weights = graph.cut_weights(micro_clusters)
     cuts = map(tree.cut, range(2, tree.n_leaves + 1))
-    return pieces, ((groups, one_hot(groups).T @ links @ one_hot(groups)) for groups in cuts)
+    return micro_clusters, (
+        (groups, one_hot(groups).T @ cut_weights @ one_hot(groups)) for groups in cuts
+    )
 
 
 def _cloud(points: np.ndarray, seed: int) -> np.ndarray:
@@ -86,14 +92,14 @@ def _cloud(points: np.ndarray, seed: int) -> np.ndarray:
     return cloud.astype(np.float32)
 
 
-def _concentration(links: np.ndarray) -> float:
+def _concentration(cut_weights: np.ndarray) -> float:
     """The share of the weight that random clusters of these sizes would keep inside."""
-    return float(np.square(links.sum(1)).sum())
+    return float(np.square(cut_weights.sum(1)).sum())
 
 
-def _crossing(links: np.ndarray, graph: Graph) -> float:
-    cut = 1 - links.trace() + _LUCKY_EDGES / graph.weights.sum()
-    return float(cut / (1 - _concentration(links)))
+def _crossing(cut_weights: np.ndarray, graph: Graph) -> float:
+    cut = 1 - cut_weights.trace() + _LUCKY_EDGES / graph.weights.sum()
+    return float(cut / (1 - _concentration(cut_weights)))
 
 
 def _silhouette(sums: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> float:

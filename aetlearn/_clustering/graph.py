@@ -56,7 +56,7 @@ class Graph:
     def layout(self) -> np.ndarray:
         return neighbor_layout(self.weights, self.points, self.seed)
 
-    def links(self, labels: np.ndarray, n_clusters: int | None = None) -> np.ndarray:
+    def cut_weights(self, labels: np.ndarray, n_clusters: int | None = None) -> np.ndarray:
         """The share of all weight that lies between each two clusters."""
         count, edges = n_clusters or labels.max() + 1, self.weights.tocoo()
         pairs = count * labels[edges.row].astype(np.int64) + labels[edges.col]
@@ -78,13 +78,15 @@ class Graph:
         return labels
 
 
-def quality(links: np.ndarray, balance: float, negligible: float = NEGLIGIBLE_CUT) -> float:
+def quality(cut_weights: np.ndarray, balance: float, negligible: float = NEGLIGIBLE_CUT) -> float:
     """``balance`` times the entropy of the clusters' sizes, less the log of the cut.
 
     The first term keeps outliers from being all the clusters but one. The second is a ratio, so
     clear gaps outweigh even sizes, and faint ones do not.
     """
-    return float(balance * entr(links.sum(1)).sum() - np.log(1 - links.trace() + negligible))
+    return float(
+        balance * entr(cut_weights.sum(1)).sum() - np.log(1 - cut_weights.trace() + negligible)
+    )
 
 
 def one_hot(labels: np.ndarray, n_clusters: int | None = None) -> sp.csr_array:

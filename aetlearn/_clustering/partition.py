@@ -1,107 +1,76 @@
-"""The partition that a clusterer starts from: the best, on the graph, of several proposals.
+"""A division of rows into clusters, as a value, and the functions that make and change one."""
 
-k-means proposes groups of like size. Trees propose groups of any size, and can also be fooled
-into one large group and crumbs. The graph judges between them.
-"""
+from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
-from sklearn.preprocessing import normalize
 
-from .consensus import agree, with_votes
-from .graph import NEGLIGIBLE_CUT, Graph, cluster_means, quality, renumber
-from .kmeans import kmeans
-from .prior import unevenness
+from .prior import match_by_size, shrunken_shares
 from .tree import Tree
 
-# The weight of even sizes against a small cut. More suits even groups that overlap, such as
-# the newsgroups, and less suits very unequal ones, such as the tweets.
-OPEN_BALANCE = 0.8
-EVEN_BALANCE = 3.0
-# Beyond this many clusters, one start of k-means is as good as several, and far costlier.
-MANY_CLUSTERS = 200
-# What k-means, the tree, average linkage and the consensus get on top of their quality. The graph
-# flatters what was made on it, and average linkage errs badly when it wins narrowly. Larger
-# differences help even groups that overlap, and cost the very unequal ones.
-_LEADS = 0.0, 0.0, -0.03, 0.02
-_MOST_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square, to a gigabyte here
-# More rows show smaller groups to average linkage, whose time and memory grow with their square.
-_FEWEST_ROWS_TO_LINK, _ROWS_TO_LINK_PER_CLUSTER, _MOST_ROWS_TO_LINK = 1500, 100, 3000
-_SMALLEST_SHARE_OF_AVERAGE = 0.1  # a smaller branch of that tree is taken for outliers
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """It may cover only a subsample, and a cluster may be empty."""
+
+    rows: np.ndarray  # positions in X
+    labels: np.ndarray  # the cluster of each of those
+    weights: np.ndarray  # how many rows each stands for
+    prior: np.ndarray  # each cluster's expected share of the rows
+    names: tuple[str | None, ...]  # None for a cluster that has only its number
+    tree: Tree | None = None  # over the clusters, once it is grown
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.prior)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, self.n_clusters)
 
 
-def best_partition(
-    graph: Graph,
-    n_clusters: int,
-    balance: float,
-    logits: np.ndarray | None = None,
-    trust: float = 0.5,
-    smallest: float = 0,
-) -> np.ndarray:
-    """Labels for the graph's points.
-
-    ``logits`` are those of the restarts, if there were any. If the groups turn out even, ``trust``
-    is the restarts' share in the consensus. Clusters should have more than the share ``smallest``.
-    """
-    if len(graph) <= n_clusters:
-        return np.arange(len(graph))
-    if n_clusters > _MOST_CLUSTERS_FOR_A_TREE:
-        return renumber(kmeans(graph.points, n_clusters, graph.seed))
-    seed, (pieces, tree) = graph.seed, tree_of_pieces(graph, 3 * n_clusters)
-    proposals = [kmeans(graph.points, n_clusters, seed), tree.cut(n_clusters)[pieces]]
-    if n_clusters > MANY_CLUSTERS:
-        return _best(graph, proposals, balance, smallest)
-    smoothed = normalize(graph.transitions @ (graph.transitions @ graph.points))
-    proposals.append(_by_average_linkage(smoothed, n_clusters, seed))
-    voters = [*proposals, *(kmeans(each, n_clusters, seed) for each in (smoothed, graph.layout))]
-    votes = normalize(np.hstack([graph.votes(labels) for labels in voters]))
-    joined = votes if logits is None else with_votes(votes, logits, 0.5)
-    consensus = renumber(kmeans(joined, n_clusters, seed, n_init=3))
-    best = _best(graph, [*proposals, consensus], balance, smallest)
-    even = np.array_equal(best, consensus) and unevenness(np.bincount(best)) < 1
-    if even and logits is not None and trust > 0.5:
-        return renumber(agree(with_votes(votes, logits, trust), n_clusters, seed))
-    return best
+def partition_of_all_rows(
+    labels: np.ndarray, prior: np.ndarray, tree: Tree | None = None
+) -> Partition:
+    n_rows = len(labels)
+    return Partition(np.arange(n_rows), labels, np.ones(n_rows), prior, (None,) * len(prior), tree)
 
 
-def _best(graph: Graph, proposals: list[np.ndarray], balance: float, smallest: float) -> np.ndarray:
-    """Among the proposals that use the most clusters. They come in the order of their leads."""
-    # Smoothed, so that partitions that were not made on the graph can compete.
-    links = [graph.links(graph.smooth(labels)) for labels in proposals]
-    # In two or three dimensions every cut is small, even that of k-means through a group.
-    negligible = float(np.clip(2 * (1 - links[0].trace()), 0.01, NEGLIGIBLE_CUT))
-    qualities = np.array([quality(each, balance, negligible) for each in links])
-    qualities += _LEADS[: len(proposals)]
-    counts = np.array([np.sum(np.bincount(labels) > smallest * len(graph)) for labels in proposals])
-    return renumber(proposals[np.where(counts == counts.max(), qualities, -np.inf).argmax()])
+def partition_of_subsample(
+    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_clusters: int
+) -> Partition:
+    """Under a uniform prior."""
+    uniform = np.full(n_clusters, 1 / n_clusters)
+    return Partition(rows, labels, weights, uniform, (None,) * n_clusters)
 
 
-def tree_of_pieces(graph: Graph, n_wanted: int) -> tuple[np.ndarray, Tree]:
-    """Cut the layout into many small pieces, and join them along the graph."""
-    count = max(n_wanted, min(150, 3 * int(len(graph) ** 0.5)))
-    count = min(len(graph), max(n_wanted // 3 + 1, min(count, len(graph) // 4)))
-    start = "k-means++" if count <= 3 * MANY_CLUSTERS else "random"
-    pieces = renumber(kmeans(graph.layout, count, graph.seed, n_init=1, max_iter=10, init=start))
-    return pieces, Tree.along_graph(graph, pieces, pieces.max() + 1)
+def with_given_prior(partition: Partition, shares: np.ndarray) -> Partition:
+    """Number the groups so that the largest has the largest share, and so on."""
+    labels = match_by_size(partition.labels, shares)
+    return replace(partition, labels=labels, prior=shares / shares.sum())
 
 
-def _by_average_linkage(units: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
-    """Cut the tree deeper until enough branches are more than a few outliers."""
-    count = np.clip(
-        _ROWS_TO_LINK_PER_CLUSTER * n_clusters, _FEWEST_ROWS_TO_LINK, _MOST_ROWS_TO_LINK
+def with_prior_of_sizes(partition: Partition, shrink: bool) -> Partition:
+    """With ``shrink``, sizes that chance could have made uneven count as even."""
+    shares = shrunken_shares(partition.sizes) if shrink else partition.sizes + 0.5
+    return replace(partition, prior=shares / shares.sum())
+
+
+def merged(partition: Partition, groups: np.ndarray) -> Partition:
+    """``groups`` has each cluster's new number. A group is named as its largest named member."""
+    names: list[str | None] = [None] * int(groups.max() + 1)
+    for cluster in np.argsort(-partition.sizes, kind="stable"):
+        names[groups[cluster]] = names[groups[cluster]] or partition.names[cluster]
+    return replace(
+        partition,
+        labels=groups[partition.labels],
+        prior=np.bincount(groups, partition.prior),
+        names=tuple(names),
+        tree=None if partition.tree is None else partition.tree.over_groups(groups),
     )
-    rows = np.random.RandomState(seed).permutation(len(units))[:count]
-    sample = units[rows]
-    tree = Tree.by_average_linkage((1 - sample @ sample.T).clip(min=0))
-    sizes = [1] * len(rows)
-    for left, right in tree.children:
-        sizes.append(sizes[left] + sizes[right])
-    large = np.array(sizes) >= _SMALLEST_SHARE_OF_AVERAGE * len(rows) / n_clusters
-    gains = large[tree.children].sum(1) - large[len(rows) :]  # of undoing each merge
-    n_large = np.concatenate([[1], 1 + np.cumsum(gains[::-1])]).clip(max=n_clusters)
-    branches = tree.cut(max(n_clusters, int(n_large.argmax()) + 1))
-    largest = np.argsort(-np.bincount(branches), kind="stable")[:n_clusters]
-    labels = pairwise_distances_argmin(units, cluster_means(sample, branches)[largest])
-    for label, branch in enumerate(largest):
-        labels[rows[branches == branch]] = label
-    return labels
+
+
+def labels_of_all_rows(n_rows: int, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The given rows' labels in their places, and -1 for the other rows."""
+    result = np.full(n_rows, -1, np.int64)
+    result[rows] = labels
+    return result

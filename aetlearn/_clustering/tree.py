@@ -10,8 +10,8 @@ from sklearn.metrics import euclidean_distances
 from .._checks import check_number
 from .graph import Graph, cluster_means, renumber
 
-# Lets distance order the groups that no edge joins. It is far below any real link.
-_FAINT_LINK = 1e-4
+# Lets distance order the groups that no edge joins. It is far below any real edge.
+_FAINT_WEIGHT = 1e-4
 
 
 class Tree(NamedTuple):
@@ -23,13 +23,13 @@ class Tree(NamedTuple):
     @classmethod
     def along_graph(cls, graph: Graph, labels: np.ndarray, n_leaves: int) -> "Tree":
         """Join first the groups with the most weight between them, for their sizes."""
-        links = graph.links(labels, n_leaves)
-        volumes = links.sum(1) + 0.1 / len(graph)  # an empty group must join something too
+        cut_weights = graph.cut_weights(labels, n_leaves)
+        volumes = cut_weights.sum(1) + 0.1 / len(graph)  # an empty group must join something too
         squares = euclidean_distances(cluster_means(graph.points, labels, n_leaves), squared=True)
-        links += (
-            _FAINT_LINK * np.outer(volumes, volumes) / (1 + 10 * squares / (squares.mean() or 1))
+        cut_weights += (
+            _FAINT_WEIGHT * np.outer(volumes, volumes) / (1 + 10 * squares / (squares.mean() or 1))
         )
-        return cls(*_agglomerate(links, volumes))
+        return cls(*_agglomerate(cut_weights, volumes))
 
     @classmethod
     def by_average_linkage(cls, distances: np.ndarray) -> "Tree":
@@ -101,7 +101,7 @@ def in_order_of_appearance(labels: np.ndarray) -> np.ndarray:
     return first.argsort().argsort()[inverse]
 
 
-def _agglomerate(links: np.ndarray, volumes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _agglomerate(cut_weights: np.ndarray, volumes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each group remembers its closest partner, which keeps the time near quadratic."""
     count = len(volumes)
     nodes, alive = np.arange(count), np.ones(count, dtype=bool)
@@ -110,7 +110,7 @@ def _agglomerate(links: np.ndarray, volumes: np.ndarray) -> tuple[np.ndarray, np
         # Without the root this is average linkage, which lets a large group swallow the rest.
         # With the whole sum it is the normalised cut, which keeps stray rows as groups.
         own = volumes[rows, None]
-        result = np.where(alive, links[rows] * np.sqrt(own + volumes) / (own * volumes), -1.0)
+        result = np.where(alive, cut_weights[rows] * np.sqrt(own + volumes) / (own * volumes), -1.0)
         result[np.arange(len(rows)), rows] = -1
         return result
 
@@ -123,8 +123,8 @@ def _agglomerate(links: np.ndarray, volumes: np.ndarray) -> tuple[np.ndarray, np
         joined = partners[kept]
         children.append(sorted((nodes[kept], nodes[joined])))
         strengths.append(best[kept])
-        links[kept] += links[joined]
-        links[:, kept] = links[kept]
+        cut_weights[kept] += cut_weights[joined]
+        cut_weights[:, kept] = cut_weights[kept]
         volumes[kept] += volumes[joined]
         nodes[kept], alive[joined] = node, False
         gained = affinities(np.array([kept]))[0] > best

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     y: Tensor | None = None  # the classes of ``labeled`` if that is present, and else of X
     labeled: Rows | None = None
     neighbors: Rows | None = None  # for each row of X, one of its nearest neighbours
-    anchors: Tensor | None = None  # for each row of X, its first pseudo-label, or -1
+    initial_labels: Tensor | None = None  # for each row of X, its initial pseudo-label, or -1
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Batches:
     y: np.ndarray | None = None
     labeled_rows: np.ndarray | None = None  # a sample of them joins each batch
     neighbor_rows: np.ndarray | None = None  # (n_rows, n_neighbors)
-    anchors: np.ndarray | None = None
+    initial_labels: np.ndarray | None = None
     rows: np.ndarray | None = None  # those to cover, if not all
 
     def __len__(self) -> int:
@@ -69,8 +69,8 @@ class Batches:
         if self.neighbor_rows is not None:
             picks = rng.integers(self.neighbor_rows.shape[1], size=len(rows))
             batch = batch._replace(neighbors=read(self.neighbor_rows[rows, picks]))
-        if self.anchors is not None:
-            batch = batch._replace(anchors=labels(self.anchors[rows]))
+        if self.initial_labels is not None:
+            batch = batch._replace(initial_labels=labels(self.initial_labels[rows]))
         if self.labeled_rows is not None:
             count = max(2, min(len(rows) // 2, len(self.labeled_rows)))
             rows = rng.choice(self.labeled_rows, count, replace=count > len(self.labeled_rows))

@@ -1,1 +1,1 @@
-"""A file for each estimator, the parameters that they share, and the course of a fit."""
+"""The public estimators and their base classes. The stages of their fits are in ``_fitting``."""

@@ -1,11 +1,9 @@
 """AETFeaturizer."""
 
 import copy
-import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +13,13 @@ from torch import Tensor, nn
 
 from .._checks import check_choice, check_number
 from .._config import AETConfig, Augmentation
-from .._data.batches import Batches
 from .._data.source import Source
+from .._docstrings import with_shared_docs
+from .._fitting.local_generator import train_local_generator
 from .._networks.encoder import Encoder
-from .._networks.generators import LocalGenerator, small_discriminator
+from .._networks.generators import LocalGenerator
 from .._networks.heads import mlp_head
 from .._objectives.aet import AET
-from .._objectives.local_gan import LocalGAN
-from .._training.randomness import derive_seed, seeded
 from .._training.run import TrainingRun
 from ..transforms import (
     Affine,
@@ -33,7 +30,6 @@ from ..transforms import (
     Projective,
     Transformation,
 )
-from .docstrings import with_shared_docs
 from .self_supervised import SelfSupervisedFeaturizer
 
 _NAMED: dict[str, type[Transformation]] = {
@@ -43,7 +39,6 @@ _NAMED: dict[str, type[Transformation]] = {
     "gan": GANInduced,
     "elastic": NonParametric,
 }
-_GENERATOR_STEPS = 200
 
 
 @with_shared_docs
@@ -214,7 +209,11 @@ class AETFeaturizer(SelfSupervisedFeaturizer):
         )
         for index, (asked, built) in enumerate(steps if run.reset and config.max_epochs else ()):
             if isinstance(asked, GANInduced) and asked.generator is None:
-                self._train_generator(run.aside(), batches, built, f"generator{index}")
+                assert isinstance(built, GANInduced) and isinstance(built.generator, LocalGenerator)
+                rescale, n_channels = self.encoder_.rescale, self.input_spec_.shape[0]
+                train_local_generator(
+                    built.generator, rescale, n_channels, config, batches, f"generator{index}", run
+                )
         run.train(self.objective_, batches, config)
         last = run.history[-1] if config.max_epochs and not run.one_pass else None
         if last and last["aet_loss"] > 0.99 * last["guess_loss"]:
@@ -226,21 +225,6 @@ class AETFeaturizer(SelfSupervisedFeaturizer):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-
-    def _train_generator(self, run: TrainingRun, batches: Batches, step: Any, stage: str) -> None:
-        with seeded(derive_seed(run.seed, stage)):
-            discriminator = small_discriminator(self.input_spec_.shape[0])
-        gan = LocalGAN(self.encoder_.rescale, step.generator.requires_grad_(True), discriminator)
-        config = replace(
-            self.config_,
-            max_epochs=min(20, math.ceil(_GENERATOR_STEPS / len(batches))),
-            optimizer=partial(torch.optim.Adam, betas=(0.5, 0.999)),
-            learning_rate=1e-3,
-            weight_decay=0.0,
-            lr_schedule="constant",
-        )
-        run.train(gan, batches, config, stage, time_share=0.15)
-        step.generator.requires_grad_(False)
 
 
 def _as_object(transformation: Any) -> Transformation:

@@ -6,9 +6,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from .._config import Augmentation
+from .._docstrings import with_shared_docs
 from .._networks.encoder import Encoder
 from .._objectives.autoencoder import AutoEncoder
-from .docstrings import with_shared_docs
 from .self_supervised import SelfSupervisedFeaturizer
 
 _BOTTLENECK = 128

@@ -1,25 +1,34 @@
-"""The steps that every fit is made of, and the use and storage of its result."""
+"""What every estimator shares: the training parameters, the steps of a fit, and storage.
+
+The estimators are dataclasses, so that each gets a scikit-learn ``__init__``, which names
+every parameter and only stores it, without repeating the shared ones.
+"""
 
 import copy
 import dataclasses
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from .._checks import check_choice, check_number, is_one_of
 from .._config import Config
 from .._data.source import InputSpec, Source, spread_rows
+from .._fitting.networks import new_objective
+from .._fitting.requests import TrainingRequest
+from .._fitting.resolution import settle
 from .._modalities import modality_of
-from .._modalities.base import Modality, Preprocessing
+from .._modalities.base import Modality
 from .._networks.encoder import Encoder
 from .._objectives.base import Objective
 from .._sparse import Rows
@@ -27,26 +36,52 @@ from .._storage import models
 from .._storage.fingerprint import fingerprint
 from .._storage.limits import within_limits
 from .._training import serving
+from .._training.callbacks import SKLEARN_ADVICE, check_callbacks
 from .._training.devices import plain_torch, prediction_device, resolve_device
 from .._training.identity import FitIdentity
 from .._training.inference import outputs_of
+from .._training.optimizers import OPTIMIZERS, load_optimizers
 from .._training.processes import Processes
-from .._training.randomness import derive_seed, seeded
 from .._training.run import TrainingRun
-from .parameters import TrainingParameters
-from .training_input import Taken, take_for_fit
-from .validation import adapted_model_of, check_column_names, for_network, intake_of, validate_input
+from .._training.schedules import make_schedule
+from .._validation import (
+    Taken,
+    adapted_model_of,
+    check_column_names,
+    for_network,
+    intake_of,
+    take_for_fit,
+    validate_input,
+)
 
-_TRAINING_PARAMS = {field.name for field in dataclasses.fields(TrainingParameters)}
+R = TypeVar("R", bound=TrainingRequest)
+
 _STORED_APART = ("input_spec_", "config_", "objective_", "_fitted_params", "_optimizer_state")
 
 
-class NeuralEstimator(TrainingParameters):
+@dataclasses.dataclass(kw_only=True, repr=False, eq=False)
+class NeuralEstimator(BaseEstimator):
     """A subclass writes ``_fit`` from the steps here, and two functions of its config.
 
     ``_build_objective`` makes its networks, at fit and again when a file is opened, and
     ``_output_network`` puts together what it predicts with.
     """
+
+    max_epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float | str = "auto"
+    optimizer: str | Callable[..., torch.optim.Optimizer] = "auto"
+    lr_schedule: str | Sequence[tuple[float, float]] | Callable[[float], float] = "auto"
+    weight_decay: float | str = "auto"
+    max_time: float | None = None
+    device: str | torch.device = "auto"
+    precision: str = "auto"
+    compile: bool | str = "auto"
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+    warm_start: bool = False
+    callbacks: Sequence[Any] | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
 
     _config_class: ClassVar[type[Config]]
     # Parameters that say how to read the fitted network, and so may change without a refit.
@@ -56,11 +91,23 @@ class NeuralEstimator(TrainingParameters):
     # Whether it trains on a pretrained encoder's vectors, or beside it on the images.
     _trains_on_vectors: ClassVar[bool] = True
 
-    input_spec_: InputSpec
-    config_: Any  # of ``_config_class``
-    objective_: Any
-    _fitted_params: dict[str, Any]  # those that the networks depend on, as they were at fit
-    _optimizer_state: dict[int, Any] | None
+    if TYPE_CHECKING:  # annotations would otherwise become parameters
+        input_spec_: InputSpec = dataclasses.field(init=False)
+        config_: Any = dataclasses.field(init=False)  # of ``_config_class``
+        objective_: Any = dataclasses.field(init=False)
+        # The parameters that the networks depend on, as they were at fit.
+        _fitted_params: dict[str, Any] = dataclasses.field(init=False)
+        _optimizer_state: dict[int, Any] | None = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.max_time is not None:
+            load_optimizers()  # now, or a process's first fit would spend a short budget on it
+
+    @property
+    def set_callbacks(self) -> NoReturn:
+        """Not available: pass skorch callbacks as the parameter ``callbacks``."""
+        # Of this class, so that a Pipeline or a search with callbacks of its own passes us over.
+        raise AttributeError(f"{type(self).__name__} has no set_callbacks: {SKLEARN_ADVICE}")
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -144,6 +191,23 @@ class NeuralEstimator(TrainingParameters):
         raise NotImplementedError
 
     # The steps of a fit, in their order.
+
+    def _check_params(self) -> None:
+        check_number("max_epochs", self.max_epochs, 0, integer=True, also=["auto"])
+        check_number("batch_size", self.batch_size, 2, integer=True, also=["auto"])
+        check_number("learning_rate", self.learning_rate, 0, also=["auto"])
+        check_number("weight_decay", self.weight_decay, 0, also=["auto"])
+        check_number("max_time", self.max_time, 0, above=True, also=[None])
+        check_number("verbose", self.verbose, 0, integer=True, also=[False, True])
+        check_choice("precision", self.precision, ("auto", "float32", "bfloat16", "float16"))
+        check_choice("compile", self.compile, ("auto", False, True))
+        check_choice("warm_start", self.warm_start, (False, True))
+        if not callable(self.optimizer):
+            check_choice("optimizer", self.optimizer, ("auto", *OPTIMIZERS), "or a callable")
+        make_schedule(self.lr_schedule)
+        check_callbacks(self.callbacks)
+        if not isinstance(self.checkpoint_dir, str | os.PathLike | None):
+            raise TypeError(f"checkpoint_dir must be a path or None; got {self.checkpoint_dir!r}.")
 
     @contextmanager
     def _training_run(self, one_pass: bool) -> Iterator[TrainingRun]:
@@ -229,41 +293,35 @@ class NeuralEstimator(TrainingParameters):
         twin.__dict__ = vars(self) | self._fitted_params
         return twin
 
+    def _request(self, kind: type[R], **given: Any) -> R:
+        """The parameters that ``kind`` names, as a value to hand to the stages."""
+        names = (field.name for field in dataclasses.fields(kind) if field.name not in given)
+        return kind(**{name: getattr(self, name) for name in names}, **given)
+
+    def _fit_featurizer_clone(
+        self, featurizer: "NeuralEstimator", X: Any, time_share: float, **reading: Any
+    ) -> tuple[Any, Source]:
+        """The clone takes from this estimator what it leaves open itself. Its rows come too."""
+        featurizer = clone(featurizer)
+        inherited = {
+            "random_state": self.random_state,
+            "checkpoint_dir": self.checkpoint_dir,
+            "device": self.device,
+            "max_time": self.max_time and time_share * self.max_time,
+        }
+        for name, value in inherited.items():
+            if is_one_of(getattr(featurizer, name), [None, "auto"]):
+                setattr(featurizer, name, value)
+        featurizer.set_params(**reading)
+        return featurizer, featurizer._fit(X, None, one_pass=False)
+
     def _configure(self, config: Config, run: TrainingRun) -> None:
-        """Set ``config_``. A fit that goes on keeps all but the settings of its training."""
-        if not run.reset:
-            config = dataclasses.replace(self.config_, **config.training_settings())
-        if run.checkpoints is not None:
-            config = run.checkpoints.settle(config)
+        self._keep_config(settle(config, run, None if run.reset else self.config_))
+
+    def _keep_config(self, config: Config) -> None:
+        """The one place where a fit sets ``config_``."""
         settings, self._fitted_params = models.snapshot((vars(config), self._network_params()))
         self.config_ = self._config_class(**settings)
-
-    def _fit_preprocessing(
-        self, modality: Modality, source: Source, run: TrainingRun
-    ) -> Preprocessing:
-        params: Any = self
-        normalize = modality.resolve_normalize(params.normalize, source)
-        preprocessing = modality.fit_preprocessing(source, normalize)
-        if run.checkpoints is not None and run.checkpoints.scaling:
-            # Now, since neighbours are found before the training loop resumes.
-            preprocessing.rescale.load_state_dict(run.checkpoints.scaling)
-        return preprocessing
-
-    def _start_networks(
-        self, source: Source, run: TrainingRun, preprocessing: Preprocessing | None = None
-    ) -> None:
-        """Build new networks unless the fit goes on, and bring them to the device."""
-        if run.reset:
-            modality = self._modality
-            preprocessing = preprocessing or self._fit_preprocessing(modality, source, run)
-            self.input_spec_ = dataclasses.replace(
-                self.input_spec_,
-                value_range=preprocessing.value_range,
-                typical_ranges=preprocessing.typical_ranges,
-            )
-            self._build()
-            modality.initialize(self.encoder_, preprocessing, source)
-        self.objective_.to(run.device)
 
     # What those steps are made of.
 
@@ -286,18 +344,17 @@ class NeuralEstimator(TrainingParameters):
             run.optimizer_state = copy.deepcopy(self._optimizer_state)
 
     def _network_params(self) -> dict[str, Any]:
-        skipped = _TRAINING_PARAMS | set(self._reading_params)
+        training = (field.name for field in dataclasses.fields(NeuralEstimator))
+        skipped = {*training, *self._reading_params}
         return {k: v for k, v in self.get_params(deep=False).items() if k not in skipped}
 
     def _build(self, weights: dict[str, Tensor] | None = None) -> None:
-        with plain_torch(), seeded(derive_seed(self.config_.random_state, "weights")):
-            objective = self._build_objective()
-        if weights is not None:
-            objective.load_state_dict(weights)
-        self.objective_ = objective.eval()
+        seed = self.config_.random_state
+        self._keep_objective(new_objective(self._build_objective, seed, weights))
+
+    def _keep_objective(self, objective: Objective) -> None:
+        self.objective_ = objective
         self.encoder_: Encoder = self.objective_.encoder
-        if self.encoder_.built_in:
-            self.encoder_.backbone.to(memory_format=torch.channels_last)
 
     def _add_columns(self, source: Source, n_known: int) -> None:
         """Build again for a larger vocabulary. New words start without any say."""

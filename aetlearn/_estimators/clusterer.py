@@ -1,60 +1,46 @@
 """DisCoderClusterer."""
 
+import copy
 import warnings
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import mutual_info_score
 from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
-from .._checks import check_choice, check_interval, check_number, is_one_of, unless_auto
-from .._clustering.counting import count_clusters
-from .._clustering.graph import Graph
-from .._clustering.partition import MANY_CLUSTERS
-from .._clustering.prior import bias_shifts
-from .._clustering.survey import Survey, survey_size
-from .._clustering.tree import Tree
-from .._clustering.typicality import fit_typicality
+from .._checks import check_choice, check_interval, check_number
+from .._clustering.partition import partition_of_all_rows
+from .._clustering.top_words import N_TOP_WORDS
+from .._clustering.tree import Tree, groups_from_lists
+from .._clustering.typicality import typicality_scorer
 from .._config import ClustererConfig
-from .._data.batches import Batches
 from .._data.source import Source, spread_rows
-from .._modalities.base import Modality, Preprocessing
+from .._docstrings import with_shared_docs
+from .._fitting.clusters import FittedClusters, fit_clusters, merge_clusters, train_further
+from .._fitting.labelling import Description, tree_of_weights
+from .._fitting.networks import build_clusterer, log_probabilities
+from .._fitting.requests import ClustererRequest
 from .._objectives.categorical import CategoricalDisCoder
-from .._sparse import concatenate
-from .._training.inference import device_chunks, outputs_of
-from .._training.run import TrainingRun
-from . import mixins
-from .discoder import (
-    batches_with_neighbors,
-    build_categorical,
-    check_regularizer,
-    check_selection,
-    resolve_categorical,
-    take_survey,
-)
-from .docstrings import with_shared_docs
-from .fitted_clusters import FittedClusters
-from .parameters import EncoderParameters
-from .pretraining import modality_after_pretraining, take_featurizer, weights_of
-from .resolution import choose_defaults
-from .streaming import gentle, remember_earlier_rows
-from .warm_up import pilot_points, warm_up
+from .._training.devices import plain_torch
+from .._training.inference import outputs_of
+from .._training.randomness import seeded
+from .._validation import validate_input
+from .discoder import CategoricalEstimator
+from .mixins import Float32TransformerMixin
 
-_PRIOR_RATE = 0.02  # a faster learned prior lets an early large cluster swallow the others
-_ROWS_TO_SAMPLE = 10_000
-# Under max_time, samples shrink down to this. Fewer end sooner, and miss small clusters.
-_FEWEST_ROWS = 500
-_SECONDS_PER_SURVEYED_ROW = 5e-4  # on one core, for the descriptors, the graph and its partition
-# While the number of clusters is unknown, descriptors and the pilot's restarts are made for this.
-_EXPECTED_COUNT, _PILOT_HEADS = 30, 6
+_ROWS_TO_SCORE = 10_000
 
 
 @with_shared_docs
 @dataclass(repr=False, eq=False)
-class DisCoderClusterer(FittedClusters, EncoderParameters):
+class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstimator):
     """Cluster images, sparse documents or dense vectors with a discriminative encoder.
 
     A two-dimensional array is taken as vectors unless ``image_shape`` is given. Read more in
@@ -121,25 +107,240 @@ class DisCoderClusterer(FittedClusters, EncoderParameters):
     min_cluster_size: int = 5
     cluster_prior: str | Sequence[float] | np.ndarray = "auto"
     n_init: int | str = "auto"
-    regularizer: str | None = "auto"
-    selection: str = "two_views"
 
     _config_class = ClustererConfig
     _private_results = ("_top_columns", "_typicality", "_had_whole_fit")
 
-    sample = mixins.sample
+    def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
+        with self._training_run(one_pass) as run:
+            source, featurizer, start = self._take_in(X, run)
+            self._identify(run, source, start=start)
+            request = self._encoder_request(ClustererRequest)
+            if run.reset:
+                request.bounds(len(source))  # refuses too few rows before any training
+            modality = self._modality_after_pretraining(request, featurizer, source, run)
+            if run.reset:
+                preprocessing = self._fit_preprocessing(modality, source, run)
+                clusters = fit_clusters(request, modality, preprocessing, source, run)
+            else:
+                clusters = train_further(self._clusters(), request, modality, source, run)
+            self._keep_config(clusters.config)
+            self._keep_clusters(clusters)
+            in_use = np.count_nonzero(self.cluster_sizes_)
+            if in_use < self.n_clusters_ and not one_pass:
+                warnings.warn(
+                    f"Only {in_use} of n_clusters={self.n_clusters_} clusters are in use. X may "
+                    "have fewer distinct groups, or training may have been too short.",
+                    ConvergenceWarning,
+                    stacklevel=3,
+                )
+        return source
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
-        # scikit-learn's sparse checks read these from anything that has predict_proba.
-        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
-        return tags
+    def _keep_clusters(self, clusters: FittedClusters) -> None:
+        partition = clusters.partition
+        assert partition.tree is not None
+        self._keep_objective(clusters.objective)
+        self.n_clusters_, self.labels_ = partition.n_clusters, partition.labels
+        self.cluster_sizes_ = np.bincount(partition.labels, minlength=partition.n_clusters)
+        self.cluster_prior_ = partition.prior
+        self.children_, self.distances_ = partition.tree
+        self._typicality, self._top_columns = clusters.description
+        self._had_whole_fit = clusters.had_whole_fit
+
+    def _clusters(self) -> FittedClusters:
+        """The fitted attributes as the value that the stages take."""
+        tree = Tree(self.children_, self.distances_)
+        partition = partition_of_all_rows(self.labels_, self.cluster_prior_, tree)
+        description = Description(self._typicality, self._top_columns)
+        return FittedClusters(
+            self.config_, self.objective_, partition, description, self._had_whole_fit
+        )
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the logarithm of :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, ``n_clusters_``), float32
+            log p(z|x).
+        """
+        return self._outputs(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Compute each cluster's probability for each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, ``n_clusters_``), float32
+            p(z|x). A row's values do not depend on the other rows.
+        """
+        return np.exp(self._outputs(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Find the most probable cluster of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            From 0 to ``n_clusters_ - 1``.
+        """
+        return self.predict_proba(X).argmax(1)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Measure how much the cluster of a row tells about that of a random view of it.
+
+        The view is the default one, whatever ``view`` is, so it can compare any parameters
+        but ``n_clusters`` and ``cluster_prior``: it favours many clusters of equal size. For
+        those, see :func:`aetlearn.metrics.separation_scorer`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            Rows, of which at most 10,000 are used.
+        y : ignored
+            Present for pipelines.
+
+        Returns
+        -------
+        score : float
+            Mutual information in nats: 0 for a collapsed model, at most ``log(n_clusters)``.
+        """
+        source, device, encoder = validate_input(self, X), self._device(), self.encoder_
+        view = self.config_.default_view
+        rows = spread_rows(len(source), _ROWS_TO_SCORE)
+
+        def logits_of_view(raw: Any) -> torch.Tensor:
+            return encoder.head(encoder.code(view(encoder.rescale(raw))))
+
+        with plain_torch(device), seeded(0, device):
+            first, second = (outputs_of(f, source, device, rows) for f in (encoder, logits_of_view))
+        return float(mutual_info_score(first.argmax(1), second.argmax(1)))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Measure how typical each row is of the training data.
+
+        For documents it is the cosine to the nearest cluster's centre. For vectors it is minus
+        the Mahalanobis distance to that centre, and for images the same between learned codes.
+        A model of release 0.1 has no centres, and gives the lead of the most probable cluster.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,), float32
+            Higher is more typical. They compare within one model only.
+        """
+        check_is_fitted(self)
+        if self._typicality is None:
+            return _lead(self._outputs(X))
+        features = self._modality.typicality_features(self.encoder_)
+        score = typicality_scorer(self._typicality, self._device())
+        return self._outputs(X, lambda rows: score(features(rows)))
+
+    def merge(self, n_clusters: int | Sequence[Sequence[int]]) -> Self:
+        """Make a clusterer with fewer clusters, without any training.
+
+        Each row stays with its cluster, and the new clusters are numbered in the order of their
+        lowest old ones. This estimator is not changed.
+
+        Parameters
+        ----------
+        n_clusters : int or list of lists of int
+            The number at which to cut the tree, or lists of clusters to join. Clusters that
+            no list names stay as they are.
+
+        Returns
+        -------
+        merged : DisCoderClusterer
+            Fitted, with ``n_clusters`` set to its number of clusters.
+        """
+        check_is_fitted(self)
+        if isinstance(n_clusters, Sequence | np.ndarray) and not isinstance(n_clusters, str):
+            groups = groups_from_lists(n_clusters, self.n_clusters_)
+        else:
+            check_number("n_clusters", n_clusters, 1, self.n_clusters_, integer=True)
+            groups = Tree(self.children_, self.distances_).cut(int(n_clusters))
+        merged = copy.deepcopy(self)
+        clusters = merge_clusters(merged._clusters(), groups, self._modality)
+        merged.config_, merged._optimizer_state = clusters.config, None
+        merged._keep_clusters(clusters)
+        changed: dict[str, Any] = {"n_clusters": merged.n_clusters_}
+        if not isinstance(self.get_params(deep=False)["cluster_prior"], str):
+            changed["cluster_prior"] = merged.cluster_prior_.tolist()
+        merged._fitted_params |= changed
+        return merged.set_params(**changed)
+
+    def typical_rows(self, X: Any, n_rows: int = 10) -> list[np.ndarray]:
+        """Find the rows of X that each cluster is most confident of.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+        n_rows : int, default=10
+            The most rows for a cluster.
+
+        Returns
+        -------
+        rows : list of ndarray
+            For each cluster, positions in X of its members, the most confident first.
+        """
+        check_number("n_rows", n_rows, 1, integer=True)
+        log_p = self._outputs(X)
+        labels = np.exp(log_p).argmax(1)
+        order = np.argsort(-_lead(log_p), kind="stable")
+        return [order[labels[order] == k][:n_rows] for k in range(log_p.shape[1])]
+
+    def top_words(self, feature_names: Sequence[str], n_words: int = 10) -> list[list[str]]:
+        """List the words that set each cluster's documents apart, in the last fit.
+
+        Parameters
+        ----------
+        feature_names : array-like of str
+            The vectoriser's ``get_feature_names_out()``.
+        n_words : int, default=10
+            The most words for a cluster, up to 100.
+
+        Returns
+        -------
+        words : list of list of str
+            For each cluster, the strongest first.
+        """
+        check_is_fitted(self)
+        check_number("n_words", n_words, 1, N_TOP_WORDS, integer=True)
+        columns = self.input_spec_.columns
+        if columns is None:
+            raise ValueError(
+                f"top_words needs a fit on a sparse matrix, not on {self.input_spec_.kind}."
+            )
+        if len(feature_names) != self.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(feature_names)} names, but X had "
+                f"{self.n_features_in_} columns."
+            )
+        names = np.asarray(feature_names, dtype=object)[columns]
+        return [names[best[:n_words]].tolist() for best in self._top_columns]
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_regularizer(self.regularizer)
-        check_selection(self.selection)
         check_number("n_clusters", self.n_clusters, 1, integer=True, also=["auto"])
         check_interval("n_clusters_range", self.n_clusters_range)
         for bound in self.n_clusters_range:
@@ -160,227 +361,28 @@ class DisCoderClusterer(FittedClusters, EncoderParameters):
                 f"cluster; got {self.cluster_prior!r}."
             )
 
-    def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
-        with self._training_run(one_pass) as run:
-            featurizer, X = take_featurizer(self, X, run)
-            source = self._validate_training_input(X, run)
-            self._identify(run, source, start=weights_of(featurizer))
-            if run.reset:
-                self._bounds(len(source))  # refuses too few rows before any training
-            modality = modality_after_pretraining(self, featurizer, source, run)
-            if run.reset:
-                self._fit_anew(modality, source, run)
-            else:
-                self._train_further(modality, source, run)
-            in_use = np.count_nonzero(self.cluster_sizes_)
-            if in_use < self.n_clusters_ and not one_pass:
-                warnings.warn(
-                    f"Only {in_use} of n_clusters={self.n_clusters_} clusters are in use. X may "
-                    "have fewer distinct groups, or training may have been too short.",
-                    ConvergenceWarning,
-                    stacklevel=3,
-                )
-        return source
-
-    def _fit_anew(self, modality: Modality, source: Source, run: TrainingRun) -> None:
-        low, high = self._bounds(len(source))
-        preprocessing = self._fit_preprocessing(modality, source, run)
-        n_clusters = int(np.clip(_EXPECTED_COUNT, low, high))
-        fewest = max(_FEWEST_ROWS, 10 * n_clusters)
-        size = run.rows_in_time(survey_size(high), _SECONDS_PER_SURVEYED_ROW, 0.25, fewest)
-        rows = spread_rows(len(source), size)
-        names = modality.descriptor_names[: 1 if run.resumes_format1 else None]
-        survey = take_survey(modality, preprocessing.rescale, names, source, rows, n_clusters, run)
-
-        config = self._resolve_config(modality, source, n_clusters, survey.descriptor_name, run)
-        if low < high:
-            n_clusters = self._count(config, preprocessing, source, survey, run)
-            config = self._resolve_config(modality, source, n_clusters, survey.descriptor_name, run)
-        if self.n_clusters == "auto":
-            size = int(self.min_cluster_size)
-            config = replace(config, n_clusters_range=(low, high), min_cluster_size=size)
-        self._configure(config, run)
-        self._start_networks(source, run, preprocessing)
-        sample_size = self._plan_labelling(source, run)
-
-        config, graph = self.config_, None
-        batches = batches_with_neighbors(
-            config, modality, self.encoder_, source, run, config.n_clusters, survey
-        )
-        epochs = config.max_epochs
-        if epochs and not run.one_pass and min(config.n_clusters, len(survey.rows)) > 1:
-            epochs, graph = warm_up(
-                self.objective_, config, self.cluster_prior, modality, batches, survey, run
-            )
-        run.train(self.objective_, batches, replace(config, max_epochs=epochs))
-
-        self._label(source, batches, run, sample_size)
-        self._describe_clusters(source, run, sample_size)
-        tree = self._grow_tree(survey, graph, run.seed)
-        self.children_, self.distances_ = tree
-        if self.n_clusters == "auto" and epochs and not run.one_pass:
-            groups = tree.absorb_small(self.cluster_sizes_, self.min_cluster_size, low)
-            if groups.max() + 1 < self.n_clusters_:
-                self._merge_in_place(groups)
-
-    def _train_further(self, modality: Modality, source: Source, run: TrainingRun) -> None:
-        """The number of clusters and the prior stay."""
-        keeps = run.one_pass and self._had_whole_fit
-        config = self._resolve_config(modality, source, self.n_clusters_, None, run)
-        self._configure(gentle(config, self) if keeps else config, run)
-        self._start_networks(source, run)
-        sample_size = self._plan_labelling(source, run)
-        if keeps:
-            remember_earlier_rows(self.objective_)
-        config = self.config_
-        batches = batches_with_neighbors(
-            config, modality, self.encoder_, source, run, config.n_clusters
-        )
-        run.train(self.objective_, batches, config)
-        self._label(source, batches, run, sample_size)
-        if not keeps and (not run.one_pass or self.cluster_sizes_.min() > 0):
-            self._describe_clusters(source, run, sample_size)
-        if not self._had_whole_fit and config.groups is None:  # the clusters are still forming
-            self.children_, self.distances_ = self._tree_of_weights()
-
-    def _bounds(self, n_rows: int) -> tuple[int, int]:
-        """The fewest and the most clusters."""
-        if not isinstance(self.n_clusters, str):
-            if n_rows < self.n_clusters:
-                raise ValueError(f"n_samples={n_rows} should be >= n_clusters={self.n_clusters}.")
-            return int(self.n_clusters), int(self.n_clusters)
-        low, high, size = map(int, (*self.n_clusters_range, self.min_cluster_size))
-        if low > 1 and low * size > n_rows:
-            raise ValueError(
-                f"n_samples={n_rows} are too few for {low} clusters of min_cluster_size="
-                f"{self.min_cluster_size}. Lower that, or the start of n_clusters_range."
-            )
-        return low, max(low, min(high, n_rows // size))
-
-    def _resolve_config(
-        self,
-        modality: Modality,
-        source: Source,
-        n_clusters: int,
-        descriptor: str | None,
-        run: TrainingRun,
-    ) -> ClustererConfig:
-        encoder, prior = self._chosen_encoder(), self.cluster_prior
-        defaults = choose_defaults("clusters", modality, source, encoder, run, n_clusters)
-        shared = resolve_categorical(self, defaults, run, modality, source)
-        start = defaults.start
-        if self.selection == "same_view" and self.n_init == 1 and self.n_clusters != "auto":
-            start, descriptor = "random", None  # the paper's method, with nothing added
-        n_heads = np.clip(defaults.most_head_outputs // n_clusters, 2, defaults.most_heads)
-        if n_clusters > MANY_CLUSTERS or shared.max_epochs == 1:
-            n_heads = 1
-        # Under "auto" the restarts are uniform, and the prior is settled after them.
-        prior = unless_auto(prior, "uniform")
-        return ClustererConfig(
-            **vars(replace(shared, descriptor=shared.descriptor or descriptor, start=start)),
-            n_clusters=n_clusters,
-            cluster_prior=prior if isinstance(prior, str) else tuple(map(float, prior)),
-            n_init=unless_auto(self.n_init, int(n_heads)),
-            share_of_votes=defaults.share_of_votes,
-            trust_in_restarts=defaults.trust_in_restarts,
-        )
-
-    def _count(
-        self,
-        config: ClustererConfig,
-        preprocessing: Preprocessing,
-        source: Source,
-        survey: Survey,
-        run: TrainingRun,
-    ) -> int:
-        points = survey.points
-        if config.share_of_votes and config.max_epochs and not run.one_pass:
-            pilot = replace(config, n_init=_PILOT_HEADS)
-            points = pilot_points(pilot, self._modality, preprocessing, source, survey, run)
-        smallest = self.min_cluster_size / len(source)
-        found = count_clusters(
-            points, survey.counts, *self._bounds(len(source)), smallest, run.seed
-        )
-        count, clear = run.processes.broadcast(found)
-        if not clear:
-            warnings.warn(
-                "X falls into groups hardly more clearly than a shapeless cloud does, so the "
-                f"number of clusters, {count}, says little. To divide it all the same, give "
-                "n_clusters a number.",
-                ConvergenceWarning,
-                stacklevel=5,
-            )
-        return count
-
     def _build_objective(self) -> CategoricalDisCoder:
-        config, prior = self.config_, self.config_.cluster_prior
-        objective = build_categorical(
-            CategoricalDisCoder,
-            config,
-            self._modality,
-            1,
-            config.n_clusters,
-            config.groups,
-            prior_rate=_PRIOR_RATE * (prior == "learn"),
-        )
-        if not isinstance(prior, str):
-            objective.log_prior[0] = torch.tensor(np.log(prior)).log_softmax(0)
-        return objective
+        return build_clusterer(self.config_, self._modality)
 
-    def _plan_labelling(self, source: Source, run: TrainingRun) -> int | None:
-        """Keep time back for the labels. Return the size of the samples, if they must shrink."""
-        per_row, wanted = (
-            run.seconds_per_row(self.encoder_, source),
-            min(len(source), _ROWS_TO_SAMPLE),
-        )
-        size = run.rows_in_time(
-            wanted, 2 * per_row, 0.1, max(_FEWEST_ROWS, 10 * self.config_.n_clusters)
-        )
-        run.kept_back = per_row * (len(source) + 2 * size)
-        return size if size < wanted else None
+    def _output_network(self) -> nn.Module:
+        return log_probabilities(self.encoder_)
 
-    @torch.no_grad()
-    def _calibrate(self, batches: Batches, sample_size: int | None) -> None:
-        rows = spread_rows(len(batches.source), sample_size or _ROWS_TO_SAMPLE)
-        log_p = outputs_of(self._output_network(), batches.source, batches.device, rows)
-        anchors = np.empty(0, int) if batches.anchors is None else batches.anchors[rows]
-        first_sizes = np.bincount(anchors[anchors >= 0], minlength=log_p.shape[1])
-        shifts = bias_shifts(log_p, self.objective_.log_prior[0].cpu().numpy(), first_sizes)
-        self.encoder_.head.get_parameter("bias").add_(
-            torch.from_numpy(shifts).float().to(batches.device)
-        )
+    @property
+    def _n_features_out(self) -> int:
+        return self.config_.n_clusters
 
-    def _label(
-        self, source: Source, batches: Batches, run: TrainingRun, sample_size: int | None
-    ) -> None:
-        trained_whole = bool(self.config_.max_epochs) and not run.one_pass
-        self._had_whole_fit: bool = trained_whole or (not run.reset and self._had_whole_fit)
-        if trained_whole:
-            self._calibrate(batches, sample_size)
-        self.n_clusters_ = n_clusters = self.config_.n_clusters
-        self.labels_ = np.exp(outputs_of(self._output_network(), source, run.device)).argmax(1)
-        self.cluster_sizes_ = np.bincount(self.labels_, minlength=n_clusters)
-        self.cluster_prior_ = self.objective_.log_prior[0].cpu().double().softmax(0).numpy()
-        if is_one_of(self.cluster_prior, ["auto"]) and np.ptp(self.cluster_prior_) > 0:
-            self.config_ = replace(self.config_, cluster_prior=tuple(self.cluster_prior_.tolist()))
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's sparse checks read these from anything that has predict_proba.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
+        return tags
 
-    def _grow_tree(self, survey: Survey, graph: Graph | None, seed: int) -> Tree:
-        count = self.n_clusters_
-        if min(count, len(survey.rows)) < 2:
-            return Tree.by_average_linkage(np.zeros((count, count)))
-        graph = graph or Graph.of(survey.points, count, seed)
-        return Tree.along_graph(graph, self.labels_[survey.rows], count)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__() and "children_" not in vars(self):  # a file of format 1
+            self.children_, self.distances_ = tree_of_weights(self.encoder_.head)
 
-    @torch.no_grad()
-    def _describe_clusters(self, source: Source, run: TrainingRun, sample_size: int | None) -> None:
-        """Keep what ``score_samples`` and ``top_words`` need, which is no row."""
-        modality, n_clusters = self._modality, self.n_clusters_
-        rows = spread_rows(
-            len(source),
-            modality.rows_for_typicality(source, sample_size or survey_size(n_clusters)),
-        )
-        features = modality.typicality_features(self.encoder_)
-        chunks = (features(chunk) for chunk in device_chunks(source, run.device, rows))
-        points = modality.flat_points(concatenate(*chunks))
-        self._typicality = fit_typicality(points, self.labels_[rows])
-        self._top_columns = modality.top_columns(source, self.labels_, n_clusters)
+
+def _lead(log_p: np.ndarray) -> np.ndarray:
+    """Of the likeliest cluster over the next. Unlike a probability, it does not round to one."""
+    return 2 * log_p.max(1) - np.sort(log_p)[:, -2:].sum(1)

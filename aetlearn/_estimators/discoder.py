@@ -1,173 +1,151 @@
-"""What the DisCoder estimators share: their settings, networks and batches."""
+"""What the clusterer and the classifier share: a featurizer as their start, and a generator."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any, TypeVar
+import warnings
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_choice, unless_auto
-from .._clustering.neighbors import nearest_rows
-from .._clustering.survey import Survey, survey_size
-from .._config import CategoricalConfig, Defaults, DisCoderConfig
-from .._data.batches import Batches
-from .._data.source import Source, spread_rows
-from .._data.subset import Subset
+from .._checks import check_choice, check_number, is_one_of
+from .._data.source import Source
+from .._fitting.pretraining import modality_to_go_on_with, wants_pretraining
+from .._fitting.requests import DisCoderRequest
 from .._modalities.base import Modality
-from .._networks.encoder import Encoder
-from .._networks.heads import mlp_head
-from .._networks.layers import MergedHead
-from .._objectives.categorical import CategoricalDisCoder
-from .._objectives.regularizers import N_NOISE, ConditionalGenerator
-from .._objectives.views import TwoViews
+from .._modalities.featurized import FeaturizedImages
+from .._modalities.pretrained import names_a_model
+from .._storage.fingerprint import fingerprint
+from .._training.devices import plain_torch
+from .._training.randomness import seeded
 from .._training.run import TrainingRun
-from .resolution import has_view, resolve_encoder
+from .._validation import Taken, check_column_names, require_two_rows, validate_input
+from .aet import AETFeaturizer
+from .encoder import EncoderEstimator
+from .self_supervised import SelfSupervisedFeaturizer
 
-C = TypeVar("C", bound=CategoricalDisCoder)
+SELECTIONS = "two_views", "same_view"
 
-_PAPER_QUEUE_SIZE = 3000
-# Of the pseudo-labels. Lower settles sooner, and so keeps more of the first mistakes.
-_TEMPERATURE = 0.5
-_PASSES_FOR_A_GENERATOR = 3
-_SECONDS_PER_SEARCH = 5e-5  # on one core, for a row's neighbours
-
-
-def check_selection(selection: Any) -> None:
-    check_choice("selection", selection, ("two_views", "same_view"))
+_TIME_SHARE = 0.45  # of max_time, for a featurizer; more leaves too little for what follows
+_SHARED_PARAMS = "view", "normalize", "max_epochs", "batch_size", "precision", "compile", "verbose"
+# How images are read, with the value that leaves each open.
+_READING = {"image_shape": None, "channel_axis": "auto", "image_size": "auto", "normalize": "auto"}
 
 
-def check_regularizer(regularizer: Any) -> None:
-    check_choice("regularizer", regularizer, ("auto", "negative_sampling", "generator", None))
+@dataclass(kw_only=True, repr=False, eq=False)
+class CategoricalEstimator(EncoderEstimator):
+    regularizer: str | None = "auto"
+    selection: str = "two_views"
 
+    def _has_generator(self) -> bool:
+        settings: Any = vars(self).get("config_", self)
+        if settings.regularizer != "generator":
+            raise AttributeError('sample needs regularizer="generator".')
+        return True
 
-def resolve_discoder(
-    params: Any,
-    defaults: Defaults,
-    run: TrainingRun,
-    modality: Modality,
-    source: Source,
-    extra_passes: float = 0,
-) -> DisCoderConfig:
-    two_views = params.selection == "two_views"
-    augmented = two_views and has_view(params.view)
-    symmetric = augmented and defaults.symmetric
-    # A pass without gradient costs a third of one with it.
-    passes = (2 if symmetric else 4 / 3) + extra_passes
-    return DisCoderConfig(
-        **vars(resolve_encoder(params, defaults, run, modality, source, passes)),
-        selection=params.selection,
-        target_view=defaults.target_view if two_views else "same",
-        symmetric=symmetric,
-        descriptor=defaults.descriptor,
-        n_neighbors=defaults.n_neighbors if augmented else 0,
-    )
+    @available_if(_has_generator)
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Generate samples with the generator that was trained beside the encoder.
 
+        Parameters
+        ----------
+        n_samples : int, default=1
+            How many.
 
-def resolve_categorical(
-    params: Any,
-    defaults: Defaults,
-    run: TrainingRun,
-    modality: Modality,
-    source: Source,
-    extra_passes: float = 0,
-) -> CategoricalConfig:
-    regularizer = unless_auto(params.regularizer, defaults.regularizer)
-    modality.check_regularizer(regularizer)
-    extra_passes += _PASSES_FOR_A_GENERATOR * (regularizer == "generator")
-    config = resolve_discoder(params, defaults, run, modality, source, extra_passes)
-    return CategoricalConfig(
-        **vars(config),
-        regularizer=regularizer,
-        start=defaults.start,
-        anchor_weight=defaults.anchor_weight,
-        confidence=defaults.confidence,
-    )
+        Returns
+        -------
+        X : ndarray, float32
+            In the layout and the range of the input. After a fit on paths or on mixed sizes,
+            at the training size.
+        labels : ndarray of shape (n_samples,)
+            The cluster or class that each was generated for, drawn by the prior, in order.
+        """
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, integer=True)
+        rng = np.random.RandomState() if self.random_state is None else self.random_state
+        rng, device = check_random_state(rng), self._device()
+        prior = self.objective_.prior()
+        labels = np.repeat(np.arange(len(prior)), rng.multinomial(n_samples, prior))
+        with plain_torch(device), seeded(rng.randint(2**31), device):
+            generated = self.objective_.generate(torch.tensor(labels, device=device)).cpu()
+        X = self._modality.as_input(generated).contiguous().numpy()
+        return X, getattr(self, "classes_", np.arange(len(prior)))[labels]
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
+        return tags
 
-def build_views(config: DisCoderConfig) -> TwoViews:
-    augmentation = nn.Identity() if config.view is None else copy.deepcopy(config.view)
-    return TwoViews(augmentation, config.target_view, config.symmetric)
+    def _check_params(self) -> None:
+        super()._check_params()
+        regularizers = "auto", "negative_sampling", "generator", None
+        check_choice("regularizer", self.regularizer, regularizers)
+        check_choice("selection", self.selection, SELECTIONS)
 
-
-def build_categorical(
-    cls: type[C],
-    config: CategoricalConfig,
-    modality: Modality,
-    n_heads: int,
-    n_codes: int,
-    groups: Sequence[int] | None = None,
-    **options: Any,
-) -> C:
-    """With ``groups``, the networks have a code for each entry, and those are merged."""
-    n_trained = n_codes if groups is None else len(groups)
-    encoder = modality.build_encoder(config.network, config.width, config.normalize)
-    paper = config.selection == "same_view"
-    if config.regularizer == "negative_sampling":
-        options["negative_samples"] = modality.negative_samples
-    if config.regularizer == "generator" and n_heads == 1:
-        network = modality.build_generator(N_NOISE + n_trained, config.network)
-        options["generator"] = ConditionalGenerator(network, code_gain=1.0 if paper else 10.0)
-        # The highest entropy on samples that resemble the data would blur the clusters.
-        options["entropy_weight"] = 1.0 if paper else 0.01
-    if config.symmetric:
-        options["projector"] = mlp_head(modality.code_size(encoder), 128)
-    encoder.head = modality.build_head(encoder, n_heads * n_trained)
-    if groups is not None:
-        encoder.head = MergedHead(encoder.head, groups)
-        if "generator" in options:
-            options["generator"].code_shares = torch.eye(n_codes)[:, list(groups)]
-    return cls(
-        encoder,
-        build_views(config),
-        n_heads,
-        n_codes,
-        anchor_weight=config.anchor_weight,
-        confidence=config.confidence,
-        temperature=0.0 if paper else _TEMPERATURE,
-        queue_size=_PAPER_QUEUE_SIZE if paper else 0,
-        **options,
-    )
-
-
-def take_survey(
-    modality: Modality,
-    rescale: nn.Module,
-    names: Sequence[str],
-    source: Source,
-    rows: np.ndarray,
-    n_groups: int,
-    run: TrainingRun,
-) -> Survey:
-    rescale = copy.deepcopy(rescale).to(run.device)
-    hurried = run.max_time is not None and len(rows) < min(len(source), survey_size(1))
-    sample = Subset(source, rows) if hurried else source
-    descriptors = {n: modality.descriptor(n, rescale, sample, n_groups, run.device) for n in names}
-    return Survey.take(descriptors, source, rows, n_groups, run.device, run.seed)
-
-
-def batches_with_neighbors(
-    config: DisCoderConfig,
-    modality: Modality,
-    encoder: Encoder,
-    source: Source,
-    run: TrainingRun,
-    n_groups: int = 1,
-    survey: Survey | None = None,
-    **companions: Any,
-) -> Batches:
-    if config.n_neighbors and config.max_epochs:
-        name = config.descriptor or modality.descriptor_names[0]
-        if survey is not None and survey.descriptor_name == name:
-            descriptor = survey.descriptor
+    def _take_in(self, X: Any, run: TrainingRun) -> tuple[Source, Any, dict[str, Any] | None]:
+        """The rows, and if ``encoder`` is a featurizer, that one fitted, and its weights."""
+        given: Any = self.encoder
+        featurizer = given.estimator if isinstance(given, FrozenEstimator) else given
+        if not run.reset or not hasattr(featurizer, "fit"):
+            return self._validate_training_input(X, run), None, None
+        from_scratch = isinstance(featurizer, SelfSupervisedFeaturizer)
+        if not from_scratch or names_a_model(featurizer.encoder):
+            raise ValueError(
+                "As the encoder, a featurizer must be one that learns from scratch, such as "
+                f"AETFeaturizer(); got {featurizer!r}. Put it before this estimator in a Pipeline, "
+                "or pass a pretrained model's name as the encoder."
+            )
+        check_column_names(self, X, reset=True)
+        unfitted = featurizer is given and not featurizer.__sklearn_is_fitted__()
+        reading = self._reading_to_pass_on(featurizer, unfitted)
+        if unfitted:
+            featurizer, source = self._fit_featurizer_clone(featurizer, X, _TIME_SHARE, **reading)
         else:
-            descriptor = modality.descriptor(name, encoder.rescale, source, n_groups, run.device)
-        # Rows that max_time leaves no time for are their own neighbours.
-        per_row = 2 * run.seconds_per_row(descriptor, source) + _SECONDS_PER_SEARCH
-        rows = spread_rows(len(source), run.rows_in_time(len(source), per_row, 0.2, 500))
-        searched = source if len(rows) == len(source) else Subset(source, rows)
-        found = nearest_rows(descriptor, searched, config.n_neighbors, run.device, max(3, n_groups))
-        companions["neighbor_rows"] = np.arange(len(source))[:, None].repeat(found.shape[1], 1)
-        companions["neighbor_rows"][rows] = rows[found]
-    return run.batches(source, config, **companions)
+            check_is_fitted(featurizer)
+            source = validate_input(featurizer, X)
+            require_two_rows(self, source)
+        source = self._validate_training_input(Taken(source, featurizer.input_spec_), run)
+        return source, featurizer, dict(featurizer.encoder_.state_dict())
+
+    def _reading_to_pass_on(self, featurizer: Any, unfitted: bool) -> dict[str, Any]:
+        """What this estimator says about its images and the featurizer, which reads them, lacks."""
+        passed_on = {}
+        for name, left_open in _READING.items():
+            own, its = getattr(self, name), getattr(featurizer, name)
+            if is_one_of(own, [left_open]) or fingerprint(own) == fingerprint(its):
+                continue
+            if not (unfitted and is_one_of(its, [left_open])):
+                raise ValueError(
+                    f"{name}={own!r}, but the featurizer that is the encoder has {name}={its!r}, "
+                    f"and it reads the images. Set {name} on the featurizer alone, before it is "
+                    "fitted."
+                )
+            passed_on[name] = own
+        return passed_on
+
+    def _modality_after_pretraining(
+        self, request: DisCoderRequest, featurizer: Any, source: Source, run: TrainingRun
+    ) -> Modality:
+        """Pretrain by AET where the modality asks for it and no featurizer is given."""
+        modality = self._modality
+        if not run.reset:
+            return modality_to_go_on_with(modality, self.config_, self.encoder_, run.device)
+        if is_one_of(self.encoder, ["auto"]) and wants_pretraining(request, modality, source, run):
+            shared = {name: getattr(self, name) for name in _SHARED_PARAMS}
+            aet = AETFeaturizer(random_state=run.seed, **shared)
+            taken = Taken(source, self.input_spec_)
+            with warnings.catch_warnings():
+                # Pictures with no "up" cause it, and its advice names parameters of AET alone.
+                warnings.filterwarnings("ignore", "Training ended no better", ConvergenceWarning)
+                featurizer, _ = self._fit_featurizer_clone(aet, taken, _TIME_SHARE)
+        if featurizer is None:
+            return modality
+        features = copy.deepcopy(featurizer._output_network()).to(run.device)
+        return FeaturizedImages(
+            featurizer.input_spec_, featurizer.config_, featurizer.encoder_, features
+        )

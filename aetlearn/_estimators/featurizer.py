@@ -15,17 +15,16 @@ from .._sparse import Rows
 from .._training.devices import plain_torch
 from .._training.inference import device_chunks, refuse_nan
 from .._training.randomness import seeded
-from .base import NeuralEstimator
+from .._validation import validate_input
+from .encoder import EncoderEstimator
 from .mixins import Float32TransformerMixin
-from .parameters import EncoderParameters
-from .validation import validate_input
 
 MAX_FEATURES = 1_000_000
 _ROWS_TO_SCORE = 10_000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Featurizer(Float32TransformerMixin, NeuralEstimator, EncoderParameters):
+class Featurizer(Float32TransformerMixin, EncoderEstimator):
     layer: str | Sequence[str] = "auto"
     pool_size: int | str | None = "auto"
 

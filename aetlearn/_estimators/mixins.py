@@ -3,17 +3,12 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
-from .._checks import check_number
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
 from .._training.devices import plain_torch
 from .._training.inference import outputs_of
-from .._training.randomness import seeded
 from .base import NeuralEstimator
 
 
@@ -132,38 +127,3 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         numbers = np.full(n_rows, UNLABELED)
         numbers[labeled] = class_numbers(labels, self.classes_)
         return numbers
-
-
-def _has_generator(estimator: Any) -> bool:
-    if getattr(estimator, "config_", estimator).regularizer != "generator":
-        raise AttributeError('sample needs regularizer="generator".')
-    return True
-
-
-@available_if(_has_generator)
-def sample(self: Any, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Generate samples with the generator that was trained beside the encoder.
-
-    Parameters
-    ----------
-    n_samples : int, default=1
-        How many.
-
-    Returns
-    -------
-    X : ndarray, float32
-        In the layout and the range of the input. After a fit on paths or on mixed sizes,
-        at the training size.
-    labels : ndarray of shape (n_samples,)
-        The cluster or class that each was generated for, drawn by the prior, in order.
-    """
-    check_is_fitted(self)
-    check_number("n_samples", n_samples, 1, integer=True)
-    rng = np.random.RandomState() if self.random_state is None else self.random_state
-    rng, device = check_random_state(rng), self._device()
-    prior = self.objective_.log_prior[0].cpu().double().softmax(0).numpy()
-    labels = np.repeat(np.arange(len(prior)), rng.multinomial(n_samples, prior))
-    with plain_torch(device), seeded(rng.randint(2**31), device):
-        generated = self.objective_.generate(torch.tensor(labels, device=device)).cpu()
-    X = self._modality.as_input(generated).contiguous().numpy()
-    return X, getattr(self, "classes_", np.arange(len(prior)))[labels]

@@ -29,7 +29,7 @@ from .._training.embedding import (
     embed_images,
     embed_texts,
 )
-from .validation import check_column_names
+from .._validation import check_column_names
 
 _STATE_VERSION = 1
 # Images keep their size for the fit's statistics up to this side. Larger ones would only be slower.

@@ -14,18 +14,18 @@ from .._checks import check_choice, is_one_of
 from .._config import ProbeConfig
 from .._data.containers import unpack
 from .._data.source import Source, spread_rows
+from .._docstrings import with_shared_docs
+from .._fitting.requests import TrainingRequest
+from .._fitting.resolution import choose_defaults, resolve_training
 from .._modalities.pretrained import names_a_model
 from .._networks.features import LayerMap
 from .._networks.heads import PROBE_HEADS, probe_head
 from .._objectives.probe import Probe, TenCrops
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
-from .docstrings import with_shared_docs
+from .._validation import check_column_names, validate_input
 from .featurizer import Featurizer
 from .mixins import NeuralClassifier
-from .pretraining import inheriting
-from .resolution import choose_defaults, resolve_training
-from .validation import check_column_names, validate_input
 
 _FEATURIZER_TIME_SHARE = 0.7
 _ROWS_FOR_THE_SCALE = 256  # enough for a mean; the head's bias mends the rest
@@ -146,8 +146,9 @@ class ProbeClassifier(NeuralClassifier):
             self.featurizer_ = copy.deepcopy(self.featurizer.estimator)
             source = validate_input(self.featurizer_, X).kept()
         else:
-            self.featurizer_ = inheriting(self.featurizer, self, _FEATURIZER_TIME_SHARE)
-            source = self.featurizer_._fit(X, None, one_pass=False)
+            self.featurizer_, source = self._fit_featurizer_clone(
+                self.featurizer, X, _FEATURIZER_TIME_SHARE
+            )
         self.input_spec_ = spec = self.featurizer_.input_spec_
         if spec.kind != "images":
             raise ValueError(f"A probe needs images, but its featurizer was fitted on {spec.kind}.")
@@ -169,8 +170,9 @@ class ProbeClassifier(NeuralClassifier):
         if shared_scale and (run.reset or self.config_.shared_scale):
             # Adam would move the features that hardly vary as fast as the others.
             defaults = replace(defaults, optimizer="sgd")
+        request = self._request(TrainingRequest)
         training = resolve_training(
-            self, defaults, run, len(source), lambda: modality.flops_per_row(encoder)
+            request, defaults, run, len(source), lambda: modality.flops_per_row(encoder)
         )
         return ProbeConfig(
             **vars(training),

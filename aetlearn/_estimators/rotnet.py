@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from .._config import Augmentation
+from .._docstrings import with_shared_docs
 from .._networks.encoder import Encoder
 from .._objectives.rotnet import RotNet
-from .docstrings import with_shared_docs
 from .self_supervised import SelfSupervisedFeaturizer
 
 

@@ -1,7 +1,7 @@
 """SelfSupervisedFeaturizer."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,30 +12,28 @@ from torch import Tensor, nn
 
 from .._config import Config, SelfSupervisedConfig
 from .._data.batches import Batch
-from .._data.source import Source, spread_rows
+from .._data.source import Source
+from .._docstrings import with_shared_docs
+from .._fitting.embedding import Stream, fit_embedding, plan_embedding
+from .._fitting.requests import EncoderRequest
+from .._fitting.resolution import choose_defaults, resolve_encoder
 from .._modalities.pretrained import names_a_model
 from .._networks.adapters import Joined, join
 from .._networks.encoder import Encoder
-from .._networks.features import EnlargedLayers, PooledLayers, StableProjection, view_moments
+from .._networks.features import EnlargedLayers, PooledLayers, StableProjection
 from .._objectives.base import Objective
 from .._training.devices import plain_torch
-from .._training.inference import device_chunks, outputs_of
-from .._training.randomness import derive_seed, seeded
+from .._training.inference import outputs_of
 from .._training.run import TrainingRun
+from .._validation import adapted_model_of, validate_input
 from ..transforms import ImageView
-from .docstrings import with_shared_docs
 from .featurizer import Featurizer
-from .resolution import choose_defaults, resolve_encoder
-from .validation import adapted_model_of, validate_input
 
 # Saved models are rebuilt with these three: to change them, migrate the format.
 _EMBEDDED_LAYERS = (("block2", 2), ("block3", 2), ("block4", 2))
 _EMBEDDING_SIZE = 512
 # Of the distances, beside a pretrained encoder. More helps faces, and costs on everyday photos.
 _SIDE_SHARE = 0.2
-_ROWS_TO_EMBED_BY = 8000  # more make the embedding steadier, and the end of a fit longer
-_SHARE_FOR_EMBEDDING = 0.15  # of max_time, for the views and again for the solution
-_SECONDS_TO_SOLVE = 4e-10  # on one core, times the cube of the number of activations
 # Crops show things enlarged, so that is the size at which the encoder knows them.
 _ZOOM_AFTER_CROPS = 1.25
 
@@ -200,24 +198,34 @@ class SelfSupervisedFeaturizer(Featurizer):
             source = self._validate_training_input(X, run)
             self._identify(run, source)
             self._configure(self._resolve_config(source, run), run)
-            self._start_networks(source, run)
+            self._start_networks(self._modality, source, run)
             self._check_feature_count()  # before the training, not after
-            embeds = self.config_.network == "compact"
-            plan = self._plan_embedding(source, run) if embeds else None
-            self._train(source, run)
-            if plan is not None:
-                self._fit_embedding(source, run, *plan)
+            if self.config_.network == "compact":
+                self._train_and_embed(source, run)
+            else:
+                self._train(source, run)
         return source
 
     def _resolve_config(self, source: Source, run: TrainingRun) -> SelfSupervisedConfig:
-        defaults = choose_defaults("features", self._modality, source, self._chosen_encoder(), run)
-        config = resolve_encoder(self, defaults, run, self._modality, source, self.passes_per_image)
+        request, modality = self._encoder_request(EncoderRequest), self._modality
+        defaults = choose_defaults("features", modality, source, request.network, run)
+        config = resolve_encoder(request, defaults, run, modality, source, self.passes_per_image)
         view = config.view
         crops = isinstance(view, ImageView) and view.crop * view.strength >= 0.3
         return SelfSupervisedConfig(**vars(config), zoom=_ZOOM_AFTER_CROPS if crops else 1.0)
 
     def _train(self, source: Source, run: TrainingRun) -> None:
         run.train(self.objective_, run.batches(source, self.config_), self.config_)
+
+    def _train_and_embed(self, source: Source, run: TrainingRun) -> None:
+        embedding = self.objective_.embedding
+        plan = plan_embedding(embedding, self._embedded_layers(), source, run)
+        self._train(source, run)
+        augmentation = getattr(self.objective_, "augmentation", self._augmentation())
+        stream = self._embedding_stream if run.one_pass and not run.reset else None
+        self._embedding_stream: Stream = fit_embedding(
+            embedding, self._embedded_layers(), augmentation, source, plan, stream, run
+        )
 
     def _build_objective(self) -> Objective:
         config, modality = self.config_, self._modality
@@ -247,43 +255,3 @@ class SelfSupervisedFeaturizer(Featurizer):
 
     def _embedded_layers(self) -> PooledLayers:
         return EnlargedLayers(self.encoder_, _EMBEDDED_LAYERS, self.config_.zoom)
-
-    def _plan_embedding(self, source: Source, run: TrainingRun) -> tuple[int, bool]:
-        """How many pairs of views ``max_time`` allows, and whether the solution must be rough."""
-        per_pair = 2 * run.seconds_per_row(self._embedded_layers(), source)
-        wanted = min(_ROWS_TO_EMBED_BY, 4 * len(source))
-        n_pairs = run.rows_in_time(wanted, per_pair, _SHARE_FOR_EMBEDDING, _EMBEDDING_SIZE // 2)
-        solving = _SECONDS_TO_SOLVE * len(self.objective_.embedding.mean) ** 3
-        rough = solving > _SHARE_FOR_EMBEDDING * run.time_left()
-        run.kept_back = n_pairs * per_pair + solving / (5 if rough else 1)
-        return n_pairs, rough
-
-    @torch.no_grad()
-    def _fit_embedding(self, source: Source, run: TrainingRun, n_pairs: int, rough: bool) -> None:
-        n_rows = len(source)
-        # In a chunk of a stream or a hurried sample, an image's neighbours are seldom there.
-        n_searched = 0 if run.one_pass or rough else min(n_rows, n_pairs)
-        with seeded(derive_seed(run.seed, "embedding", len(run.history)), run.device):
-            moments = view_moments(self._view_pairs(source, run.device, n_pairs), n_searched)
-        due = 0  # rows still to come before the embedding is fitted again
-        if run.one_pass and not run.reset:
-            # A small batch must not replace what many rows taught, so a stream is averaged.
-            earlier, n_earlier, due = self._embedding_stream
-            share = n_rows / (n_rows + min(n_earlier, _ROWS_TO_EMBED_BY))
-            if earlier is not None:
-                moments = {k: share * v + (1 - share) * earlier[k] for k, v in moments.items()}
-            due, n_rows = due - n_rows, n_rows + n_earlier
-        if due <= 0:
-            self.objective_.embedding.fit(moments, rough)
-            due = min(n_rows, _ROWS_TO_EMBED_BY) // 4
-        self._embedding_stream: Any = (moments, n_rows, due) if run.one_pass else (None, 0, due)
-
-    def _view_pairs(
-        self, source: Source, device: torch.device, n_pairs: int
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        layers = self._embedded_layers()
-        augmentation = getattr(self.objective_, "augmentation", self._augmentation())
-        rows = np.resize(spread_rows(len(source), n_pairs), n_pairs)
-        for chunk in device_chunks(source, device, rows):
-            images = self.encoder_.rescale(chunk)
-            yield layers.of_rescaled(images), layers.of_rescaled(augmentation(images))

@@ -8,16 +8,19 @@ import torch.nn.functional as F
 from sklearn.utils import Tags
 from torch import Tensor, nn
 
-from .._checks import check_number
+from .._checks import check_choice, check_number
 from .._config import SphereConfig
 from .._data.source import Source
+from .._docstrings import with_shared_docs
+from .._fitting.neighbors import batches_with_neighbors
+from .._fitting.networks import build_views
+from .._fitting.requests import DisCoderRequest
+from .._fitting.resolution import choose_defaults, resolve_discoder
 from .._networks.features import UnitNorm
 from .._objectives.sphere import SphereDisCoder
 from ..losses import gaussian_discoder_loss
-from .discoder import batches_with_neighbors, build_views, check_selection, resolve_discoder
-from .docstrings import with_shared_docs
+from .discoder import SELECTIONS
 from .featurizer import Featurizer
-from .resolution import choose_defaults
 
 
 @with_shared_docs
@@ -92,7 +95,7 @@ class DisCoderFeaturizer(Featurizer):
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_selection(self.selection)
+        check_choice("selection", self.selection, SELECTIONS)
         check_number("n_components", self.n_components, 1, integer=True)
         check_number("variance", self.variance, 0, above=True)
 
@@ -100,11 +103,12 @@ class DisCoderFeaturizer(Featurizer):
         with self._training_run(one_pass) as run:
             source, modality = self._validate_training_input(X, run), self._modality
             self._identify(run, source)
-            defaults = choose_defaults("codes", modality, source, self._chosen_encoder(), run)
-            shared = vars(resolve_discoder(self, defaults, run, modality, source))
+            request = self._encoder_request(DisCoderRequest)
+            defaults = choose_defaults("codes", modality, source, request.network, run)
+            shared = vars(resolve_discoder(request, defaults, run, modality, source))
             own: dict[str, Any] = {"n_components": self.n_components, "variance": self.variance}
             self._configure(SphereConfig(**shared, **own), run)
-            self._start_networks(source, run)
+            self._start_networks(modality, source, run)
             self._check_feature_count()  # before the training, not after
             batches = batches_with_neighbors(self.config_, modality, self.encoder_, source, run)
             run.train(self.objective_, batches, self.config_)

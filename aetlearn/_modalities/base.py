@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice
-from .._clustering.survey import Descriptor
 from .._config import Augmentation, Defaults, Task
 from .._data.source import InputSpec, Source
 from .._data.statistics import Statistics
@@ -19,6 +18,8 @@ from .._networks import catalog
 from .._networks.encoder import ChannelScale, Encoder
 from .._sparse import Rows
 from .._training.run import TrainingRun
+
+Descriptor = Callable[[Rows], Tensor]
 
 
 class Preprocessing(NamedTuple):

@@ -11,7 +11,6 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
-from .._clustering.survey import Descriptor
 from .._clustering.top_words import top_columns
 from .._config import Augmentation, Defaults, Task
 from .._data.documents import DocumentSource
@@ -22,7 +21,7 @@ from .._networks.exported import FromDenseRows
 from .._networks.layers import SparseLinear
 from .._sparse import SparseRows
 from ..transforms import WordSample
-from .base import Modality, Preprocessing
+from .base import Descriptor, Modality, Preprocessing
 
 # More of either finds smaller topics, and takes longer.
 _DOCUMENTS_FOR_LSA, _MOST_LSA_COMPONENTS = 8000, 200

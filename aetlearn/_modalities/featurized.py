@@ -12,7 +12,6 @@ from torch import nn
 
 from .._clustering.components import principal_axes
 from .._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
-from .._clustering.survey import Descriptor
 from .._config import Defaults, EncoderConfig, Task
 from .._data.source import InputSpec, Source, spread_rows
 from .._networks.encoder import Encoder
@@ -20,7 +19,7 @@ from .._sparse import Rows
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
 from ..transforms import ImageView
-from .base import Preprocessing
+from .base import Descriptor, Preprocessing
 from .images import Images
 
 _ROWS_FOR_COMPONENTS = 2000

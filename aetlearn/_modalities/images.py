@@ -12,7 +12,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from .._clustering.survey import Descriptor
 from .._config import Augmentation, Defaults, Task
 from .._data.sizing import resize
 from .._data.source import Source, spread_rows
@@ -30,7 +29,7 @@ from .._training.inference import device_chunks
 from .._training.memory import rows_that_fit
 from .._training.randomness import seeded
 from ..transforms import ImageView
-from .base import Modality, Preprocessing, given_scaling
+from .base import Descriptor, Modality, Preprocessing, given_scaling
 
 # Trades accuracy on colour images for a fit of under five minutes on two such cores.
 _MOST_FLOPS_WITHOUT_BFLOAT16 = 1.2e13

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .._clustering.components import local_whitening, principal_axes
-from .._clustering.partition import MANY_CLUSTERS
-from .._clustering.survey import Descriptor
+from .._clustering.proposals import MANY_CLUSTERS
 from .._config import Augmentation, Defaults, Task
 from .._data.dense import ArraySource
 from .._data.source import Source, affordable_rows, spread_rows
@@ -22,7 +21,7 @@ from .._networks.generators import vector_generator
 from .._sparse import Rows
 from .._training.inference import outputs_of
 from ..transforms import VectorNoise
-from .base import Modality, Preprocessing, given_scaling
+from .base import Descriptor, Modality, Preprocessing, given_scaling
 from .scaling import learn_scaling, warn_of_sentinels
 from .units import typical_ranges, warn_of_other_units
 

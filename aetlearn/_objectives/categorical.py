@@ -28,6 +28,8 @@ from .queue import Queue
 from .regularizers import ConditionalGenerator, chamfer_distance, generated_batch_statistics
 from .views import TwoViews
 
+_REMEMBERED_BATCHES = 20  # fewer let a chunk fill all groups; more let a stream empty some
+
 
 def sharpen(log_q: Tensor, temperature: float) -> Tensor:
     """Weights over the clusters: one-hot at the largest q, or softer at a positive temperature."""
@@ -66,7 +68,7 @@ class CategoricalDisCoder(Objective):
         self.head_shape = (n_heads, n_clusters)
         self.temperature = temperature
         self.prior_rate = prior_rate
-        self.anchor_weight = anchor_weight
+        self.anchor_weight = anchor_weight  # the initial pseudo-labels' share in the targets
         self.confidence = confidence
         self.entropy_weight = entropy_weight
         self.negative_samples = negative_samples
@@ -75,6 +77,19 @@ class CategoricalDisCoder(Objective):
         self.queue = Queue(queue_size, self.head_shape)
         self.register_buffer("log_prior", torch.zeros(self.head_shape).log_softmax(1))
         self.n_phases = 1 if generator is None else 2
+
+    def prior(self) -> np.ndarray:
+        return self.log_prior[0].cpu().double().softmax(0).numpy()
+
+    def start_from(self, shares: np.ndarray, least_weight: float = 0.0) -> None:
+        """Take the prior from the shares, and give initial pseudo-labels at least that weight."""
+        self.log_prior[0] = torch.tensor(np.log(shares)).log_softmax(0).float()
+        self.anchor_weight = max(self.anchor_weight, least_weight)
+
+    def remember_earlier_rows(self) -> None:
+        """Prepare for a chunk of a stream, which may lack some of the groups."""
+        self.remembered_batches = _REMEMBERED_BATCHES
+        self.encoder.freeze_statistics()
 
     def forward(self, batch: Batch, phase: int = 0) -> Losses:
         if phase == 1:
@@ -86,15 +101,15 @@ class CategoricalDisCoder(Objective):
         view, target_view = self.views(batch, self.encoder.rescale)
         code, log_p, log_p_negatives = self.encode_with_negatives(view)
         target_code, target_log_p = code, log_p
-        # At full weight the anchors are the pseudo-labels, which spares a pass.
-        if target_view is not None and (batch.anchors is None or self.anchor_weight < 1):
+        # At full weight the initial pseudo-labels are the targets, which spares a pass.
+        if target_view is not None and (batch.initial_labels is None or self.anchor_weight < 1):
             with torch.set_grad_enabled(self.views.symmetric):
                 target_code = self.code(target_view)
                 target_log_p = self.gather(self.log_p(target_code))
         log_weights = self.log_prior_over_totals(target_log_p)
         targets = sharpen(target_log_p.detach() + log_weights, self.temperature)
-        if batch.anchors is not None:
-            targets = self.anchored(targets, self.gather(batch.anchors.float()))
+        if batch.initial_labels is not None:
+            targets = self.with_initial_labels(targets, self.gather(batch.initial_labels.float()))
 
         loss = discoder_loss(log_p, self.confident(targets))
         if self.views.symmetric:
@@ -134,10 +149,10 @@ class CategoricalDisCoder(Objective):
             self.log_prior.copy_(self.log_prior.exp().lerp(shares, self.prior_rate).log())
         return result
 
-    def anchored(self, targets: Tensor, anchors: Tensor) -> Tensor:
-        """Mix each row's first pseudo-label, if it has one, into those that q gives."""
+    def with_initial_labels(self, targets: Tensor, labels: Tensor) -> Tensor:
+        """Mix each row's initial pseudo-label, if it has one, into those that q gives."""
         clusters = torch.arange(targets.shape[-1], device=targets.device)
-        one_hot = (anchors[:, None, None] == clusters).to(targets)
+        one_hot = (labels[:, None, None] == clusters).to(targets)
         return targets.lerp(one_hot, self.anchor_weight * one_hot.sum(-1, keepdim=True))
 
     def confident(self, targets: Tensor) -> Tensor:

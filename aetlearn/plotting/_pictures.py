@@ -13,9 +13,9 @@ from .._data.source import spread_rows
 from .._estimators.aet import AETFeaturizer
 from .._estimators.classifier import DisCoderClassifier
 from .._estimators.clusterer import DisCoderClusterer
-from .._estimators.validation import validate_input
 from .._training.inference import device_chunks
 from .._training.randomness import seeded
+from .._validation import validate_input
 from ._base import expect, steps_of
 from ._sheet import Sheet, channels_last, pictures
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.parameters import EncoderParameters
-from .._estimators.validation import intake_of
+from .._estimators.encoder import EncoderEstimator
+from .._validation import intake_of
 from ._base import Display, steps_of
 
 _LARGEST_SIDE = 128
@@ -53,7 +53,7 @@ def pictures(estimator: Any, X: Any, rows: Sequence[np.ndarray]) -> list[np.ndar
     """Read groups of rows as the estimator's first step does, but at a size for looking at."""
     first = steps_of(estimator)[0]
     check_is_fitted(first)
-    if not isinstance(first, EncoderParameters) or first.input_spec_.kind != "images":
+    if not isinstance(first, EncoderEstimator) or first.input_spec_.kind != "images":
         raise ValueError(
             "This display needs an estimator of aetlearn that was fitted on images, or a pipeline "
             "that starts with one. For flat rows, set its image_shape."

@@ -128,5 +128,5 @@ def test_a_resumed_fit_keeps_its_first_partition(tmp_path, monkeypatch):
     unbroken = fitted(X, 3)
     with pytest.raises(KeyboardInterrupt):
         fitted(X, 3, checkpoint_dir=tmp_path, callbacks=[Epochs(20)])
-    monkeypatch.setattr("aetlearn._estimators.warm_up.best_partition", None)
+    monkeypatch.setattr("aetlearn._fitting.initial_partition.best_proposal", None)
     assert_same_weights(fitted(X, 3, checkpoint_dir=tmp_path), unbroken)

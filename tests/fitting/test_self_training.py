@@ -11,8 +11,8 @@ from skorch.callbacks import Callback
 import aetlearn
 from aetlearn import DisCoderClassifier
 from aetlearn._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
-from aetlearn._estimators import classifier, self_training
-from aetlearn._estimators.self_training import surest_by_q
+from aetlearn._fitting import classes, self_training
+from aetlearn._fitting.self_training import most_confident_by_q
 from aetlearn._objectives.views import RandomMirror
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -62,9 +62,11 @@ def test_rounds_learn_from_the_unlabelled_rows(digits, monkeypatch):
     few = np.where(np.arange(600) < 20, y, -1)
     start = FrozenEstimator(quick_aet(max_epochs=0).fit(X))
     model = DisCoderClassifier(encoder=start, max_epochs=6, batch_size=32, random_state=0)
-    monkeypatch.setattr(classifier, "imitate", lambda *_: None)  # it would leave nothing to learn
+    monkeypatch.setattr(classes, "distil", lambda *_: None)  # it would leave nothing to learn
     with_pseudo_labels = model.fit(X, few).score(X, y)
-    monkeypatch.setattr(self_training, "surest_by_q", lambda log_p, *_: np.full(len(log_p), -1))
+    monkeypatch.setattr(
+        self_training, "most_confident_by_q", lambda log_p, *_: np.full(len(log_p), -1)
+    )
     assert with_pseudo_labels > model.fit(X, few).score(X, y) + 0.03
 
 
@@ -103,12 +105,12 @@ def test_a_fit_resumes_between_rounds(up_and_down, tmp_path):
     assert epochs == [1, 2, 2, 3]
 
 
-def test_q_keeps_the_surest_of_each_class_and_follows_the_prior():
+def test_q_keeps_the_most_confident_of_each_class_and_follows_the_prior():
     first = np.array([0.99, 0.9, 0.8, 0.7, 0.6, 0.55])  # the encoder leans to the first class
     log_p = np.log(np.column_stack([first, 1 - first]))
-    assert surest_by_q(log_p, np.log([0.5, 0.5]), 1).tolist() == [0, 0, 0, 1, 1, 1]
-    assert surest_by_q(log_p, np.log([0.5, 0.5]), 0.6).tolist() == [0, 0, -1, -1, 1, 1]
-    assert surest_by_q(log_p, np.log([0.9, 0.1]), 1).tolist() == [0] * 6
+    assert most_confident_by_q(log_p, np.log([0.5, 0.5]), 1).tolist() == [0, 0, 0, 1, 1, 1]
+    assert most_confident_by_q(log_p, np.log([0.5, 0.5]), 0.6).tolist() == [0, 0, -1, -1, 1, 1]
+    assert most_confident_by_q(log_p, np.log([0.9, 0.1]), 1).tolist() == [0] * 6
 
 
 @pytest.mark.parametrize("seed", range(5))

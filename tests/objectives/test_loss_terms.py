@@ -12,7 +12,7 @@ from helpers import QUICK, quick_aet
 from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
 from aetlearn._data.batches import Batch
 from aetlearn._networks.generators import LocalGenerator, small_discriminator
-from aetlearn._objectives.imitation import Imitation
+from aetlearn._objectives.distillation import Distillation
 from aetlearn._objectives.local_gan import LocalGAN
 from aetlearn._objectives.regularizers import chamfer_distance, feature_matching
 from aetlearn._objectives.sphere import select_codes
@@ -107,16 +107,16 @@ def test_colour_images_train_both_views_and_add_info_nce():
     assert_sum_of(loss, [forward / 2, reverse / 2, contrastive], objective)
 
 
-def test_pseudo_labels_come_from_neighbours_and_lean_towards_anchors():
+def test_pseudo_labels_come_from_neighbours_and_lean_towards_initial_labels():
     X, neighbors = torch.randn(2, 12, 5)
     objective = objective_of(DisCoderClusterer, X)
-    anchors = torch.where(torch.arange(12) < 8, CLASSES, -1)
-    loss = loss_of(objective, Batch(X, neighbors=neighbors, anchors=anchors))
+    initial_labels = torch.where(torch.arange(12) < 8, CLASSES, -1)
+    loss = loss_of(objective, Batch(X, neighbors=neighbors, initial_labels=initial_labels))
     p = probabilities(objective, objective.views.augmentation(objective.encoder.rescale(X)))
     targets = pseudo_labels(objective.encoder(neighbors).softmax(1))
     targets[:8] *= 0.9
-    anchored = 0.1 * torch.eye(3)[CLASSES] * (anchors >= 0)[:, None]
-    assert_sum_of(loss, [discoder(p, targets), discoder(p, anchored)], objective)
+    leaning = 0.1 * torch.eye(3)[CLASSES] * (initial_labels >= 0)[:, None]
+    assert_sum_of(loss, [discoder(p, targets), discoder(p, leaning)], objective)
 
 
 @pytest.mark.parametrize("cls", [DisCoderClusterer, DisCoderClassifier])
@@ -188,13 +188,13 @@ def test_sphere_codes_are_selected_on_the_other_view(colour):
     assert_sum_of(loss, [forward / 2, reverse / 2] if colour else [forward], objective)
 
 
-def test_imitation_is_the_cross_entropy_under_augmentation():
+def test_distillation_is_the_cross_entropy_under_augmentation():
     X = torch.randn(12, 5)
     objective = objective_of(DisCoderClusterer, X)
-    imitation = Imitation(objective.encoder, objective.views.augmentation)
-    loss = loss_of(imitation, Batch(X, CLASSES))
-    p = probabilities(objective, imitation.augmentation(objective.encoder.rescale(X)))
-    assert_sum_of(loss, [cross_entropy(p, CLASSES)], imitation)
+    distillation = Distillation(objective.encoder, objective.views.augmentation)
+    loss = loss_of(distillation, Batch(X, CLASSES))
+    p = probabilities(objective, distillation.augmentation(objective.encoder.rescale(X)))
+    assert_sum_of(loss, [cross_entropy(p, CLASSES)], distillation)
 
 
 def test_both_phases_of_the_local_gan():

@@ -275,9 +275,9 @@ def test_torchs_cache_counts_as_free_memory(monkeypatch):
 
 def test_labels_reach_the_losses_as_int64():
     y = np.arange(4, dtype=np.int32)
-    batches = Batches(ArraySource(np.eye(4), (4,)), 4, torch.device("cpu"), y, anchors=y)
+    batches = Batches(ArraySource(np.eye(4), (4,)), 4, torch.device("cpu"), y, initial_labels=y)
     (batch,) = batches.epoch(0)
-    assert batch.y.dtype == batch.anchors.dtype == torch.int64
+    assert batch.y.dtype == batch.initial_labels.dtype == torch.int64
 
 
 def test_a_missing_gpu_stops_a_fit_but_not_a_prediction(digits):

@@ -13,7 +13,7 @@ from skorch.callbacks import Callback
 
 from aetlearn import AETFeaturizer, DisCoderClusterer
 from aetlearn._data.dense import ArraySource
-from aetlearn._estimators import parameters
+from aetlearn._estimators import base
 from aetlearn._networks.encoder import Encoder
 from aetlearn._networks.features import EnlargedLayers
 from aetlearn._training import loop
@@ -60,7 +60,7 @@ def test_setting_up_and_the_last_step_are_within_the_budget(
 
 def test_first_use_imports_come_before_the_clock_starts(monkeypatch):
     calls = []
-    monkeypatch.setattr(parameters, "load_optimizers", lambda: calls.append(1))
+    monkeypatch.setattr(base, "load_optimizers", lambda: calls.append(1))
     quick_aet()
     assert not calls
     quick_aet(max_time=1)

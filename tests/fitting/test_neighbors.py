@@ -4,12 +4,12 @@ import torch
 from sklearn.neighbors import KNeighborsClassifier
 
 from aetlearn import AETFeaturizer, DisCoderClusterer
-from aetlearn._clustering.neighbors import nearest_rows
-from aetlearn._estimators import self_supervised
-from aetlearn._estimators.validation import validate_input
+from aetlearn._fitting import embedding as embedding_stage
+from aetlearn._fitting.neighbors import nearest_rows
 from aetlearn._modalities import modality_of
 from aetlearn._networks.features import StableProjection, view_moments
 from aetlearn._networks.hog import hog_features
+from aetlearn._validation import validate_input
 
 
 def neighbours_of(X, count):
@@ -70,5 +70,5 @@ def test_a_featurizers_embedding_gains_by_neighbours(digits, monkeypatch):
         return np.mean([nearest.fit(features[rows], y[rows]).score(features, y) for rows in draws])
 
     with_neighbours = accuracy_from_30_labels()
-    monkeypatch.setattr(self_supervised, "view_moments", lambda pairs, _: view_moments(pairs))
+    monkeypatch.setattr(embedding_stage, "view_moments", lambda pairs, _: view_moments(pairs))
     assert with_neighbours > accuracy_from_30_labels() + 0.03

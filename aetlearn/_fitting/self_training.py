@@ -13,13 +13,13 @@ from .._data.batches import Batches
 from .._data.labels import UNLABELED
 from .._data.source import spread_rows
 from .._objectives.categorical import CategoricalDisCoder
-from .._objectives.imitation import Imitation
+from .._objectives.distillation import Distillation
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
 
 # On the labelled rows alone. More begins to learn them by heart.
 _SUPERVISED_EPOCHS, _MOST_SUPERVISED_STEPS = 13, 400
-# The surest share of each class, in the first and the last round. More rows bring more mistakes.
+# The most confident share of each class, in the first and the last round. More bring more mistakes.
 _SHARES_KEPT = 0.7, 0.85
 _SHARE_FOR_SELECTION = 0.25  # of a round's part of max_time
 _FEWEST_SELECTED_FROM = 500
@@ -32,7 +32,7 @@ def train_in_rounds(
     batches: Batches,
     run: TrainingRun,
 ) -> None:
-    """Each round trains on the surest pseudo-labels of the one before.
+    """Each round trains on the most confident pseudo-labels of the one before.
 
     ``logits`` reads two views of a row, so it teaches more than the encoder knows from one.
     """
@@ -50,19 +50,19 @@ def train_in_rounds(
         time_share = _SHARE_FOR_SELECTION / n_left
         n_rows = run.rows_in_time(n_rows, per_row, time_share, _FEWEST_SELECTED_FROM)
         select = partial(_select, objective, logits, batches, n_rows, share, run)
-        anchors = run.recall(f"{name}-anchors", select)
-        selected = replace(batches, anchors=anchors, rows=np.flatnonzero(anchors != UNLABELED))
+        labels = run.recall(f"{name}-anchors", select)
+        selected = replace(batches, initial_labels=labels, rows=np.flatnonzero(labels != UNLABELED))
         stage = replace(config, max_epochs=len(epochs_by_round[index]))
         run.train(objective, selected, stage, name, 1 / n_left, config.weight_averaging)
 
 
-def surest_by_q(log_p: np.ndarray, log_prior: np.ndarray, share: float) -> np.ndarray:
-    """The class with the largest q for the surest share of each class, and -1 for other rows."""
+def most_confident_by_q(log_p: np.ndarray, log_prior: np.ndarray, share: float) -> np.ndarray:
+    """The class by q for the most confident share of each class, and -1 for other rows."""
     log_q = log_softmax(log_prior + log_p - logsumexp(log_p, 0), 1)
-    labels, sureness = log_q.argmax(1), log_q.max(1)
+    labels, confidence = log_q.argmax(1), log_q.max(1)
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
-        ranked = members[np.argsort(-sureness[members], kind="stable")]
+        ranked = members[np.argsort(-confidence[members], kind="stable")]
         labels[ranked[math.ceil(share * len(members)) :]] = UNLABELED
     return labels
 
@@ -76,17 +76,19 @@ def _select(
     run: TrainingRun,
 ) -> np.ndarray:
     assert batches.y is not None
-    rows, anchors = spread_rows(len(batches.source), n_rows), batches.y.copy()
+    rows, labels = spread_rows(len(batches.source), n_rows), batches.y.copy()
     log_p = log_softmax(outputs_of(logits, batches.source, run.device, rows).astype(float), 1)
-    anchors[rows] = surest_by_q(log_p, objective.log_prior[0].cpu().numpy(), share)
-    return np.where(batches.y == UNLABELED, anchors, batches.y)
+    labels[rows] = most_confident_by_q(log_p, objective.log_prior[0].cpu().numpy(), share)
+    return np.where(batches.y == UNLABELED, labels, batches.y)
 
 
 def _learn_labelled_rows(
     objective: CategoricalDisCoder, config: ClassifierConfig, batches: Batches, run: TrainingRun
 ) -> None:
     assert config.max_epochs is not None
-    labeled = replace(batches, rows=batches.labeled_rows, labeled_rows=None, anchors=None)
+    labeled = replace(batches, rows=batches.labeled_rows, labeled_rows=None, initial_labels=None)
     epochs = min(_SUPERVISED_EPOCHS, math.ceil(_MOST_SUPERVISED_STEPS / len(labeled)))
-    supervised = Imitation(objective.encoder, objective.views.augmentation, config.label_smoothing)
+    supervised = Distillation(
+        objective.encoder, objective.views.augmentation, config.label_smoothing
+    )
     run.aside().train(supervised, labeled, replace(config, max_epochs=epochs), "labelled", 0.15)

@@ -12,7 +12,7 @@ from .._networks.encoder import Encoder
 from .base import Losses, Objective
 
 
-class Imitation(Objective):
+class Distillation(Objective):
     def __init__(
         self, encoder: Encoder, augmentation: Augmentation, smoothing: float = 0.0
     ) -> None:

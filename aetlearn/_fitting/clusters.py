@@ -1,0 +1,216 @@
+"""The course of a clusterer's fit, and the two ways to go on from one: training and merging."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .._checks import is_one_of
+from .._clustering.consensus import vote
+from .._clustering.graph import Graph
+from .._clustering.partition import Partition, labels_of_all_rows, merged
+from .._clustering.prior import unevenness
+from .._clustering.subsample import Subsample, subsample_size
+from .._clustering.top_words import merge_columns
+from .._config import ClustererConfig
+from .._data.batches import Batches
+from .._data.source import Source, spread_rows
+from .._modalities.base import Modality, Preprocessing
+from .._objectives.categorical import CategoricalDisCoder
+from .._training.run import TrainingRun
+from . import labelling
+from .distillation import distil, fit_head_to_centres, is_linear
+from .initial_partition import choose_partition, find_n_clusters, graph_with_votes
+from .neighbors import batches_with_neighbors
+from .networks import build_clusterer, new_objective
+from .representation import Representation, represent
+from .requests import ClustererRequest
+from .resolution import resolve_clusterer, settle
+from .restarts import fit_head_to_restarts, train_restarts
+from .streaming import gentle
+
+_SECONDS_PER_SUBSAMPLED_ROW = 5e-4  # on one core, for the descriptors, the graph and its partition
+# While the number of clusters is unknown, descriptors and the pilot's restarts are made for this.
+_EXPECTED_COUNT = 30
+# The initial pseudo-labels' share in the targets, for very uneven sizes. An uneven prior alone
+# does not keep a small cluster from drifting into a large one.
+_WEIGHT_WHEN_UNEVEN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class FittedClusters:
+    config: ClustererConfig
+    objective: CategoricalDisCoder
+    partition: Partition  # of all rows of the last fit, with its tree
+    description: labelling.Description
+    had_whole_fit: bool  # or only single passes, in which the clusters are still forming
+
+
+def fit_clusters(
+    request: ClustererRequest,
+    modality: Modality,
+    preprocessing: Preprocessing,
+    source: Source,
+    run: TrainingRun,
+) -> FittedClusters:
+    """Represent a subsample, start the encoder as its partition, and train on all rows."""
+    low, high = request.bounds(len(source))
+    n_clusters = int(np.clip(_EXPECTED_COUNT, low, high))
+    representation = _represent_subsample(modality, preprocessing, source, n_clusters, high, run)
+    descriptor_name, _, subsample = representation
+
+    resolve = partial(resolve_clusterer, request, modality, source, run, descriptor_name)
+    config = resolve(n_clusters)
+    if low < high:
+        count = find_n_clusters(request, config, modality, preprocessing, source, subsample, run)
+        config = resolve(count)
+    config = settle(config, run)
+    n_clusters, epochs = config.n_clusters, config.max_epochs or 0
+
+    objective = new_objective(partial(build_clusterer, config, modality), config.random_state)
+    modality.initialize(objective.encoder, preprocessing, source)
+    encoder = objective.to(run.device).encoder
+    sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
+    batches = batches_with_neighbors(
+        config, modality, encoder, source, run, n_clusters, representation
+    )
+
+    whole, graph = bool(epochs) and not run.one_pass, None
+    if whole and min(n_clusters, len(subsample.rows)) > 1:
+        batches, graph, epochs = _start(
+            objective, request, config, modality, batches, subsample, run
+        )
+    run.train(objective, batches, replace(config, max_epochs=epochs))
+
+    if whole:
+        labelling.calibrate(objective, batches, sample_size)
+    partition = labelling.label_rows(objective, source, run.device)
+    description = labelling.describe(encoder, partition, modality, source, sample_size)
+    tree = labelling.grow_tree(partition, subsample, graph, run.seed)
+    config = _with_found_prior(config, request, partition)
+    fitted = FittedClusters(config, objective, replace(partition, tree=tree), description, whole)
+
+    if request.n_clusters == "auto" and epochs and not run.one_pass:
+        groups = tree.absorb_small(partition.sizes, request.min_cluster_size, low)
+        if groups.max() + 1 < n_clusters:
+            return merge_clusters(fitted, groups, modality)
+    return fitted
+
+
+def _represent_subsample(
+    modality: Modality,
+    preprocessing: Preprocessing,
+    source: Source,
+    n_clusters: int,
+    most_clusters: int,
+    run: TrainingRun,
+) -> Representation:
+    wanted, fewest = subsample_size(most_clusters), labelling.fewest_rows(n_clusters)
+    size = run.rows_in_time(wanted, _SECONDS_PER_SUBSAMPLED_ROW, 0.25, fewest)
+    rows = spread_rows(len(source), size)
+    names = modality.descriptor_names[: 1 if run.resumes_format1 else None]
+    return represent(modality, preprocessing.rescale, names, source, rows, n_clusters, run)
+
+
+def _start(
+    objective: CategoricalDisCoder,
+    request: ClustererRequest,
+    config: ClustererConfig,
+    modality: Modality,
+    batches: Batches,
+    subsample: Subsample,
+    run: TrainingRun,
+) -> tuple[Batches, Graph, int]:
+    """Restarts vote, the graph judges the proposals, and the encoder learns the best.
+
+    Return the batches with their initial pseudo-labels, the graph, and the epochs that are left.
+    """
+    assert config.n_init is not None and config.max_epochs is not None
+    encoder, source = objective.encoder, batches.source
+    restarts, logits, epochs = None, None, config.max_epochs
+    if config.n_init > 1:
+        restarts = train_restarts(objective, config, modality, batches, subsample.rows, run)
+        logits, epochs = restarts.logits, epochs - restarts.epochs
+
+    graph = graph_with_votes(subsample, logits, config, run.seed)
+    if config.start == "random":
+        if restarts is not None:
+            labels = run.processes.broadcast(vote(restarts.logits, run.seed))
+            fit_head_to_restarts(encoder.head, restarts, labels)
+        return batches, graph, epochs
+
+    partition = choose_partition(request, config, subsample, graph, logits, len(source), run)
+
+    if not is_one_of(request.cluster_prior, ["uniform"]):
+        objective.start_from(partition.prior, _WEIGHT_WHEN_UNEVEN * unevenness(partition.sizes))
+    initial_labels = labels_of_all_rows(len(source), partition.rows, partition.labels)
+    batches = replace(batches, initial_labels=initial_labels)
+    if restarts is not None:
+        fit_head_to_restarts(encoder.head, restarts, partition.labels)
+    if restarts is None and is_linear(encoder):
+        fit_head_to_centres(encoder, source, partition)
+    else:
+        distil(objective, config, batches, run)
+    return batches, graph, epochs
+
+
+def train_further(
+    fitted: FittedClusters,
+    request: ClustererRequest,
+    modality: Modality,
+    source: Source,
+    run: TrainingRun,
+) -> FittedClusters:
+    """The number of clusters and the prior stay."""
+    n_clusters, objective = fitted.config.n_clusters, fitted.objective.to(run.device)
+    encoder, keeps = objective.encoder, run.one_pass and fitted.had_whole_fit
+    config = resolve_clusterer(request, modality, source, run, None, n_clusters)
+    config = settle(gentle(config, request) if keeps else config, run, fitted.config)
+    sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
+    if keeps:
+        objective.remember_earlier_rows()
+    batches = batches_with_neighbors(config, modality, encoder, source, run, n_clusters)
+    run.train(objective, batches, config)
+
+    whole = bool(config.max_epochs) and not run.one_pass
+    if whole:
+        labelling.calibrate(objective, batches, sample_size)
+    partition = labelling.label_rows(objective, source, run.device)
+    description, tree = fitted.description, fitted.partition.tree
+    if not keeps and (not run.one_pass or partition.sizes.min() > 0):
+        description = labelling.describe(encoder, partition, modality, source, sample_size)
+    had_whole_fit = whole or fitted.had_whole_fit
+    if not had_whole_fit and config.groups is None:  # the clusters are still forming
+        tree = labelling.tree_of_weights(encoder.head)
+    partition = replace(partition, tree=tree, names=fitted.partition.names)
+    config = _with_found_prior(config, request, partition)
+    return FittedClusters(config, objective, partition, description, had_whole_fit)
+
+
+def merge_clusters(
+    fitted: FittedClusters, groups: np.ndarray, modality: Modality
+) -> FittedClusters:
+    """Without training. ``groups`` has the new cluster of each present one."""
+    partition, config = merged(fitted.partition, groups), fitted.config
+    learns = config.cluster_prior == "learn"
+    config = replace(
+        config,
+        n_clusters=partition.n_clusters,
+        groups=tuple(groups[list(config.groups or range(config.n_clusters))].tolist()),
+        cluster_prior="learn" if learns else tuple(partition.prior.tolist()),
+    )
+    objective = new_objective(partial(build_clusterer, config, modality), config.random_state)
+    objective.to(fitted.objective.log_prior.device).take_over(fitted.objective, partition.prior)
+    description = fitted.description
+    if description.top_columns is not None:
+        columns = merge_columns(description.top_columns, fitted.partition.prior, groups)
+        description = description._replace(top_columns=columns)
+    return FittedClusters(config, objective, partition, description, fitted.had_whole_fit)
+
+
+def _with_found_prior(
+    config: ClustererConfig, request: ClustererRequest, partition: Partition
+) -> ClustererConfig:
+    if is_one_of(request.cluster_prior, ["auto"]) and np.ptp(partition.prior) > 0:
+        return replace(config, cluster_prior=tuple(partition.prior.tolist()))
+    return config

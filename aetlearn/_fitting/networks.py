@@ -1,0 +1,118 @@
+"""Building networks from a config alone, at fit and again when a stored model is opened."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._config import CategoricalConfig, ClassifierConfig, ClustererConfig, DisCoderConfig
+from .._modalities.base import Modality
+from .._networks.encoder import Encoder, TwoViewLogits
+from .._networks.heads import mlp_head
+from .._networks.layers import MergedHead
+from .._objectives.base import Objective
+from .._objectives.categorical import CategoricalDisCoder
+from .._objectives.regularizers import N_NOISE, ConditionalGenerator
+from .._objectives.semi_supervised import SemiSupervisedDisCoder
+from .._objectives.views import RandomMirror, TwoViews
+from .._training.devices import plain_torch
+from .._training.randomness import derive_seed, seeded
+
+C = TypeVar("C", bound=CategoricalDisCoder)
+T = TypeVar("T", bound=Objective)
+
+_PAPER_QUEUE_SIZE = 3000
+# Of the pseudo-labels. Lower settles sooner, and so keeps more of the first mistakes.
+_TEMPERATURE = 0.5
+_PRIOR_RATE = 0.02  # a faster learned prior lets an early large cluster swallow the others
+
+
+def new_objective(build: Callable[[], T], seed: int, weights: dict[str, Tensor] | None = None) -> T:
+    """On the CPU and in evaluation mode, with the given weights or those that the seed draws."""
+    with plain_torch(), seeded(derive_seed(seed, "weights")):
+        objective = build()
+    if weights is not None:
+        objective.load_state_dict(weights)
+    encoder: Any = objective.encoder
+    if encoder.built_in:
+        encoder.backbone.to(memory_format=torch.channels_last)
+    return objective.eval()
+
+
+def build_views(config: DisCoderConfig) -> TwoViews:
+    augmentation = nn.Identity() if config.view is None else copy.deepcopy(config.view)
+    return TwoViews(augmentation, config.target_view, config.symmetric)
+
+
+def build_categorical(
+    cls: type[C],
+    config: CategoricalConfig,
+    modality: Modality,
+    n_heads: int,
+    n_codes: int,
+    groups: Sequence[int] | None = None,
+    **options: Any,
+) -> C:
+    """With ``groups``, the networks have a code for each entry, and those are merged."""
+    n_trained = n_codes if groups is None else len(groups)
+    encoder = modality.build_encoder(config.network, config.width, config.normalize)
+    paper = config.selection == "same_view"
+    if config.regularizer == "negative_sampling":
+        options["negative_samples"] = modality.negative_samples
+    if config.regularizer == "generator" and n_heads == 1:
+        network = modality.build_generator(N_NOISE + n_trained, config.network)
+        options["generator"] = ConditionalGenerator(network, code_gain=1.0 if paper else 10.0)
+        # The highest entropy on samples that resemble the data would blur the clusters.
+        options["entropy_weight"] = 1.0 if paper else 0.01
+    if config.symmetric:
+        options["projector"] = mlp_head(modality.code_size(encoder), 128)
+    encoder.head = modality.build_head(encoder, n_heads * n_trained)
+    if groups is not None:
+        encoder.head = MergedHead(encoder.head, groups)
+        if "generator" in options:
+            options["generator"].code_shares = torch.eye(n_codes)[:, list(groups)]
+    return cls(
+        encoder,
+        build_views(config),
+        n_heads,
+        n_codes,
+        anchor_weight=config.anchor_weight,
+        confidence=config.confidence,
+        temperature=0.0 if paper else _TEMPERATURE,
+        queue_size=_PAPER_QUEUE_SIZE if paper else 0,
+        **options,
+    )
+
+
+def build_clusterer(config: ClustererConfig, modality: Modality) -> CategoricalDisCoder:
+    prior = config.cluster_prior
+    rate = _PRIOR_RATE * (prior == "learn")
+    objective = build_categorical(
+        CategoricalDisCoder, config, modality, 1, config.n_clusters, config.groups, prior_rate=rate
+    )
+    if not isinstance(prior, str):
+        objective.start_from(np.array(prior))
+    return objective
+
+
+def build_classifier(
+    config: ClassifierConfig, modality: Modality, n_classes: int
+) -> SemiSupervisedDisCoder:
+    objective = build_categorical(SemiSupervisedDisCoder, config, modality, 1, n_classes)
+    objective.label_smoothing = config.label_smoothing
+    if config.mirror:
+        objective.views.augmentation = RandomMirror(objective.views.augmentation)
+    return objective
+
+
+def log_probabilities(encoder: Encoder) -> nn.Module:
+    return nn.Sequential(encoder, nn.LogSoftmax(1))
+
+
+def class_logits(encoder: Encoder, config: ClassifierConfig) -> nn.Module:
+    if config.zoom == 1 and not config.mirror:
+        return encoder
+    return TwoViewLogits(encoder, config.zoom, config.mirror)

@@ -1,0 +1,32 @@
+"""When an encoder is pretrained, and the modality of a fit that goes on from such a start."""
+
+import copy
+
+import torch
+
+from .._config import DisCoderConfig
+from .._data.source import Source
+from .._modalities.base import Modality
+from .._modalities.featurized import FeaturizedImages
+from .._networks.encoder import Encoder
+from .._training.run import TrainingRun
+from .requests import DisCoderRequest
+
+
+def wants_pretraining(
+    request: DisCoderRequest, modality: Modality, source: Source, run: TrainingRun
+) -> bool:
+    """For a new fit that leaves its encoder open."""
+    as_default = request.selection == "two_views" and request.max_epochs != 0
+    whole = not (run.one_pass or run.resumes_format1)
+    return as_default and whole and modality.wants_pretraining(len(source))
+
+
+def modality_to_go_on_with(
+    modality: Modality, config: DisCoderConfig, encoder: Encoder, device: torch.device
+) -> Modality:
+    """The featurizer of the first fit is gone, so the fitted encoder finds the neighbours."""
+    if config.descriptor not in FeaturizedImages.descriptor_names:
+        return modality
+    encoder = copy.deepcopy(encoder).to(device)
+    return FeaturizedImages(modality.spec, config, encoder, modality.typicality_features(encoder))

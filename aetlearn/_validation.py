@@ -1,0 +1,114 @@
+"""Reading X for an estimator, through its public parameters and attributes alone."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._checks import unless_auto
+from ._data.intake import Intake
+from ._data.sizing import given_size
+from ._data.source import InputSpec, Source
+from ._fitting.resolution import resolve_view
+from ._modalities import modality_of
+from ._modalities.images import Images, auto_sides, default_augmentation
+from ._modalities.pretrained import AdaptedModel, EmbeddedSource, find_image_model, names_a_model
+from ._training.devices import prediction_device
+
+
+class Taken(NamedTuple):
+    """Input that another estimator has already taken in."""
+
+    source: Source
+    spec: InputSpec
+
+
+def intake_of(estimator: BaseEstimator) -> Intake:
+    layout = getattr(estimator, "featurizer_", estimator)  # a probe reads as its featurizer does
+    image_shape, channel_axis = layout.image_shape, layout.channel_axis
+    start: Any = getattr(layout, "encoder", None)
+    if hasattr(start, "channel_axis"):  # a featurizer to start from
+        image_shape = start.image_shape if image_shape is None else image_shape
+        channel_axis = unless_auto(channel_axis, start.channel_axis)
+    images_only = not get_tags(estimator).input_tags.sparse
+    name, labeled = type(estimator).__name__, is_classifier(estimator)
+    return Intake(name, images_only, image_shape, channel_axis, labeled)
+
+
+def validate_input(estimator: BaseEstimator, X: Any) -> Source:
+    """Read X in the form that a fitted estimator knows."""
+    if not estimator.__sklearn_is_fitted__():  # asked first, since check_is_fitted builds the tags
+        check_is_fitted(estimator)
+    check_column_names(estimator, X, reset=False)
+    return read_input(estimator, X)
+
+
+def read_input(estimator: BaseEstimator, X: Any) -> Source:
+    spec = estimator.input_spec_
+    if len(spec.shape) == 1:  # flat rows have no layout to ask for
+        intake = Intake(type(estimator).__name__, images_only=False)
+    else:
+        intake = intake_of(estimator)
+    return for_network(estimator, intake.for_predict(X, spec))
+
+
+def for_network(estimator: BaseEstimator, source: Source) -> Source:
+    """Check the units of rows that were taken in, and embed them if the network wants that."""
+    if not estimator.input_spec_.embedded:
+        modality_of(estimator.input_spec_).check_units(source)
+        return source
+    model = adapted_model_of(estimator)
+    model.check_units(source)
+    return EmbeddedSource(source, model)
+
+
+def adapted_model_of(estimator: BaseEstimator) -> AdaptedModel:
+    device = prediction_device(estimator.device)
+    return AdaptedModel(estimator.input_spec_.pretrained, device, estimator.encoder)
+
+
+def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+    # A single column of objects holds paths or images, and its name means nothing.
+    if hasattr(X, "columns") and X.shape[1] == 1 and np.asarray(X[:1]).dtype.kind in "OU":
+        return
+    if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
+        validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+
+
+def take_for_fit(
+    estimator: BaseEstimator, X: Any, device: torch.device, embed: bool
+) -> tuple[Source, InputSpec]:
+    """With a pretrained encoder, adapt it to X, and if ``embed`` give its vectors as the rows."""
+    if isinstance(X, Taken):
+        return X
+    if hasattr(estimator.encoder, "fit"):
+        raise TypeError(
+            f"{type(estimator).__name__} takes no estimator as its encoder. Only DisCoderClusterer "
+            "and DisCoderClassifier start from a featurizer."
+        )
+    if not names_a_model(estimator.encoder):
+        return _take(estimator, X, estimator.image_size, auto_sides(estimator.encoder, device))
+    size, revision = given_size(estimator.image_size), find_image_model(estimator.encoder, device)
+    images, spec = _take(estimator, X, "auto", auto_sides("auto", device))
+    view = resolve_view(estimator.view, default_augmentation(spec.shape[0]), Images(spec))
+    view = None if estimator.max_epochs == 0 else view
+    model = AdaptedModel.fit(estimator.encoder, revision, size, images, spec, view, device)
+    spec = replace(spec, pretrained=model.record, embedded=embed)
+    return (EmbeddedSource(images, model) if embed else images), spec
+
+
+def _take(
+    estimator: BaseEstimator, X: Any, image_size: Any, sides: tuple[int, int]
+) -> tuple[Source, InputSpec]:
+    source, spec = intake_of(estimator).for_fit(X, image_size, sides)
+    require_two_rows(estimator, source)
+    return source, spec
+
+
+def require_two_rows(estimator: BaseEstimator, source: Source) -> None:
+    if len(source) < 2:
+        raise ValueError(f"{type(estimator).__name__} needs at least 2 samples; got 1 sample.")
