@@ -1,7 +1,5 @@
 """Auto-encoding transformations and DisCoder as scikit-learn estimators."""
 
-import sys as _sys
-
 from . import base, datasets, inspection, losses, metrics, plotting, recipes, transforms
 from ._estimators.aet import AETFeaturizer
 from ._estimators.autoencoder import AutoEncoderFeaturizer
@@ -11,10 +9,9 @@ from ._estimators.pretrained import PretrainedFeaturizer
 from ._estimators.probe import ProbeClassifier
 from ._estimators.rotnet import RotNetFeaturizer
 from ._estimators.sphere import DisCoderFeaturizer
-from ._storage.format1 import MOVED_MODULES as _MOVED_MODULES
 from ._storage.models import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 __all__ = [
     "AETFeaturizer",
@@ -35,6 +32,3 @@ __all__ = [
     "recipes",
     "transforms",
 ]
-
-for _old, _new in _MOVED_MODULES.items():
-    _sys.modules[_old] = _sys.modules[_new]

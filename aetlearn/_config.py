@@ -18,7 +18,7 @@ Augmentation = Callable[[Any], Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """How the last fit trained. Files of format 1 recorded only the seed."""
+    """How the last fit trained. What is not known of a stored model is None."""
 
     random_state: int
     max_epochs: int | None = None

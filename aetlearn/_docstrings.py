@@ -36,8 +36,9 @@ compile : bool or "auto", default="auto"
     Whether to train through ``torch.compile``. "auto" does not.
 random_state : int, RandomState or None, default=None
     On the same CPU with the same number of threads, an integer repeats a fit exactly.
-verbose : int, default=0
-    1 shows a progress bar.
+verbose : int or "auto", default="auto"
+    1 shows progress bars and 0 none. "auto" shows them for a long fit in a terminal or a
+    notebook, but not in a search.
 warm_start : bool, default=False
     Whether ``fit`` goes on from the fitted network.
 callbacks : list or None, default=None
@@ -89,8 +90,7 @@ regularizer : {"auto", "negative_sampling", "generator"} or None, default="auto"
 """,
     "shared attributes": """
 config_ : frozen dataclass
-    The settings as resolved, under the parameters' names, with no "auto" left. What the file
-    of an earlier release did not record is None.
+    The settings as resolved, under the parameters' names, with no "auto" left.
 encoder_ : torch.nn.Module
     The fitted network with its scaling. It takes images as ``(n, channels, height, width)``
     at the training size, in the input's units.

@@ -18,6 +18,7 @@ from ._modalities import modality_of
 from ._modalities.images import Images, auto_sides, default_augmentation
 from ._modalities.pretrained import AdaptedModel, EmbeddedSource, find_image_model, names_a_model
 from ._training.devices import prediction_device
+from ._training.progress import Progress
 
 
 class Taken(NamedTuple):
@@ -96,7 +97,10 @@ def take_for_fit(
     images, spec = _take(estimator, X, "auto", auto_sides("auto", device))
     view = resolve_view(estimator.view, default_augmentation(spec.shape[0]), Images(spec))
     view = None if estimator.max_epochs == 0 else view
-    model = AdaptedModel.fit(estimator.encoder, revision, size, images, spec, view, device)
+    progress = Progress.of(type(estimator).__name__, estimator.verbose)
+    model = AdaptedModel.fit(
+        estimator.encoder, revision, size, images, spec, view, device, progress
+    )
     spec = replace(spec, pretrained=model.record, embedded=embed)
     return (EmbeddedSource(images, model) if embed else images), spec
 

@@ -1,10 +1,10 @@
 """Every benchmark by name."""
 
-from . import features, gpu, large, papers, pretrained, profiles, scale, serving, suite
+from . import busy, features, gpu, large, papers, pretrained, profiles, scale, serving, suite
 
 BENCHMARKS = {
     name: benchmark
-    for module in (suite, large, features, pretrained, papers, scale, profiles, serving, gpu)
+    for module in (suite, large, features, pretrained, papers, scale, profiles, serving, busy, gpu)
     for name, benchmark in module.BENCHMARKS.items()
 }
 GROUPS = {

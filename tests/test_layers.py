@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -71,6 +72,14 @@ def test_imports_point_down(path):
         assert package not in FORBIDDEN.get(own, ())
         if package == "aetlearn" and part != own:
             assert LEVELS[part] < LEVELS[own], f"{own} imports {part}"
+
+
+@files_of()
+def test_only_the_migrations_know_of_earlier_releases(path):
+    if "migrations" not in path.parts:
+        assert not [name for name in imported(path) if re.search(r"migrations\.\w+\.", name)]
+        old = r"format[ _]?\d|release \d|\b(an?|of) (older|earlier) (file|model)|MOVED_MODULES"
+        assert not re.search(old, path.read_text(), re.IGNORECASE)
 
 
 @files_of("_training")

@@ -48,7 +48,7 @@ class InputSpec:
     offset: np.ndarray | None = None
     # The least and the greatest value of dense input.
     value_range: tuple[float, float] | None = None
-    # Of vectors, the usual range of each column and of the rows' lengths. Release 0.1 kept none.
+    # Of vectors, the usual range of each column and of the rows' lengths.
     typical_ranges: np.ndarray | None = None
     pretrained: Pretrained | None = None
     # Whether the network gets that model's vectors in place of the images.

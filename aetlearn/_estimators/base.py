@@ -32,7 +32,7 @@ from .._modalities.base import Modality
 from .._networks.encoder import Encoder
 from .._objectives.base import Objective
 from .._sparse import Rows
-from .._storage import models
+from .._storage import migrations, models
 from .._storage.fingerprint import fingerprint
 from .._storage.limits import within_limits
 from .._training import serving
@@ -42,8 +42,10 @@ from .._training.identity import FitIdentity
 from .._training.inference import outputs_of
 from .._training.optimizers import OPTIMIZERS, load_optimizers
 from .._training.processes import Processes
+from .._training.progress import Progress, check_verbose
 from .._training.run import TrainingRun
 from .._training.schedules import make_schedule
+from .._training.threads import sharing_cores
 from .._validation import (
     Taken,
     adapted_model_of,
@@ -78,7 +80,7 @@ class NeuralEstimator(BaseEstimator):
     precision: str = "auto"
     compile: bool | str = "auto"
     random_state: int | np.random.RandomState | None = None
-    verbose: int = 0
+    verbose: int | str = "auto"
     warm_start: bool = False
     callbacks: Sequence[Any] | None = None
     checkpoint_dir: str | os.PathLike[str] | None = None
@@ -198,7 +200,7 @@ class NeuralEstimator(BaseEstimator):
         check_number("learning_rate", self.learning_rate, 0, also=["auto"])
         check_number("weight_decay", self.weight_decay, 0, also=["auto"])
         check_number("max_time", self.max_time, 0, above=True, also=[None])
-        check_number("verbose", self.verbose, 0, integer=True, also=[False, True])
+        check_verbose(self.verbose)
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16", "float16"))
         check_choice("compile", self.compile, ("auto", False, True))
         check_choice("warm_start", self.warm_start, (False, True))
@@ -221,14 +223,14 @@ class NeuralEstimator(BaseEstimator):
             one_pass=one_pass,
             max_time=self.max_time,
             callbacks=self.callbacks,
-            title=type(self).__name__ if self.verbose else None,
+            progress=Progress.of(type(self).__name__, self.verbose),
         )
         try:
             if run.reset:
                 self._forget_fit()
             else:
                 self._go_on_from_fit(run)
-            with plain_torch(device), torch.enable_grad():
+            with plain_torch(device), torch.enable_grad(), sharing_cores():
                 yield run
             run.processes.synchronize(self.objective_)
             self.history_, self.n_iter_ = run.history, len(run.history)
@@ -275,6 +277,7 @@ class NeuralEstimator(BaseEstimator):
                 {field.name: field.default for field in dataclasses.fields(self)},
                 self.input_spec_.shape if start is None else start,
                 None if run.reset else (dict(self.objective_.state_dict()), len(run.history)),
+                self.input_spec_,
                 source,
                 y,
             )
@@ -307,6 +310,7 @@ class NeuralEstimator(BaseEstimator):
             "random_state": self.random_state,
             "checkpoint_dir": self.checkpoint_dir,
             "device": self.device,
+            "verbose": self.verbose,
             "max_time": self.max_time and time_share * self.max_time,
         }
         for name, value in inherited.items():
@@ -408,7 +412,9 @@ class NeuralEstimator(BaseEstimator):
         return models.for_pickle(self._whole_state())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = models.current(state, f"This {type(self).__name__}")
+        self._restore(models.from_pickle(state, f"This {type(self).__name__}"))
+
+    def _restore(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["params"])
         self.__dict__.update(state["attributes"])
         if "weights" in state:
@@ -429,9 +435,9 @@ class NeuralEstimator(BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        estimator = cls.__new__(cls)
-        with within_limits(models.current(state, f"This {cls.__name__}")):
-            estimator.__setstate__(state)
+        estimator, state = cls.__new__(cls), migrations.upgrade_model(state)
+        with within_limits(state):
+            estimator._restore(state)
         return estimator
 
     def _whole_state(self) -> dict[str, Any]:

@@ -102,7 +102,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
             request = self._encoder_request(ClassifierRequest)
             modality = self._modality_after_pretraining(request, featurizer, source, run)
 
-            went_on_from_fit = not run.reset and self._was_fitted_whole()
+            went_on_from_fit = not run.reset and self._had_whole_fit
             keeps = one_pass and went_on_from_fit
             config = resolve_classifier(request, modality, source, y, len(self.classes_), run)
             self._configure(gentle(config, request) if keeps else config, run)
@@ -113,12 +113,9 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
             self._class_counts: np.ndarray = fit_classes(
                 self.objective_, self.config_, modality, source, y, earlier, run
             )
-            self._had_whole_fit = went_on_from_fit or (bool(config.max_epochs) and not one_pass)
+            whole = bool(config.max_epochs) and not one_pass
+            self._had_whole_fit: bool = went_on_from_fit or whole
         return source
-
-    def _was_fitted_whole(self) -> bool:
-        """An older file says only whether its last call was to ``partial_fit``."""
-        return vars(self).get("_had_whole_fit", not self._optimizer_key)
 
     def _build_objective(self) -> CategoricalDisCoder:
         return build_classifier(self.config_, self._modality, len(self.classes_))

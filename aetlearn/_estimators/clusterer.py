@@ -24,7 +24,7 @@ from .._config import ClustererConfig
 from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
 from .._fitting.clusters import FittedClusters, fit_clusters, merge_clusters, train_further
-from .._fitting.labelling import Description, tree_of_weights
+from .._fitting.labelling import Description
 from .._fitting.networks import build_clusterer, log_probabilities
 from .._fitting.requests import ClustererRequest
 from .._objectives.categorical import CategoricalDisCoder
@@ -236,7 +236,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
         For documents it is the cosine to the nearest cluster's centre. For vectors it is minus
         the Mahalanobis distance to that centre, and for images the same between learned codes.
-        A model of release 0.1 has no centres, and gives the lead of the most probable cluster.
+        A model that holds no centres gives the lead of the most probable cluster.
 
         Parameters
         ----------
@@ -249,7 +249,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
             Higher is more typical. They compare within one model only.
         """
         check_is_fitted(self)
-        if self._typicality is None:
+        if not self._typicality:
             return _lead(self._outputs(X))
         features = self._modality.typicality_features(self.encoder_)
         score = typicality_scorer(self._typicality, self._device())
@@ -376,11 +376,6 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         # scikit-learn's sparse checks read these from anything that has predict_proba.
         tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__() and "children_" not in vars(self):  # a file of format 1
-            self.children_, self.distances_ = tree_of_weights(self.encoder_.head)
 
 
 def _lead(log_p: np.ndarray) -> np.ndarray:

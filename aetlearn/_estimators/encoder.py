@@ -85,7 +85,8 @@ class EncoderEstimator(NeuralEstimator):
         """Build new networks unless the fit goes on, and bring them to the device."""
         if run.reset:
             preprocessing = self._fit_preprocessing(modality, source, run)
-            self._build()
+            with run.within_limits():
+                self._build()
             modality.initialize(self.encoder_, preprocessing, source)
         self.objective_.to(run.device)
 

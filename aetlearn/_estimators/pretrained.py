@@ -20,7 +20,7 @@ from .._data.texts import refuse_texts, take_texts, warn_if_image_paths
 from .._networks.image_models import ImageModel
 from .._networks.loading import load_pretrained
 from .._networks.sentence_models import SentenceModel
-from .._storage import hub, models
+from .._storage import hub, migrations, models
 from .._training.devices import prediction_device, resolve_device
 from .._training.embedding import (
     IMAGES_PER_BATCH,
@@ -29,9 +29,9 @@ from .._training.embedding import (
     embed_images,
     embed_texts,
 )
+from .._training.progress import Progress, check_verbose
 from .._validation import check_column_names
 
-_STATE_VERSION = 1
 # Images keep their size for the fit's statistics up to this side. Larger ones would only be slower.
 _STATISTICS_SIDES = (1, 256)
 
@@ -65,8 +65,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         The rows in one pass through the model. It changes the features only by rounding.
     device : str or torch.device, default="auto"
         "auto" takes a GPU if there is one.
-    verbose : int, default=0
-        1 shows a progress bar.
+    verbose : int or "auto", default="auto"
+        1 shows a progress bar and 0 none. "auto" shows one for long work in a terminal or notebook.
 
     Attributes
     ----------
@@ -110,7 +110,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         channel_axis: str | int = "auto",
         batch_size: int | str = "auto",
         device: str | torch.device = "auto",
-        verbose: int = 0,
+        verbose: int | str = "auto",
     ) -> None:
         self.model = model
         self.revision = revision
@@ -181,8 +181,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             rows = take_texts(X)
             size = self._batch_size(TEXTS_PER_BATCH[device.type])
             batches = embed_texts(model, rows, self.prefix_, size, device)
-        title = type(self).__name__ if self.verbose else None
-        return collect(batches, (len(rows), model.n_features), device, title)
+        progress = Progress.of(type(self).__name__, self.verbose)
+        return collect(batches, (len(rows), model.n_features), device, progress)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, for :func:`aetlearn.load`.
@@ -216,7 +216,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             )
         check_choice("channel_axis", self.channel_axis, ("auto", 1, -1))
         check_number("batch_size", self.batch_size, 1, integer=True, also=["auto"])
-        check_number("verbose", self.verbose, 0, integer=True, also=[False, True])
+        check_verbose(self.verbose)
 
     def _fit_texts(self, X: Any, model: SentenceModel) -> None:
         warn_if_image_paths(take_texts(X))
@@ -272,23 +272,24 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
+        return models.for_pickle(self._whole_state())
+
+    def _whole_state(self) -> dict[str, Any]:
         attributes = dict(vars(self))
         attributes.pop("_loaded", None)
         params = {name: attributes.pop(name) for name in self.get_params(deep=False)}
         spec = attributes.pop("_spec", None)
         return {
-            "pretrained_version": _STATE_VERSION,
+            "format_version": models.FORMAT_VERSION,
             "params": params,
             "attributes": attributes,
             "spec": spec and dataclasses.asdict(spec),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["pretrained_version"] > _STATE_VERSION:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {state['pretrained_version']}, "
-                f"and this aetlearn reads up to format {_STATE_VERSION}. Upgrade aetlearn."
-            )
+        self._restore(models.from_pickle(state, f"This {type(self).__name__}"))
+
+    def _restore(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["params"])
         self.__dict__.update(state["attributes"])
         if "revision_" in state["attributes"]:
@@ -296,7 +297,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             self._loaded = {}
 
     def _state(self) -> dict[str, Any]:
-        state = self.__getstate__()
+        state = self._whole_state()
         state["attributes"] = {
             name: value
             for name, value in state["attributes"].items()
@@ -307,7 +308,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         estimator = cls.__new__(cls)
-        estimator.__setstate__(state)
+        estimator._restore(migrations.upgrade_model(state))
         return estimator
 
 

@@ -131,7 +131,8 @@ class ProbeClassifier(NeuralClassifier):
             self._identify(run, source, y, start=dict(self.featurizer_.objective_.state_dict()))
             self._configure(self._resolve_config(source, run), run)
             if run.reset:
-                self._build()
+                with run.within_limits():
+                    self._build()
             self.objective_.to(run.device)
             if run.reset and self.config_.shared_scale:
                 self._measure_scale(source, run)
@@ -164,8 +165,9 @@ class ProbeClassifier(NeuralClassifier):
     def _resolve_config(self, source: Source, run: TrainingRun) -> ProbeConfig:
         modality, encoder = self._modality, self.featurizer_.encoder_
         # A chosen optimiser, as in a recipe, is tuned for batch norm.
-        as_default = is_one_of(self.optimizer, ["auto"]) and not run.resumes_format1
+        as_default = is_one_of(self.optimizer, ["auto"])
         shared_scale = as_default and self.head == "1fc" and not self.fine_tune
+        shared_scale = run.stored_setting("shared_scale", shared_scale)
         defaults = choose_defaults("probe", modality, source, None, run)
         if shared_scale and (run.reset or self.config_.shared_scale):
             # Adam would move the features that hardly vary as fast as the others.

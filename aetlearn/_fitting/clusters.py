@@ -67,7 +67,8 @@ def fit_clusters(
     config = settle(config, run)
     n_clusters, epochs = config.n_clusters, config.max_epochs or 0
 
-    objective = new_objective(partial(build_clusterer, config, modality), config.random_state)
+    with run.within_limits():
+        objective = new_objective(partial(build_clusterer, config, modality), config.random_state)
     modality.initialize(objective.encoder, preprocessing, source)
     encoder = objective.to(run.device).encoder
     sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
@@ -108,7 +109,8 @@ def _represent_subsample(
     wanted, fewest = subsample_size(most_clusters), labelling.fewest_rows(n_clusters)
     size = run.rows_in_time(wanted, _SECONDS_PER_SUBSAMPLED_ROW, 0.25, fewest)
     rows = spread_rows(len(source), size)
-    names = modality.descriptor_names[: 1 if run.resumes_format1 else None]
+    chosen = run.stored_setting("descriptor", None)
+    names = (chosen,) if chosen else modality.descriptor_names
     return represent(modality, preprocessing.rescale, names, source, rows, n_clusters, run)
 
 

@@ -18,7 +18,8 @@ def wants_pretraining(
 ) -> bool:
     """For a new fit that leaves its encoder open."""
     as_default = request.selection == "two_views" and request.max_epochs != 0
-    whole = not (run.one_pass or run.resumes_format1)
+    began_without = run.stored_setting("descriptor", None) in modality.descriptor_names
+    whole = not (run.one_pass or began_without)
     return as_default and whole and modality.wants_pretraining(len(source))
 
 

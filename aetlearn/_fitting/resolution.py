@@ -19,7 +19,6 @@ from .._config import (
 )
 from .._data.source import Source
 from .._modalities.base import Modality
-from .._storage.format1_defaults import format1_defaults
 from .._training.devices import has_fast_bfloat16
 from .._training.randomness import seeded
 from .._training.run import TrainingRun
@@ -50,9 +49,9 @@ def choose_defaults(
     run: TrainingRun,
     n_groups: int = 1,
 ) -> Defaults:
-    if run.resumes_format1:
+    if run.checkpoints is not None and run.checkpoints.defaults is not None:
         machine = run.device.type == "cuda", has_fast_bfloat16(run.device)
-        return format1_defaults(task, modality.spec, source, encoder, *machine)
+        return run.checkpoints.defaults(task, modality.spec, source, encoder, *machine)
     return modality.defaults(task, source, encoder, run.device, n_groups)
 
 

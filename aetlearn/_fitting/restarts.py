@@ -82,7 +82,7 @@ def _train_heads(
 ) -> Restarts:
     assert config.n_init is not None and config.max_epochs is not None
     shape = config.n_init, config.n_clusters
-    with seeded(derive_seed(run.seed, "heads")):
+    with seeded(derive_seed(run.seed, "heads")), run.within_limits():
         objective = build_categorical(CategoricalDisCoder, config, modality, *shape)
     objective.log_prior.copy_(final.log_prior)
     encoder, shared = objective.encoder, final.encoder

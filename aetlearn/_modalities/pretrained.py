@@ -21,6 +21,7 @@ from .._networks.image_models import ImageModel, at_size
 from .._networks.loading import load_pretrained
 from .._storage import hub
 from .._training.embedding import IMAGES_PER_BATCH, collect, embed_images
+from .._training.progress import SILENT, Progress
 from .._training.randomness import seeded
 from .vectors import Vectors
 
@@ -51,7 +52,7 @@ class AdaptedModel:
         moved = names_a_model(place) and hub.is_digest(record["revision"])
         model = _load(os.fspath(place) if moved else record["model"], record["revision"], device)
         self.model = at_size(model, record["size"])
-        self.record, self.device = record, device
+        self.record, self.device, self.progress = record, device, SILENT
         self.known = np.empty(0, int), np.empty((0, model.n_features), np.float32)
 
     @classmethod
@@ -64,6 +65,7 @@ class AdaptedModel:
         spec: InputSpec,
         augmentation: Augmentation | None,
         device: torch.device,
+        progress: Progress,
     ) -> "AdaptedModel":
         """Without an augmentation, the vectors stay the publisher's."""
         model = _load(os.fspath(name), revision, device)
@@ -83,6 +85,7 @@ class AdaptedModel:
             whitening=None,
         )
         adapted = cls(record, device)
+        adapted.progress = progress
         adapted._check_size()
         if augmentation is not None:
             adapted._fit_whitening(images, augmentation)
@@ -115,9 +118,11 @@ class AdaptedModel:
 
     def _fit_whitening(self, images: Source, augmentation: Augmentation) -> None:
         rows, backbone = spread_rows(len(images), _IMAGES_TO_ADAPT_ON), self.model.backbone
-        self.known = rows, self._run(backbone, images, rows)
+        self.known = rows, self._run(backbone, images, rows, self.progress)
         with seeded(0, self.device):  # as a part of the preprocessing, it is the same for any seed
-            of_views = self._run(lambda pixels: backbone(augmentation(pixels)), images, rows)
+            of_views = self._run(
+                lambda pixels: backbone(augmentation(pixels)), images, rows, self.progress
+            )
         whitening = ViewWhitening.of(torch.from_numpy(self.known[1]), torch.from_numpy(of_views))
         self.record["whitening"] = whitening.mean.numpy(), whitening.axes.numpy()
 
@@ -125,19 +130,21 @@ class AdaptedModel:
         arrays = self.record["whitening"]
         return nn.Identity() if arrays is None else ViewWhitening(*map(torch.tensor, arrays))
 
-    def _run(self, network: Any, images: Source, rows: np.ndarray) -> np.ndarray:
+    def _run(
+        self, network: Any, images: Source, rows: np.ndarray, progress: Progress = SILENT
+    ) -> np.ndarray:
         record = self.record
         framed = FramedSource(images, self.model.framing, record["channels"], record["value_range"])
         size = IMAGES_PER_BATCH[self.device.type]
         batches = embed_images(network, framed, size, self.device, rows)
-        return collect(batches, (len(rows), record["n_features"]), self.device, None)
+        return collect(batches, (len(rows), record["n_features"]), self.device, progress)
 
 
 class EmbeddedSource(Source):
     """The adapted vectors of images, computed when they are read."""
 
-    def __init__(self, images: Source, model: AdaptedModel) -> None:
-        self.images, self.model = images, model
+    def __init__(self, images: Source, model: AdaptedModel, bar: Any = None) -> None:
+        self.images, self.model, self.bar = images, model, bar
 
     def __len__(self) -> int:
         return len(self.images)
@@ -147,10 +154,14 @@ class EmbeddedSource(Source):
         return self.model.record["n_features"]
 
     def read(self, rows: np.ndarray) -> Tensor:
-        return self.model.vectors(self.images, rows)
+        vectors = self.model.vectors(self.images, rows)
+        if self.bar is not None:
+            self.bar.update(len(rows))
+        return vectors
 
     def kept(self) -> Source:
-        return stored(self, (self.values_per_row,))
+        with self.model.progress.bar("embedding", len(self), unit=" rows") as bar:
+            return stored(EmbeddedSource(self.images, self.model, bar), (self.values_per_row,))
 
 
 class EmbeddedImages(Vectors):

@@ -11,7 +11,7 @@ _FEWEST_ROWS = 8  # fewer may all be small, or all be outliers
 # How far the typical row must lie outside the fitted ranges. Less notices smaller changes of
 # units, and takes a new group for one.
 _TIMES_THE_LENGTH, _SPANS_OF_A_COLUMN = 3, 2
-# The same for the largest values, which is all that a few rows or a model of 0.1 can be judged by.
+# The same for the largest values, which need neither many rows nor the fit's typical ranges.
 _TIMES_SMALLER, _TIMES_LARGER = 50, 8
 
 

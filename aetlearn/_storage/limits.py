@@ -34,14 +34,35 @@ def within_limits(state: Mapping[str, Any]) -> Iterator[None]:
     if "weights" not in state:
         yield
         return
-    shape, config, weights = tuple(state["spec"]["shape"]), state["config"], state["weights"]
-    if state["spec"].get("embedded"):
-        shape = (state["spec"]["pretrained"]["n_features"],)
-    _check_input(shape, config.get("zoom", 1), weights)
+    shape, weights = _row_shape(state["spec"]), state["weights"]
+    _check_input(shape, weights)
+    with networks_within_limits(state["spec"], state["config"], bytes_of(weights)):
+        yield
+
+
+@contextmanager
+def networks_within_limits(
+    spec: Mapping[str, Any], config: Mapping[str, Any], stored_bytes: int
+) -> Iterator[None]:
+    """The networks that this thread builds may hold little more than the stored weights."""
+    if (zoom := config.get("zoom", 1)) > _MAX_ZOOM:
+        raise OverLimit(f"a zoom of {zoom}, over the limit of {_MAX_ZOOM}")
     if groups := config.get("groups"):  # a merged head has a table of clusters by members
         check_bytes(8 * (max(groups) + 1) * max(Counter(groups).values()), "merged clusters")
-    with _Allowance(sum(tensor.nbytes for tensor in weights.values()), shape):
+    with _Allowance(stored_bytes, _row_shape(spec)):
         yield
+
+
+@contextmanager
+def naming_the_file(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except OverLimit as error:
+        raise ValueError(f"{path} is refused: its header claims {error}.") from None
+
+
+def bytes_of(weights: Mapping[str, Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in weights.values())
 
 
 def check_bytes(count: int, what: str) -> None:
@@ -51,7 +72,11 @@ def check_bytes(count: int, what: str) -> None:
         )
 
 
-def _check_input(shape: tuple[int, ...], zoom: float, weights: Mapping[str, Tensor]) -> None:
+def _row_shape(spec: Mapping[str, Any]) -> tuple[int, ...]:
+    return (spec["pretrained"]["n_features"],) if spec.get("embedded") else tuple(spec["shape"])
+
+
+def _check_input(shape: tuple[int, ...], weights: Mapping[str, Tensor]) -> None:
     """No weight of a convolution bounds the size of its images."""
     # The scaling has a value for each channel or column.
     scaled = {len(tensor) for name, tensor in weights.items() if ".rescale." in name}
@@ -59,8 +84,6 @@ def _check_input(shape: tuple[int, ...], zoom: float, weights: Mapping[str, Tens
         raise OverLimit(f"{shape[0]:,} channels or columns, which its tensors do not have")
     if math.prod(shape[1:]) > MAX_TRAINING_PIXELS:
         raise OverLimit(f"images of {shape[1:]}, over the limit of {MAX_TRAINING_PIXELS:,} pixels")
-    if zoom > _MAX_ZOOM:
-        raise OverLimit(f"a zoom of {zoom}, over the limit of {_MAX_ZOOM}")
 
 
 class _Allowance(TorchFunctionMode):

@@ -11,11 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from torch import Tensor, nn
 
 from .. import transforms
-from . import files, format1
+from . import files, migrations
+from .checksums import is_whole, with_checksums
 from .codec import Reader, Writer, classes_in, left_out_of
-from .limits import OverLimit
-
-FORMAT_VERSION = 2
+from .limits import naming_the_file
+from .migrations import FORMAT_VERSION
 
 TRANSFORMS: dict[str, type] = {name: getattr(transforms, name) for name in transforms.__all__}
 _CLASSES: dict[str, type] = {**TRANSFORMS, "FrozenEstimator": FrozenEstimator}
@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str], **own_objects: Any) -> Any:
     content, tensors = files.read(Path(path))
     if "estimator" not in content:
         raise ValueError(f"{path} is a checkpoint, not a saved estimator.")
-    _check_version(content["format_version"], str(path))
+    check_version(content["format_version"], str(path))
     needed = left_out_of(content["estimator"])
     classes = dict(_CLASSES)
     for name in classes_in(content["estimator"]):
@@ -62,9 +62,8 @@ def load(path: str | os.PathLike[str], **own_objects: Any) -> Any:
     if unused := sorted(own_objects.keys() - needed.keys()):
         raise TypeError(f"{path} does not need {', '.join(unused)}.")
     try:
-        return Reader(tensors, classes, own_objects).decode(content["estimator"])
-    except OverLimit as error:
-        raise ValueError(f"{path} is refused: its header claims {error}.") from None
+        with naming_the_file(path):
+            return Reader(tensors, classes, own_objects).decode(content["estimator"])
     except RuntimeError as error:
         raise ValueError(f"The weights in {path} do not fit the modules given: {error}") from error
 
@@ -81,15 +80,17 @@ def for_pickle(state: dict[str, Any]) -> dict[str, Any]:
     for name, value in state["params"].items():
         if any(not w.is_cpu for m in _modules_in(value) for w in m.state_dict().values()):
             state["params"][name] = snapshot(value)
-    return _map_tensors(_to_array, state)
+    return with_checksums(_map_tensors(_to_array, state))
 
 
-def current(state: dict[str, Any], what: str) -> dict[str, Any]:
-    """A stored state in today's format, with tensors for its weights."""
-    _check_version(state["format_version"], what)
-    if state["format_version"] == 1:
-        state = format1.upgrade_model(state)
-    return _map_tensors(_to_tensor, state)
+def from_pickle(state: dict[str, Any], what: str) -> dict[str, Any]:
+    """Undo :func:`for_pickle`, of this release or an earlier one."""
+    check_version(state.get("format_version", 0), what)
+    if is_whole(state):
+        state = migrations.upgrade_model(_map_tensors(_to_tensor, state))
+        if "checksums" in state:
+            return state
+    raise ValueError(f"{what} was stored in a file that is damaged: a checksum does not match.")
 
 
 def snapshot(value: Any) -> Any:
@@ -115,7 +116,7 @@ def _modules_in(value: Any) -> list[nn.Module]:
     return [module for item in items for module in _modules_in(item)] if nested else []
 
 
-def _check_version(version: int, what: str) -> None:
+def check_version(version: int, what: str) -> None:
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{what} was saved in format {version}, and this aetlearn reads up to format "

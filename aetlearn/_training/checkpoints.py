@@ -1,19 +1,24 @@
 """The state of each stage of a fit after its last whole epoch, with the fit's config."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._config import Config
-from .._storage import files, format1
+from .._config import Config, Defaults
+from .._data.source import InputSpec
+from .._storage import files, migrations
 from .._storage.codec import Reader, Writer, left_out_of
-from .._storage.models import TRANSFORMS
+from .._storage.fingerprint import fingerprint
+from .._storage.limits import bytes_of, naming_the_file, networks_within_limits
+from .._storage.models import TRANSFORMS, check_version
 
-FORMAT_VERSION = 2
 C = TypeVar("C", bound=Config)
 
 # These say how a step is computed and not what it is, so each machine settles them itself.
 _MACHINE_SETTINGS = ("device", "precision", "compile")
+_SCALING = "encoder.rescale."
 
 
 @dataclass
@@ -22,32 +27,39 @@ class Checkpoints:
 
     folder: Path
     key: str
+    spec: InputSpec
     settings: dict[str, Any] = field(default_factory=dict)  # of the config
+    # In place of the modality's, for what those settings leave open.
+    defaults: Callable[..., Defaults] | None = None
     scaling: dict[str, Any] = field(default_factory=dict)  # the state of ``encoder.rescale``
-    from_format1: bool = False  # whose files hold no settings
+    weight_bytes: int = 0  # of the largest stage
+    overruled: bool = False  # whether the stored settings differ from those resolved here
 
     def exist(self) -> bool:
         return any(self._files())
 
     def open(self) -> "Checkpoints":
         """Read the settings under which the fit began, if it has."""
-        states = [self.read(path.stem.partition("-")[2]) or {} for path in self._files()]
-        settings: dict[str, Any] = next(
-            (state["config"] for state in states if "config" in state), {}
-        )
-        scaling = {
-            name.removeprefix("encoder.rescale."): tensor
-            for state in states
-            for name, tensor in state.get("module", {}).items()
-            if name.startswith("encoder.rescale.")
-        }
-        return replace(
-            self, settings=settings, scaling=scaling, from_format1=bool(states) and not settings
-        )
+        opened = replace(self)
+        for path in self._files():
+            state = self.read(path.stem.partition("-")[2]) or {}
+            weights = state.get("module", {})
+            opened.settings = max(opened.settings, state.get("config", {}), key=len)
+            opened.defaults = state.get("defaults", opened.defaults)
+            opened.weight_bytes = max(opened.weight_bytes, bytes_of(weights))
+            opened.scaling = opened.scaling | {
+                name.removeprefix(_SCALING): tensor
+                for name, tensor in weights.items()
+                if name.startswith(_SCALING)
+            }
+        return opened
 
     def settle(self, config: C) -> C:
         """The config to train under: the stored one, completed by the user's own objects."""
-        config = replace(config, **self.settings)
+        resolved = vars(config)
+        stored = {name: value for name, value in self.settings.items() if name in resolved}
+        self.overruled |= fingerprint(stored) != fingerprint({k: resolved[k] for k in stored})
+        config = replace(config, **stored)
         self.settings = {
             name: value
             for name, value in vars(config).items()
@@ -55,10 +67,20 @@ class Checkpoints:
         }
         return config
 
+    @contextmanager
+    def within_limits(self) -> Iterator[None]:
+        """Refuse to build far more than the files hold, unless a new fit would build it too."""
+        if not self.overruled:
+            yield
+            return
+        limits = networks_within_limits(vars(self.spec), self.settings, self.weight_bytes)
+        with naming_the_file(self._files()[0]), limits:
+            yield
+
     def write(self, stage: str, state: dict[str, Any]) -> None:
         writer = Writer(TRANSFORMS)
         encoded = writer.encode({**state, "config": self.settings})
-        content = {"checkpoint_version": FORMAT_VERSION, "state": encoded}
+        content = {"checkpoint_version": migrations.FORMAT_VERSION, "state": encoded}
         self.folder.mkdir(parents=True, exist_ok=True)
         files.write(self._path(stage), content, writer.tensors)
 
@@ -67,14 +89,10 @@ class Checkpoints:
         if not path.exists():
             return None
         content, tensors = files.read(path)
-        if content["checkpoint_version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"{path} was written by a later aetlearn. Upgrade, or delete the file."
-            )
-        state = Reader(tensors, TRANSFORMS).decode(content["state"])
-        if content["checkpoint_version"] == 1:
-            state["module"] = format1.upgrade_weights(state["module"])
-        return state
+        check_version(content["checkpoint_version"], str(path))
+        with naming_the_file(path):
+            state = Reader(tensors, TRANSFORMS).decode(content["state"])
+        return migrations.upgrade_checkpoint(content["checkpoint_version"], stage, state, self.spec)
 
     def _path(self, stage: str) -> Path:
         return self.folder / f"{self.key}-{stage}.safetensors"

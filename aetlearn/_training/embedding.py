@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from .._data.source import Source, read_ahead, send
 from .._networks.sentence_models import SentenceModel
+from .progress import Progress
 
 # A CPU is quickest while a batch's activations fit its cache, and a GPU when it is kept full.
 IMAGES_PER_BATCH = {"cpu": 8, "cuda": 128, "mps": 32}
@@ -64,11 +64,11 @@ def embed_texts(
 
 
 def collect(
-    batches: Embedded, shape: tuple[int, int], device: torch.device, title: str | None
+    batches: Embedded, shape: tuple[int, int], device: torch.device, progress: Progress
 ) -> np.ndarray:
-    """Compute the batches in float32, under a progress bar if it has a ``title``."""
+    """Compute the batches in float32."""
     result = np.empty(shape, np.float32)
-    bar = tqdm(total=len(result), desc=title, unit=" rows", disable=title is None)
+    bar = progress.bar("embedding", len(result), unit=" rows")
     with bar, torch.inference_mode(), torch.autocast(device.type, enabled=False):
         for rows, vectors in batches:
             result[rows] = vectors.cpu().numpy()

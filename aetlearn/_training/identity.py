@@ -1,7 +1,7 @@
 """What makes two fits the same, so that the second finds the first one's checkpoints."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from .._checks import is_one_of
-from .._data.source import Source
-from .._storage import format1
+from .._data.source import InputSpec, Source
+from .._storage import migrations
 from .._storage.fingerprint import fingerprint
 from .checkpoints import Checkpoints
 
@@ -24,6 +24,7 @@ class FitIdentity:
     default_params: dict[str, Any]
     start: Any  # whatever else the result depends on
     going_on_from: Any  # the fitted weights and their epochs, or None
+    spec: InputSpec
     source: Source
     y: np.ndarray | None
 
@@ -40,13 +41,11 @@ class FitIdentity:
         start = seed, self.start, self.going_on_from
         portable = {name: value for name, value in params.items() if name != "device"}
         fit = self.estimator_class, portable, start, self.source.chunks(), self.y
-        checkpoints = Checkpoints(folder, fingerprint(fit, thorough=True))
+        checkpoints = Checkpoints(folder, fingerprint(fit), self.spec)
         if not checkpoints.exist() and any(folder.glob("*.safetensors")):
-            data = device.type, self.source.chunks(), self.y
-            earlier = Checkpoints(
-                folder, format1.checkpoint_key(self.estimator_class, params, start, *data)
-            )
-            checkpoints = earlier if earlier.exist() else checkpoints
+            named = migrations.Fit(self.estimator_class, params, start, device, self.source, self.y)
+            earlier = (replace(checkpoints, key=key) for key in migrations.checkpoint_keys(named))
+            checkpoints = next(filter(Checkpoints.exist, earlier), checkpoints)
         return checkpoints.open()
 
 

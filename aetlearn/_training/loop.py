@@ -22,6 +22,7 @@ from .convolutions import narrow_convolutions_in_float32
 from .memory import advice_on_memory
 from .optimizers import make_optimizer
 from .processes import Processes
+from .progress import SILENT, Progress
 from .randomness import derive_seed, seeded
 from .schedules import make_schedule
 
@@ -48,7 +49,7 @@ class Stage:
     processes: Processes = field(default_factory=Processes)
     history: list[dict[str, Any]] = field(default_factory=list)  # of earlier stages
     callbacks: Any = None
-    title: str | None = None  # of the progress bar; None for no bar
+    progress: Progress = SILENT
 
 
 class Trainer(NeuralNet):
@@ -130,8 +131,7 @@ class Trainer(NeuralNet):
         self.started_, self.spent_ = time.monotonic(), 0.0
         self.set_up_seconds_ = self.started_ - self.called_
         self._resume(X)
-        hidden = stage.title is None or stage.processes.rank > 0
-        with tqdm(desc=stage.title, total=self.n_steps_, initial=self.step_, disable=hidden) as bar:
+        with stage.progress.bar(stage.name, self.n_steps_, self.step_) as bar:
             while self.step_ < self.n_steps_ and not self.stopped_:
                 self.notify("on_epoch_begin", dataset_train=X, dataset_valid=None)
                 seed = derive_seed(stage.seed, len(self.history))
@@ -210,7 +210,7 @@ class Trainer(NeuralNet):
             self.history.record("train_loss" if name == "loss" else name, mean)
         self.history.record("lr", rate)
         self.history.record("dur", time.monotonic() - began)
-        bar.set_postfix(epoch=len(self.history), loss=f"{means[0]:.4g}")
+        bar.set_postfix(epoch=len(self.history), loss=f"{means[0]:.4g}", refresh=False)
         if not all(map(math.isfinite, means)) or not _all_finite(self.module_.parameters()):
             raise ValueError(
                 f"The loss or the weights became NaN or infinite in epoch {len(self.history)}. "
@@ -280,7 +280,7 @@ class Trainer(NeuralNet):
             restore_best(callbacks, list(self.history), state.get("best", {}))
             if "scaler" in state:
                 self.scaler_.load_state_dict(state["scaler"])
-            self.step_, self.n_steps_ = state["step"], state.get("n_steps", self.n_steps_)
+            self.step_, self.n_steps_ = state["step"], state["n_steps"] or self.n_steps_
             self.started_ -= state["seconds"]
 
     def _load_optimizer(self, state: dict[int, Any]) -> None:

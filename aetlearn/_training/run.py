@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from .checkpoints import Checkpoints
 from .inference import chunk_size, outputs_of
 from .loop import Stage, Trainer, plain_history
 from .processes import Processes
+from .progress import SILENT, Progress
 from .randomness import derive_seed
 
 # Of max_time, for what follows the training, such as labelling the rows. That can ask for more,
@@ -36,7 +38,7 @@ class TrainingRun:
     one_pass: bool
     max_time: float | None = None
     callbacks: Sequence[Any] | None = None
-    title: str | None = None  # of the progress bars; None for none
+    progress: Progress = SILENT
     seed: int = 0
     checkpoints: Checkpoints | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -44,9 +46,13 @@ class TrainingRun:
     started: float = field(default_factory=lambda: time.monotonic())
     kept_back: float = 0.0  # the seconds that the work after the training is expected to take
 
-    @property
-    def resumes_format1(self) -> bool:
-        return self.checkpoints is not None and self.checkpoints.from_format1
+    def stored_setting(self, name: str, otherwise: Any) -> Any:
+        """A field of the config under which this fit began, if it is being resumed."""
+        return self.checkpoints.settings.get(name, otherwise) if self.checkpoints else otherwise
+
+    def within_limits(self) -> AbstractContextManager[None]:
+        """Build networks in this, since their sizes may come from a checkpoint."""
+        return self.checkpoints.within_limits() if self.checkpoints else nullcontext()
 
     def batches(self, source: Source, config: Config, **companions: Any) -> Batches:
         assert config.batch_size is not None
@@ -85,7 +91,7 @@ class TrainingRun:
             processes=self.processes,
             history=[{**row, "batches": []} for row in self.history],
             callbacks=self.callbacks and list(self.callbacks),
-            title=self.title and f"{self.title} {name}",
+            progress=self.progress if self.processes.rank == 0 else SILENT,
         )
         trainer = Trainer(objective, stage).fit(batches)
         self.history = plain_history(trainer.history)

@@ -344,7 +344,7 @@ def test_a_file_keeps_its_commit_when_the_branch_moves(empty_cache, photos, monk
 
 def test_a_later_format_is_refused(dino, photos, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pretrained, "_STATE_VERSION", 99)
+        patch.setattr("aetlearn._storage.models.FORMAT_VERSION", 99)
         stored = pickle.dumps(PretrainedFeaturizer(dino).fit(photos))
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         pickle.loads(stored)

@@ -122,6 +122,7 @@ def test_public_names_keep_their_parameters_and_positions(path):
         assert all(p.default is not p.empty or "VAR" in p.kind.name for p in added), dotted
 
 
+@pytest.mark.skipif("dev" in aetlearn.__version__, reason="the format may change until its release")
 def test_the_current_format_has_a_stored_model_of_each_estimator():
     assert FORMATS[-1].name == f"format{models.FORMAT_VERSION}"
     estimators, current = tiny_estimators(), {path.name for path in FORMATS[-1].iterdir()}

@@ -124,6 +124,39 @@ def test_damaged_file_is_named(data, path, damage):
         aetlearn.load(path)
 
 
+def test_no_flipped_bit_in_a_joblib_file_changes_the_model(data, tmp_path):
+    X, path = data[0].reshape(40, 64)[:, 18:22], tmp_path / "model.joblib"
+    model = DisCoderClusterer(3, encoder="linear", max_epochs=2, random_state=0).fit(X)
+    joblib.dump(model, path)
+    whole, expected = path.read_bytes(), joblib.hash(joblib.load(path))
+    refused, rng = 0, np.random.default_rng(0)
+    for place in rng.integers(len(whole), size=300):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << rng.integers(8)
+        path.write_bytes(damaged)
+        try:
+            opened = joblib.load(path)
+        except Exception:  # pickle has many ways to fail
+            refused += 1
+        else:  # the bit was in padding, or in a note of pickle's own that nothing reads
+            assert joblib.hash(opened) == expected
+    assert refused > 200
+
+
+def test_a_changed_weight_in_a_pickle_is_named_as_damage(data):
+    model = quick_aet(max_epochs=0).fit(data[0])
+    weight = model.objective_.state_dict().popitem()[1].numpy().tobytes()
+    damaged = pickle.dumps(model).replace(weight, bytes([weight[0] ^ 1]) + weight[1:])
+    with pytest.raises(ValueError, match="AETFeaturizer was stored in a file that is damaged"):
+        pickle.loads(damaged)
+
+
+def test_what_others_attach_to_a_model_is_not_taken_for_damage(data):
+    bundle = {"name": "first", "model": quick_aet(max_epochs=0).fit(data[0])}
+    bundle["model"].bundle = bundle
+    assert pickle.loads(pickle.dumps(bundle))["model"].bundle["name"] == "first"
+
+
 def test_later_format_is_refused(data, path, monkeypatch):
     with pytest.raises(NotFittedError):
         quick_aet().save(path)

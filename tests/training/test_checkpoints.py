@@ -17,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from skorch.callbacks import EarlyStopping
 
 import aetlearn
-from aetlearn import DisCoderClassifier, DisCoderClusterer
+from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
 from aetlearn._modalities.images import Images
+from aetlearn._storage import files
 from aetlearn._storage.fingerprint import fingerprint
 from aetlearn.transforms import ImageView, VectorNoise
 
@@ -229,7 +230,7 @@ def test_the_key_follows_the_users_code_wherever_it_keeps_a_setting(code):
         scope |= {"np": np, "pd": pd, "VectorNoise": VectorNoise, "StandardScaler": StandardScaler}
         scope["config"] = types.ModuleType("config")
         exec(code.format(noise), scope)
-        return fingerprint(scope["view"], thorough=True)
+        return fingerprint(scope["view"])
 
     assert key(0.1) == key(0.1) != key(3.0)
 
@@ -251,3 +252,25 @@ def test_the_folder_is_expanded_and_tried_before_training(data, tmp_path, monkey
     with pytest.raises(OSError, match=written.name):
         quick_aet(checkpoint_dir=written / "below", callbacks=[counter]).fit(data[0])
     assert counter.count == 0
+
+
+CLAIMS = [
+    (quick_aet(), {"width": 10**5}),
+    (quick_aet(), {"zoom": 1000}),
+    (DisCoderClassifier(max_epochs=2), {"width": 10**5}),
+    (DisCoderClusterer(3, max_epochs=2), {"n_clusters": 10**8}),
+    (DisCoderClusterer(3, max_epochs=2), {"n_init": 10**8}),
+    (DisCoderFeaturizer(max_epochs=2), {"n_components": 10**8}),
+]
+
+
+@pytest.mark.parametrize(("estimator", "claims"), CLAIMS, ids=[str(c) for _, c in CLAIMS])
+def test_a_checkpoint_that_claims_huge_layers_is_refused(estimator, claims, data, tmp_path):
+    model = clone(estimator).set_params(checkpoint_dir=tmp_path).fit(*data)
+    for path in tmp_path.iterdir():
+        content, tensors = files.read(path)
+        config = dict(content["state"]["dict"])["config"]
+        config["dict"] = list((dict(config["dict"]) | claims).items())
+        files.write(path, content, tensors)
+    with pytest.raises(ValueError, match=r"\.safetensors is refused: its header claims"):
+        model.fit(*data)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._config import Defaults, Task
-from .._data.source import InputSpec, Source, spread_rows
-from ..transforms import ImageView, VectorNoise, WordSample
+from ..._config import Defaults, Task
+from ..._data.source import InputSpec, Source, spread_rows
+from ...transforms import ImageView, VectorNoise, WordSample
 
 
 def format1_defaults(
@@ -81,7 +81,6 @@ def _for_vectors(task: Task, source: Source, encoder: Any) -> Defaults:
         weight_decay=decay if flat and (task, name) == ("clusters", "linear") else 0.05,
         target_view="augmented" if flat else "clean",
         n_neighbors=0 if flat else 10,
-        descriptor="scaled",
     )
 
 

@@ -1,18 +1,18 @@
-"""Reading the models, pickles and checkpoints of format 1, which release 0.1 wrote.
-
-Nothing here follows today's code: it describes files that exist.
-"""
+"""From format 1, which release 0.1 wrote, to format 2."""
 
 import re
 from typing import Any
 
-from .fingerprint import fingerprint
+from ..._data.source import InputSpec
+from . import format2
+from .format1_defaults import format1_defaults
+from .keys import Fit, Format1Fingerprinter, without_defaults
 
 # Pickles of ``to_torch()`` name the left module.
 MOVED_MODULES = {"aetlearn._estimators.exported": "aetlearn._networks.exported"}
 
-# The defaults of 0.1 that have changed since, and what they are today.
-_CHANGED_DEFAULTS = {"cluster_prior": ("uniform", "auto")}
+# The defaults of 0.1 that have changed since.
+_OLD_DEFAULTS = {"cluster_prior": "uniform"}
 # What 0.1 added to a blueprint beside the parameters, and the config's field for each.
 _SETTINGS = {
     "seed": "random_state",
@@ -26,6 +26,7 @@ _SETTINGS = {
     "n_neighbors": "n_neighbors",
     "zoom": "zoom",
 }
+_DESCRIPTORS = {"images": "hog", "documents": "lsa", "vectors": "scaled"}
 _RESULTS = ("class_counts", "top_columns", "embedding_stream", "optimizer_key")
 
 
@@ -66,21 +67,27 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
         "spec": spec,
         "config": config,
         "fitted_params": params,
-        "weights": upgrade_weights(state["weights"]),
+        "weights": _upgrade_weights(state["weights"]),
         "optimizer": state["optimizer"],
     }
 
 
-def upgrade_weights(weights: dict[str, Any]) -> dict[str, Any]:
+def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
+    """It held no config, so the fit resolves one from the defaults of 0.1."""
+    return state | {
+        "module": _upgrade_weights(state["module"]),
+        "n_steps": None,
+        "config": {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False},
+        "defaults": format1_defaults,
+    }
+
+
+def checkpoint_key(fit: Fit) -> str:
+    params = without_defaults(fit.params, _OLD_DEFAULTS | format2.OLD_DEFAULTS)
+    start = fit.estimator_class, params, *fit.start
+    return Format1Fingerprinter().digest((start, fit.device.type, fit.source.chunks(), fit.y))
+
+
+def _upgrade_weights(weights: dict[str, Any]) -> dict[str, Any]:
     """An augmentation that is a module was stored as "view"."""
     return {re.sub(r"^(views\.)?view\.", r"\1augmentation.", k): v for k, v in weights.items()}
-
-
-def checkpoint_key(cls: type, params: dict[str, Any], start: tuple[Any, ...], *data: Any) -> str:
-    """The name that 0.1 gave to a fit. ``params`` are those that differ from today's defaults."""
-    params = {
-        name: value
-        for name, value in params.items()
-        if not (isinstance(value, str) and value in _CHANGED_DEFAULTS.get(name, ()))
-    }
-    return fingerprint(((cls, params, *start), *data))

@@ -1,0 +1,62 @@
+"""From format 2, which release 0.2 wrote, to format 3.
+
+That release also wrote the models of 0.1 that it had opened, without what they lacked.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
+from sklearn.metrics.pairwise import cosine_distances
+
+from ..._data.source import InputSpec
+from ..fingerprint import fingerprint
+from .keys import Fit, Format1Fingerprinter, Format2Fingerprinter, without_defaults
+
+MOVED_MODULES: dict[str, str] = {}
+# The defaults of 0.2 that have changed since, among the parameters that a key holds.
+OLD_DEFAULTS: dict[str, Any] = {}
+
+
+def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
+    state = state | {"checksums": {}}
+    if "weights" not in state:  # not fitted, or a PretrainedFeaturizer
+        return state
+    attributes, optimizer = dict(state["attributes"]), state["params"].get("optimizer")
+    if attributes["_optimizer_key"] == Format1Fingerprinter().digest(optimizer):
+        attributes["_optimizer_key"] = fingerprint(optimizer)
+    if "_class_counts" in attributes:  # a classifier, of which 0.1 recorded only the last call
+        attributes.setdefault("_had_whole_fit", not attributes["_optimizer_key"])
+    if "n_clusters_" in attributes:
+        attributes = _upgrade_clusterer(state, attributes)
+    return state | {"attributes": attributes}
+
+
+def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
+    return state
+
+
+def checkpoint_key(fit: Fit) -> str:
+    params = without_defaults(fit.params, OLD_DEFAULTS)
+    params.pop("device", None)
+    described = fit.estimator_class, params, fit.start, fit.source.chunks(), fit.y
+    return Format2Fingerprinter().digest(described)
+
+
+def _upgrade_clusterer(state: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
+    if "children_" not in attributes:
+        attributes |= _tree_of_weights(state)
+    return attributes | {"_typicality": attributes["_typicality"] or {}}
+
+
+def _tree_of_weights(state: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Clusters are near if the head weighs its inputs alike."""
+    weights = state["weights"]["encoder.head.weight"].numpy()
+    if state["spec"]["kind"] == "documents" and state["config"]["encoder"] == "linear":
+        weights = weights.T  # it has a row for each word
+    merges = np.empty((0, 4))
+    if len(weights) > 1:
+        distances = cosine_distances(weights - weights.mean(0))
+        merges = linkage(squareform(distances, checks=False), "average")
+    return {"children_": merges[:, :2].astype(np.intp), "distances_": merges[:, 2]}

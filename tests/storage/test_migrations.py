@@ -1,0 +1,62 @@
+"""What the stored files of test_released.py do not show."""
+
+import functools
+import pickle
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from saved_models.make import inputs
+from sklearn.frozen import FrozenEstimator
+
+import aetlearn
+from aetlearn._fitting.labelling import tree_of_weights
+from aetlearn._storage.migrations.keys import Format1Fingerprinter, Format2Fingerprinter
+
+FORMAT1 = Path(__file__).parents[1] / "saved_models/format1"
+SCRIPT = """
+SETTINGS, FACTOR = {"noise": 0.5}, 2
+def view(images):
+    return FACTOR * images + SETTINGS["noise"]
+class Scaled(torch.nn.Identity):
+    factor = 2
+    def forward(self, images):
+        return self.factor * images
+"""
+exec(SCRIPT, script := {"__name__": "script", "torch": torch})
+bytecode = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="digests of 3.11's bytecode")
+
+
+# A parameter's value, and how its digest began in 0.1 and in 0.2.
+@pytest.mark.parametrize(
+    ("value", "digests"),
+    [
+        (FrozenEstimator(aetlearn.AETFeaturizer(max_epochs=3)), ["0080d494", "0080d494"]),
+        (functools.partial(torch.optim.SGD, momentum=0.5), ["7f1fdb41", "7f1fdb41"]),
+        (
+            torch.nn.Sequential(torch.nn.BatchNorm2d(1).requires_grad_(False)).eval(),
+            ["63a1684c", "7165939c"],
+        ),
+        pytest.param(script["view"], ["2164b874", "4c26fea6"], marks=bytecode),
+        pytest.param(script["Scaled"](), ["9985d9d4", "a8ee9d13"], marks=bytecode),
+    ],
+    ids=["a featurizer", "an optimizer", "frozen layers", "own function", "own module"],
+)
+def test_checkpoints_are_looked_for_under_the_names_that_each_release_gave(value, digests):
+    found = [cls().digest(value)[:8] for cls in (Format1Fingerprinter, Format2Fingerprinter)]
+    assert found == digests
+
+
+@pytest.mark.parametrize("name", ["clusterer", "clusterer-documents", "clusterer-vectors"])
+def test_a_clusterer_of_format_1_gets_a_tree_and_scores(name):
+    model, X = joblib.load(FORMAT1 / f"{name}.joblib"), inputs(name)[0]
+    children, distances = tree_of_weights(model.encoder_.head)
+    assert np.array_equal(model.children_, children)
+    assert_allclose(model.distances_, distances, atol=1e-5)
+    second, first = np.sort(model.transform(X))[:, -2:].T
+    for opened in (model, pickle.loads(pickle.dumps(model))):
+        assert_allclose(opened.score_samples(X), first - second, atol=1e-5)
