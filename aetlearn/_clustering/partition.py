@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .names import is_given
 from .prior import match_by_size, shrunken_shares
 from .tree import Tree
 
@@ -56,10 +57,14 @@ def with_prior_of_sizes(partition: Partition, shrink: bool) -> Partition:
 
 
 def merged(partition: Partition, groups: np.ndarray) -> Partition:
-    """``groups`` has each cluster's new number. A group is named as its largest named member."""
-    names: list[str | None] = [None] * int(groups.max() + 1)
-    for cluster in np.argsort(-partition.sizes, kind="stable"):
-        names[groups[cluster]] = names[groups[cluster]] or partition.names[cluster]
+    """``groups`` has each cluster's new number.
+
+    A group is named as the largest of its members that a person has named, or else as its first.
+    """
+    names = [partition.names[first] for first in np.unique(groups, return_index=True)[1]]
+    for cluster in np.argsort(-partition.sizes, kind="stable")[::-1]:
+        if is_given(partition.names[cluster]):
+            names[groups[cluster]] = partition.names[cluster]
     return replace(
         partition,
         labels=groups[partition.labels],

@@ -80,8 +80,11 @@ class Tree(NamedTuple):
 
 
 def groups_from_lists(lists: Any, n_leaves: int) -> np.ndarray:
-    """The group of each leaf, when those of each list are joined and the others stay alone."""
-    groups, named = np.arange(n_leaves), set()
+    """The group of each leaf, when those of each list are joined and the others stay alone.
+
+    Lists that share a leaf make one group.
+    """
+    groups = np.arange(n_leaves)
     for members in lists:
         if np.ndim(members) != 1:
             raise TypeError(
@@ -89,10 +92,8 @@ def groups_from_lists(lists: Any, n_leaves: int) -> np.ndarray:
             )
         for member in members:
             check_number("Each cluster to merge", member, 0, n_leaves - 1, integer=True)
-            if member in named:
-                raise ValueError(f"Cluster {member} is named twice in {lists!r}.")
-            named.add(member)
-            groups[member] = min(members)
+        joined = np.isin(groups, groups[list(members)])
+        groups[joined] = joined.argmax()
     return in_order_of_appearance(groups)
 
 

@@ -2,8 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from .._checks import check_choice, check_interval, check_number
+from .._clustering.names import renamed, with_default_names
 from .._clustering.partition import partition_of_all_rows
 from .._clustering.top_words import N_TOP_WORDS
 from .._clustering.tree import Tree, groups_from_lists
@@ -75,6 +76,9 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         The number of clusters, as given or found.
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row of the last fit.
+    cluster_names_ : ndarray of str, of shape (``n_clusters_``,)
+        "Cluster 0" and so on until :meth:`rename`. ``cluster_names_[labels]`` names rows. A name
+        stays with its rows, also where :meth:`merge` changes their number.
     cluster_sizes_ : ndarray of shape (``n_clusters_``,)
         How many of those rows each cluster has.
     cluster_prior_ : ndarray of shape (``n_clusters_``,)
@@ -141,6 +145,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         assert partition.tree is not None
         self._keep_objective(clusters.objective)
         self.n_clusters_, self.labels_ = partition.n_clusters, partition.labels
+        self.cluster_names_ = np.array(with_default_names(partition.names), dtype=object)
         self.cluster_sizes_ = np.bincount(partition.labels, minlength=partition.n_clusters)
         self.cluster_prior_ = partition.prior
         self.children_, self.distances_ = partition.tree
@@ -151,6 +156,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         """The fitted attributes as the value that the stages take."""
         tree = Tree(self.children_, self.distances_)
         partition = partition_of_all_rows(self.labels_, self.cluster_prior_, tree)
+        partition = replace(partition, names=tuple(self.cluster_names_))
         description = Description(self._typicality, self._top_columns)
         return FittedClusters(
             self.config_, self.objective_, partition, description, self._had_whole_fit
@@ -255,17 +261,37 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         score = typicality_scorer(self._typicality, self._device())
         return self._outputs(X, lambda rows: score(features(rows)))
 
+    def rename(self, names: Mapping[int, str]) -> Self:
+        """Make a clusterer whose clusters have these names. This estimator is not changed.
+
+        Parameters
+        ----------
+        names : dict of int to str
+            A name for each of some clusters' numbers. The other clusters keep theirs.
+
+        Returns
+        -------
+        renamed : DisCoderClusterer
+            Fitted, with the names in ``cluster_names_``.
+        """
+        check_is_fitted(self)
+        names_after = np.array(renamed(self.cluster_names_.tolist(), names), dtype=object)
+        result = copy.deepcopy(self)
+        result.cluster_names_ = names_after
+        return result
+
     def merge(self, n_clusters: int | Sequence[Sequence[int]]) -> Self:
         """Make a clusterer with fewer clusters, without any training.
 
         Each row stays with its cluster, and the new clusters are numbered in the order of their
-        lowest old ones. This estimator is not changed.
+        lowest old ones. Names stay with their rows: a merged cluster takes that of its largest
+        renamed part, or else that of its first. This estimator is not changed.
 
         Parameters
         ----------
         n_clusters : int or list of lists of int
-            The number at which to cut the tree, or lists of clusters to join. Clusters that
-            no list names stay as they are.
+            The number at which to cut the tree, or lists of clusters to join. Lists that share a
+            cluster make one, and clusters that are in no list stay as they are.
 
         Returns
         -------

@@ -143,7 +143,6 @@ def test_named_clusters_are_joined_and_the_others_stay(fine):
         (0, "at least 1"),
         (31, "at most 30"),
         ([[0, 30]], "at most 29"),
-        ([[0, 1], [1, 2]], "twice"),
         ([0, 1], "lists of"),
         ("all", "an integer"),
     ],

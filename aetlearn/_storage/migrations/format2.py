@@ -47,6 +47,8 @@ def checkpoint_key(fit: Fit) -> str:
 def _upgrade_clusterer(state: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     if "children_" not in attributes:
         attributes |= _tree_of_weights(state)
+    names = [f"Cluster {number}" for number in range(attributes["n_clusters_"])]
+    attributes["cluster_names_"] = np.array(names, dtype=object)
     return attributes | {"_typicality": attributes["_typicality"] or {}}
 
 
