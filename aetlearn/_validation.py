@@ -93,13 +93,13 @@ def take_for_fit(
         )
     if not names_a_model(estimator.encoder):
         return _take(estimator, X, estimator.image_size, auto_sides(estimator.encoder, device))
-    size, revision = given_size(estimator.image_size), find_image_model(estimator.encoder, device)
+    size, snapshot = given_size(estimator.image_size), find_image_model(estimator.encoder, device)
     images, spec = _take(estimator, X, "auto", auto_sides("auto", device))
     view = resolve_view(estimator.view, default_augmentation(spec.shape[0]), Images(spec))
     view = None if estimator.max_epochs == 0 else view
     progress = Progress.of(type(estimator).__name__, estimator.verbose)
     model = AdaptedModel.fit(
-        estimator.encoder, revision, size, images, spec, view, device, progress
+        estimator.encoder, snapshot, size, images, spec, view, device, progress
     )
     spec = replace(spec, pretrained=model.record, embedded=embed)
     return (EmbeddedSource(images, model) if embed else images), spec

@@ -1,9 +1,11 @@
 """Small pretrained models with random weights, written as their publishers write them."""
 
+import json
 import tempfile
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 import transformers
 from PIL import Image
 from sentence_transformers import SentenceTransformer
@@ -66,11 +68,82 @@ def write_clip_vision(folder):
     return processor, lambda pixels: model(pixels).image_embeds
 
 
+def write_dinov3(folder):
+    """Its processor needs torchvision, so its settings and steps are written out."""
+    config = transformers.DINOv3ViTConfig(**VISION, num_register_tokens=2)
+    model = write_model(folder, transformers.DINOv3ViTModel, config, config)
+    mean, std = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+    settings = {"image_processor_type": "DINOv3ViTImageProcessorFast", "resample": 2, **SQUASHED}
+    settings |= {"image_mean": mean, "image_std": std, "do_center_crop": None, "crop_size": None}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+
+    def processor(pictures, return_tensors):
+        pixels = [torch.tensor(np.array(each)).permute(2, 0, 1)[None] / 255 for each in pictures]
+        small = torch.cat([F.interpolate(p, 16, mode="bilinear", antialias=True) for p in pixels])
+        centre, spread = (torch.tensor(values)[:, None, None] for values in (mean, std))
+        return {"pixel_values": (small - centre) / spread}
+
+    return processor, lambda pixels: model(pixels).pooler_output
+
+
+def write_tower_classifier(folder, name, settings):
+    """Its vectors are what its head reads."""
+    towers = {"text_config": {**LAYERS, "vocab_size": 8}, "vision_config": VISION}
+    config = getattr(transformers, f"{name}Config")(**towers)
+    processor = getattr(transformers, f"{name}ImageProcessorPil")(**settings)
+    model_class = getattr(transformers, f"{name}ForImageClassification")
+    model = write_model(folder, model_class, config, processor)
+    model.classifier = torch.nn.Identity()
+    return processor, lambda pixels: model(pixels).logits
+
+
+def write_siglip_classifier(folder):
+    return write_tower_classifier(folder, "Siglip", SQUASHED)
+
+
+def write_clip_classifier(folder):
+    return write_tower_classifier(folder, "CLIP", CROPPED)
+
+
+def write_sentence_clip(folder):
+    """Laid out as sentence-transformers/clip-ViT-B-32."""
+    result = write_clip(folder / "0_CLIPModel")
+    tokens = ["<|startoftext|>", "a", "b", "a</w>", "b</w>", "<|endoftext|>"]
+    tokenizer = transformers.CLIPTokenizer({t: i for i, t in enumerate(tokens)}, [])
+    tokenizer.save_pretrained(folder / "0_CLIPModel")
+    kind = "sentence_transformers.models.CLIPModel"
+    module = {"idx": 0, "name": "0", "path": "0_CLIPModel", "type": kind}
+    (folder / "modules.json").write_text(json.dumps([module]))
+    return result
+
+
+def word_tokenizer():
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    return transformers.BertTokenizer({t: i for i, t in enumerate(tokens)})
+
+
+def write_phobert(folder):
+    """A slow tokenizer with a file of its own kind and no limit, and room for ten tokens."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vocab.txt").write_text("a 1\nb 1\nab 1\n")
+    (folder / "bpe.codes").write_text("a b</w> 1\n")
+    tokenizer = transformers.PhobertTokenizer(str(folder / "vocab.txt"), str(folder / "bpe.codes"))
+    config = transformers.RobertaConfig(vocab_size=9, max_position_embeddings=14, **LAYERS)
+    write_model(folder, transformers.RobertaForMaskedLM, config, tokenizer)
+
+
+def write_t5(folder):
+    """Neither it nor its tokenizer has a limit."""
+    config = transformers.T5Config(
+        vocab_size=12, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2
+    )
+    write_model(folder, transformers.T5EncoderModel, config, word_tokenizer())
+
+
 def write_sentence_model(folder):
     """It reads ten words."""
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
-    tokenizer = transformers.BertTokenizer({t: i for i, t in enumerate(tokens)})
-    config = transformers.BertConfig(vocab_size=len(tokens), max_position_embeddings=12, **LAYERS)
+    tokenizer = word_tokenizer()
+    config = transformers.BertConfig(vocab_size=12, max_position_embeddings=12, **LAYERS)
     with tempfile.TemporaryDirectory() as plain:
         write_model(plain, transformers.BertModel, config, tokenizer)
         SentenceTransformer(plain, device="cpu").save(str(folder), create_model_card=False)

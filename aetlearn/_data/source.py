@@ -23,6 +23,7 @@ class Pretrained(TypedDict):
 
     model: str
     revision: str
+    original: str  # what a folder with a copy of its files is compared with
     size: tuple[int, int]
     channels: int
     value_range: tuple[float, float]  # black and white

@@ -1,8 +1,8 @@
 """A column of strings."""
 
 import os
-import warnings
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from PIL import Image
 
 from .frames import is_missing, objects_in
+
+_ROWS_TO_TELL_BY = 20
 
 
 def take_texts(X: Any) -> list[str]:
@@ -39,26 +41,30 @@ def take_texts(X: Any) -> list[str]:
     return texts
 
 
-def warn_if_image_paths(texts: list[str]) -> None:
-    # os.path.isfile, unlike Path.is_file, answers for a string too long to be a name.
-    if os.path.isfile(texts[0]) and _has_image_suffix(texts[0]):  # noqa: PTH113
-        warnings.warn(
-            f"X names image files such as {texts[0]}, but a sentence model embeds the names and "
-            "not the pictures. Use an image model.",
-            stacklevel=2,
+def refuse_image_paths(texts: list[str]) -> None:
+    if all(_has_image_suffix(text) and os.path.isfile(text) for text in texts[:_ROWS_TO_TELL_BY]):  # noqa: PTH113
+        raise ValueError(
+            f"X names image files such as {texts[0]}, but a sentence model would embed the names "
+            "and not the pictures. Use an image model."
         )
+
+
+def holds_texts(X: Any) -> bool:
+    """Whether X starts with strings that mostly name no picture."""
+    items = objects_in(X)
+    first = (items[row] for row in range(min(len(items), _ROWS_TO_TELL_BY)))
+    strings = list(takewhile(lambda item: isinstance(item, str) or is_missing(item), first))
+    # os.path.exists, unlike Path.exists, answers for a string too long to be a name.
+    names = [_has_image_suffix(s) or os.path.exists(s) for s in strings if isinstance(s, str)]  # noqa: PTH110
+    return sum(names) < len(names) / 2
 
 
 def refuse_texts(X: Any, image_model: str) -> None:
     """Name the mistake, where reading texts as paths would list each as a missing file."""
-    items = objects_in(X)
-    if len(items) and all(
-        isinstance(item, str) and not _has_image_suffix(item) and not os.path.exists(item)  # noqa: PTH110
-        for item in items
-    ):
+    if holds_texts(X):
         raise ValueError(
             f"{image_model} is an image model, but X holds strings that name no image file, such "
-            f"as {str(items[0])[:80]!r}. For text, use a sentence model."
+            f"as {objects_in(X)[0]!r:.80}. For text, use a sentence model."
         )
 
 

@@ -11,13 +11,14 @@ import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from .._checks import check_choice, check_number
 from .._data.framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
 from .._data.intake import Intake
 from .._data.source import InputSpec, Source
-from .._data.texts import refuse_texts, take_texts, warn_if_image_paths
-from .._networks.image_models import ImageModel
+from .._data.texts import holds_texts, refuse_image_paths, refuse_texts, take_texts
+from .._networks.image_models import ImageModel, as_modules
 from .._networks.loading import load_pretrained
 from .._networks.sentence_models import SentenceModel
 from .._storage import hub, migrations, models
@@ -32,6 +33,12 @@ from .._training.embedding import (
 from .._training.progress import Progress, check_verbose
 from .._validation import check_column_names
 
+_STORED_PRIVATE_ATTRIBUTES = (
+    "_n_features_out",
+    "_original",
+    "_reads_whole_texts",
+    "_sklearn_output_config",
+)
 # Images keep their size for the fit's statistics up to this side. Larger ones would only be slower.
 _STATISTICS_SIDES = (1, 256)
 
@@ -51,8 +58,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     revision : str or None, default=None
         A branch, tag or commit on the hub. None takes the newest at the time of the fit.
     prefix : str, default="auto"
-        For a sentence model, what is put before every text. "auto" is the model's default
-        prompt, ``"query: "`` for the E5 models, and otherwise nothing.
+        For a sentence model, what is put before every text. "auto" is the prompt that its
+        publisher asks for in clustering, if any.
     value_range : "auto" or (float, float), default="auto"
         For an image model, the values of black and of white. "auto" learns them at fit: 0..1 or
         0..255 where the data looks so, and otherwise its least and greatest value.
@@ -97,6 +104,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     revision_: str
     _n_features_out: int
     _spec: InputSpec | None
+    _original: str  # what a folder with a copy of the model is compared with
+    _reads_whole_texts: bool
     _loaded: dict[tuple[Any, torch.device], ImageModel | SentenceModel]
 
     def __init__(
@@ -140,7 +149,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self._check_params()
         device = resolve_device(self.device)
         snapshot = hub.locate(self.model, self.revision)
-        model = _load(snapshot, os.fspath(self.model), device)
+        model = _load(snapshot, os.fspath(self.model), device, not holds_texts(X))
 
         # On a copy, so that a failure leaves the last fit whole.
         fitted = object.__new__(type(self))
@@ -149,7 +158,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             fitted._fit_images(X, model)
         else:
             fitted._fit_texts(X, model)
-        fitted.revision_ = snapshot.revision
+        fitted.revision_, fitted._original = snapshot.revision, hub.digest_of(snapshot)
+        fitted._reads_whole_texts = True
         fitted._n_features_out = model.n_features
         fitted._loaded = {(self.model, device): model}
         self.__dict__ = fitted.__dict__
@@ -180,9 +190,24 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         else:
             rows = take_texts(X)
             size = self._batch_size(TEXTS_PER_BATCH[device.type])
-            batches = embed_texts(model, rows, self.prefix_, size, device)
+            batches = embed_texts(model, rows, self.prefix_, size, device, self._reads_whole_texts)
         progress = Progress.of(type(self).__name__, self.verbose)
         return collect(batches, (len(rows), model.n_features), device, progress)
+
+    def to_torch(self) -> nn.Module:
+        """Return a copy of an image model as a plain module that ``torch.export`` accepts.
+
+        Returns
+        -------
+        module : torch.nn.Module
+            On the CPU, in evaluation mode. It takes float32 images of any size in the input's
+            units, as ``(n, channels, height, width)``, and returns what ``transform`` does.
+        """
+        check_is_fitted(self)
+        model = self._model_on(prediction_device(self.device))
+        if not isinstance(model, ImageModel):
+            raise TypeError(f"to_torch is for image models, and {self.model} reads texts.")
+        return nn.Sequential(*as_modules(model, self.value_range_)).cpu().eval()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, for :func:`aetlearn.load`.
@@ -219,7 +244,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_verbose(self.verbose)
 
     def _fit_texts(self, X: Any, model: SentenceModel) -> None:
-        warn_if_image_paths(take_texts(X))
+        refuse_image_paths(take_texts(X))
         automatic = model.default_prefix(os.fspath(self.model))
         self.prefix_ = automatic if _is_auto(self.prefix) else self.prefix
         self._spec = None
@@ -256,8 +281,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """The fitted revision, which an estimator from a file loads when it is first used."""
         key = self.model, device
         if (model := self._loaded.get(key)) is None:
-            snapshot = hub.locate_again(self.model, self.revision_)
-            model = _load(snapshot, os.fspath(self.model), device)
+            snapshot = hub.locate_again(self.model, self.revision_, self._original)
+            model = _load(snapshot, os.fspath(self.model), device, self._spec is not None)
             self._loaded.clear()
             self._loaded[key] = model
         return model
@@ -301,7 +326,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         state["attributes"] = {
             name: value
             for name, value in state["attributes"].items()
-            if name.endswith("_") or name in ("_n_features_out", "_sklearn_output_config")
+            if name.endswith("_") or name in _STORED_PRIVATE_ATTRIBUTES
         }
         return state
 
@@ -316,8 +341,10 @@ models.register(PretrainedFeaturizer)
 
 
 @functools.lru_cache(maxsize=1)  # so that the clones of a search load their model once
-def _load(snapshot: hub.Snapshot, name: str, device: torch.device) -> ImageModel | SentenceModel:
-    model = load_pretrained(snapshot.folder, name)
+def _load(
+    snapshot: hub.Snapshot, name: str, device: torch.device, images: bool
+) -> ImageModel | SentenceModel:
+    model = load_pretrained(snapshot.folder, name, images)
     (model.backbone if isinstance(model, ImageModel) else model).to(device)
     return model
 

@@ -1,6 +1,5 @@
 """Images as a pretrained model sees them. Its weights stay frozen, and out of saved files."""
 
-import copy
 import functools
 import os
 from dataclasses import replace
@@ -16,8 +15,8 @@ from .._data.dense import stored
 from .._data.framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
 from .._data.source import InputSpec, Pretrained, Source, spread_rows
 from .._networks import catalog
-from .._networks.adapters import Frame, ViewWhitening
-from .._networks.image_models import ImageModel, at_size
+from .._networks.adapters import ViewWhitening
+from .._networks.image_models import ImageModel, as_modules, at_size
 from .._networks.loading import load_pretrained
 from .._storage import hub
 from .._training.embedding import IMAGES_PER_BATCH, collect, embed_images
@@ -37,20 +36,20 @@ def names_a_model(encoder: Any) -> bool:
     return "/" in encoder or os.sep in encoder or Path(encoder).is_dir()
 
 
-def find_image_model(name: str | os.PathLike[str], device: torch.device) -> str:
-    """Load the newest version of a model, and return its revision."""
-    revision = hub.locate(name).revision
-    _load(os.fspath(name), revision, device)
-    return revision
+def find_image_model(name: str | os.PathLike[str], device: torch.device) -> hub.Snapshot:
+    """Load the newest version of a model."""
+    snapshot = hub.locate(name)
+    _load(os.fspath(name), snapshot.revision, hub.digest_of(snapshot), device)
+    return snapshot
 
 
 class AdaptedModel:
     """A frozen model, and the whitening of its vectors that was learned from a collection."""
 
     def __init__(self, record: Pretrained, device: torch.device, place: Any = None) -> None:
-        """``place`` is where a folder has moved to. Its digest must be the recorded one."""
-        moved = names_a_model(place) and hub.is_digest(record["revision"])
-        model = _load(os.fspath(place) if moved else record["model"], record["revision"], device)
+        """``place`` is where the model has moved to. It must hold the same files."""
+        name = os.fspath(place) if names_a_model(place) else record["model"]
+        model = _load(name, record["revision"], record["original"], device)
         self.model = at_size(model, record["size"])
         self.record, self.device, self.progress = record, device, SILENT
         self.known = np.empty(0, int), np.empty((0, model.n_features), np.float32)
@@ -59,7 +58,7 @@ class AdaptedModel:
     def fit(
         cls,
         name: str | os.PathLike[str],
-        revision: str,
+        snapshot: hub.Snapshot,
         size: tuple[int, int] | None,
         images: Source,
         spec: InputSpec,
@@ -68,7 +67,8 @@ class AdaptedModel:
         progress: Progress,
     ) -> "AdaptedModel":
         """Without an augmentation, the vectors stay the publisher's."""
-        model = _load(os.fspath(name), revision, device)
+        original = hub.digest_of(snapshot)
+        model = _load(os.fspath(name), snapshot.revision, original, device)
         if spec.kind != "images":
             raise ValueError(
                 f"encoder={os.fspath(name)!r} takes images, but X holds {spec.kind}. If its rows "
@@ -77,7 +77,8 @@ class AdaptedModel:
         check_channels(images, spec.shape[0], model.backbone.in_channels, os.fspath(name))
         record = Pretrained(
             model=os.fspath(name),
-            revision=revision,
+            revision=snapshot.revision,
+            original=original,
             size=size or model.framing.crop,
             channels=min(spec.shape[0], model.backbone.in_channels),
             value_range=pixel_range(images),
@@ -104,8 +105,7 @@ class AdaptedModel:
 
     def as_module(self) -> nn.Module:
         """A copy that takes a batch of images in the input's units."""
-        frame = Frame(self.model.framing, self.record["value_range"])
-        return nn.Sequential(frame, copy.deepcopy(self.model.backbone), self._whitening())
+        return nn.Sequential(*as_modules(self.model, self.record["value_range"]), self._whitening())
 
     def _check_size(self) -> None:
         try:
@@ -192,8 +192,8 @@ class EmbeddedImages(Vectors):
 
 
 @functools.lru_cache(maxsize=1)  # so that the clones of a search load their model once
-def _load(name: str, revision: str, device: torch.device) -> ImageModel:
-    model = load_pretrained(hub.locate_again(name, revision).folder, name)
+def _load(name: str, revision: str, original: str, device: torch.device) -> ImageModel:
+    model = load_pretrained(hub.locate_again(name, revision, original).folder, name, images=True)
     if not isinstance(model, ImageModel):
         raise ValueError(
             f"encoder={name!r} is a model for text. Put PretrainedFeaturizer({name!r}) "

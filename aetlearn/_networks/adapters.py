@@ -42,20 +42,30 @@ class ViewWhitening(nn.Module):
 class Frame(nn.Module):
     """A publisher's framing for a batch of tensors, which also brings its values to 0..1."""
 
+    rounds_to_even = False
+
     def __init__(self, framing: Framing, value_range: tuple[float, float]) -> None:
         super().__init__()
         self.resize, self.crop, self.value_range = framing.resize, framing.crop, value_range
         self.mode = "bilinear" if framing.resample == 2 else "bicubic"  # Pillow's numbers
+        self.rounds_to_even = framing.rounding is round
 
     def forward(self, images: Tensor) -> Tensor:
-        (black, white), size = self.value_range, images.shape[2:]
-        resized = self.resize
+        """Nothing here branches on the size, so that an exported module can take any."""
+        (black, white), (height, width) = self.value_range, images.shape[2:]
+        images, resized = (images - black) / (white - black), self.resize
         if isinstance(resized, int):
-            resized = (resized * size[0] // min(size), resized * size[1] // min(size))
-        images = F.interpolate(images, resized, mode=self.mode, antialias=True)
-        top, left = ((side - kept) // 2 for side, kept in zip(resized, self.crop, strict=True))
-        images = images[:, :, top : top + self.crop[0], left : left + self.crop[1]]
-        return ((images - black) / (white - black)).clamp(0, 1)
+            shorter = torch.sym_min(height, width)
+            resized = resized * height // shorter, resized * width // shorter
+        framed = F.interpolate(images, resized, mode=self.mode, antialias=True)
+        for axis, side, kept in zip((2, 3), resized, self.crop, strict=True):
+            margin = side - kept
+            start = (margin + margin // 2 % 2) // 2 if self.rounds_to_even else margin // 2
+            framed = framed.index_select(axis, start + torch.arange(kept, device=images.device))
+        # The filter's overshoot is cut off, as it is in bytes. Values that lie outside are not.
+        low = images.amin((1, 2, 3), keepdim=True).clamp(max=0)
+        high = images.amax((1, 2, 3), keepdim=True).clamp(min=1)
+        return framed.maximum(low).minimum(high)
 
 
 def join(pretrained: Tensor, side: Tensor, side_share: float) -> Tensor:

@@ -14,10 +14,17 @@ from torch import nn
 
 from .._data.framing import Framing
 from . import timm_resnet
+from .adapters import Frame
 from .pretrained import Pooling, PretrainedBackbone
+from .sentence_models import refuse_missing_weights
 
 # The mean difference from the publisher's pixels, in 0..1. Rounding to bytes gives 0.002.
 _PIXEL_TOLERANCE = 0.01
+# Classifiers on one tower of a model for images and texts, and what their heads read.
+_CLASSIFIERS_POOLING: dict[str, Pooling] = {
+    "CLIPForImageClassification": "patch_mean",
+    "SiglipForImageClassification": "mean",
+}
 
 
 class ImageModel(NamedTuple):
@@ -27,8 +34,6 @@ class ImageModel(NamedTuple):
 
 
 def is_image_model(folder: Path) -> bool:
-    if (folder / "modules.json").is_file():
-        return False
     has_processor = any(folder.glob("*processor_config.json"))
     return has_processor or "pretrained_cfg" in _config(folder)
 
@@ -52,6 +57,11 @@ def at_size(model: ImageModel, size: tuple[int, int]) -> ImageModel:
     if "interpolate_pos_encoding" in inspect.signature(backbone.network.forward).parameters:
         backbone.options = {"interpolate_pos_encoding": True}
     return model._replace(backbone=backbone, framing=model.framing.to_size(size))
+
+
+def as_modules(model: ImageModel, value_range: tuple[float, float]) -> tuple[nn.Module, nn.Module]:
+    """The framing and a copy of the network, for a batch of images in the input's units."""
+    return Frame(model.framing, value_range), copy.deepcopy(model.backbone)
 
 
 def _config(folder: Path) -> dict[str, Any]:
@@ -85,11 +95,9 @@ def _from_timm(folder: Path, config: dict[str, Any]) -> tuple[PretrainedBackbone
 
 
 def _from_transformers(folder: Path) -> tuple[PretrainedBackbone, Framing]:
-    from transformers import AutoImageProcessor
-
     network, untrained_pooler = _network(folder)
-    projection = None
-    if hasattr(network, "text_model") or hasattr(network, "visual_projection"):  # as in CLIP
+    projection, pooling = None, _CLASSIFIERS_POOLING.get(type(network).__name__)
+    if pooling or hasattr(network, "text_model") or hasattr(network, "visual_projection"):
         network, projection = network.vision_model, getattr(network, "visual_projection", None)
     if network.config.is_encoder_decoder or network.main_input_name != "pixel_values":
         raise ValueError(f"{type(network).__name__} is neither an image nor a sentence encoder.")
@@ -98,11 +106,11 @@ def _from_transformers(folder: Path) -> tuple[PretrainedBackbone, Framing]:
     if hasattr(network.config, "mask_ratio"):  # a masked auto-encoder would hide random patches
         network.config.mask_ratio = 0.0
 
-    processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False, backend="pil")
+    processor = _processor(folder)
     framing, channels = _framing(processor), getattr(network.config, "num_channels", 3)
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
     mean, std = (np.broadcast_to(values, channels).tolist() for values in (mean, std))
-    pooling = _pooling(network, (channels, *framing.crop))
+    pooling = pooling or _pooling(network, (channels, *framing.crop))
     backbone = PretrainedBackbone(network, mean, std, pooling, projection)
     _check_preprocessing(backbone, framing, processor)
     return backbone, framing
@@ -113,15 +121,25 @@ def _network(folder: Path) -> tuple[Any, bool]:
     import transformers
 
     saved_as = (_config(folder).get("architectures") or [""])[0]
-    # AutoModel would drop the projection of such a model.
-    class_name = saved_as if saved_as.endswith("VisionModelWithProjection") else "AutoModel"
+    # AutoModel would drop the projection of such a model, or ask for the other tower.
+    is_one_tower = (
+        saved_as.endswith("VisionModelWithProjection") or saved_as in _CLASSIFIERS_POOLING
+    )
+    class_name = saved_as if is_one_tower else "AutoModel"
     network, report = getattr(transformers, class_name).from_pretrained(
         folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
     )
-    missing = sorted(key for key in report["missing_keys"] if not key.endswith("mask_token"))
-    if needed := [key for key in missing if not key.startswith("pooler.")]:
-        raise ValueError(f"its file lacks {len(needed)} of the weights, such as {needed[0]}.")
-    return network.eval(), bool(missing)
+    refuse_missing_weights(report["missing_keys"])
+    return network.eval(), any(key.startswith("pooler.") for key in report["missing_keys"])
+
+
+def _processor(folder: Path) -> Any:
+    from transformers import AutoImageProcessor, ViTImageProcessorPil
+
+    # DINOv3's own needs torchvision, and takes the steps of ViT's from the same settings.
+    if _config(folder).get("model_type", "").startswith("dinov3"):
+        return ViTImageProcessorPil.from_pretrained(folder)
+    return AutoImageProcessor.from_pretrained(folder, trust_remote_code=False, backend="pil")
 
 
 def _framing(processor: Any) -> Framing:

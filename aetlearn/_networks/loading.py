@@ -8,21 +8,24 @@ from pathlib import Path
 import torch
 
 from .image_models import ImageModel, is_image_model, load_image_model
-from .sentence_models import SentenceModel
+from .sentence_models import SentenceModel, module_folders
 
 _lock = threading.Lock()
 
 
-def load_pretrained(folder: Path, name: str) -> ImageModel | SentenceModel:
-    """Return a new copy on the CPU, in evaluation mode. ``name`` is for messages."""
+def load_pretrained(folder: Path, name: str, images: bool) -> ImageModel | SentenceModel:
+    """Return a new copy on the CPU, in evaluation mode. ``name`` is for messages.
+
+    ``images`` chooses the side of a sentence-transformers model that reads both kinds.
+    """
     model: ImageModel | SentenceModel
     try:
         # Layers draw their first weights from the global generator before they are loaded.
-        with _lock, torch.random.fork_rng([]), torch.inference_mode(False):
-            images = is_image_model(folder)
-            # The image loader checks for missing weights itself, and expects unused ones.
-            with _quiet(warnings_too=images):
-                model = load_image_model(folder) if images else SentenceModel(folder)
+        with _lock, _quiet(), torch.random.fork_rng([]), torch.inference_mode(False):
+            first, *others = module_folders(folder)
+            may_be_images = not (folder / "modules.json").is_file() or (images and not others)
+            is_for_images = may_be_images and is_image_model(first)
+            model = load_image_model(first) if is_for_images else SentenceModel(folder)
             # Weights are mapped from their file, and would change if it were overwritten.
             network = model.backbone if isinstance(model, ImageModel) else model
             for tensor in (*network.parameters(), *network.buffers()):
@@ -38,14 +41,14 @@ def load_pretrained(folder: Path, name: str) -> ImageModel | SentenceModel:
 
 
 @contextmanager
-def _quiet(warnings_too: bool) -> Iterator[None]:
+def _quiet() -> Iterator[None]:
+    """The loaders check for missing weights themselves, and expect unused ones."""
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     if had_bars:
         logging.disable_progress_bar()
-    if warnings_too:
-        logging.set_verbosity_error()
+    logging.set_verbosity_error()
     try:
         yield
     finally:

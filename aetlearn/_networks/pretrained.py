@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-Pooling = Literal["pooler", "class_token", "mean", "inside"]
+Pooling = Literal["pooler", "class_token", "mean", "patch_mean", "inside"]
 
 
 class PretrainedBackbone(nn.Module):
@@ -52,4 +52,6 @@ class PretrainedBackbone(nn.Module):
         hidden = output.last_hidden_state
         if self.pooling == "class_token":
             return self.projection(hidden[:, 0])
+        if self.pooling == "patch_mean":
+            hidden = hidden[:, 1:]
         return self.projection(hidden.mean((2, 3) if hidden.ndim == 4 else 1))

@@ -1,16 +1,23 @@
 """A sentence-transformers model, with its tokenizer apart from its network."""
 
+import json
 import re
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Their model cards ask for "query: " in clustering and classification. Their files do not say so.
-_E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
+# Their model cards ask for these in clustering. Their files do not say so.
+_PREFIX_BY_NAME = {
+    r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?": "query: ",
+    r"nomic-embed-text-v1.*|modernbert-embed-(base|large)": "clustering: ",
+}
+# For a model that states no limit. Attention's memory grows with the square of this.
+_MOST_TOKENS = 4096
+_NO_LIMIT = 10**9
 # Fast tokenizers keep their truncation as state, which two threads must not set at once.
 _tokenizer_lock = threading.Lock()
 
@@ -33,32 +40,79 @@ class SentenceModel(nn.Module):
         )
         self.float().eval()
         # Static word embeddings have another kind of tokenizer, and neither pad nor truncate.
-        truncates = isinstance(getattr(self.model, "tokenizer", None), PreTrainedTokenizerBase)
-        self.max_tokens: int | None = self.model.max_seq_length if truncates else None
+        self.max_tokens: int | None = None
+        if isinstance(getattr(self.model, "tokenizer", None), PreTrainedTokenizerBase):
+            self.max_tokens = self.model.max_seq_length = _token_limit(self.model)
+        if (network := getattr(self.model[0], "auto_model", None)) is not None:
+            # sentence-transformers does not pass on the report of its own loading.
+            _, report = type(network).from_pretrained(
+                module_folders(folder)[0], config=network.config, output_loading_info=True
+            )
+            refuse_missing_weights(report["missing_keys"])
         with torch.no_grad():
             self.n_features: int = self(self.tokenize(["a", "a a"], "")).shape[1]
 
     def default_prefix(self, name: str) -> str:
-        declared = self.model.prompts.get(self.model.default_prompt_name)
-        return declared or ("query: " if _E5_NAME.fullmatch(Path(name).name) else "")
+        prompts = {key.lower(): prompt for key, prompt in self.model.prompts.items() if prompt}
+        # A model that marks even documents never saw a bare text. Like texts count as queries.
+        for_documents = prompts.get("document") or prompts.get("passage")
+        by_name = (
+            prefix
+            for pattern, prefix in _PREFIX_BY_NAME.items()
+            if re.fullmatch(pattern, Path(name).name, re.IGNORECASE)
+        )
+        return (
+            prompts.get("clustering")
+            or self.model.prompts.get(self.model.default_prompt_name)
+            or next(by_name, "")
+            or (prompts.get("query", for_documents) if for_documents else "")
+        )
 
-    def lengths(self, texts: list[str], prefix: str) -> np.ndarray:
-        """Count each text's tokens, up to one more than the model reads."""
-        if self.max_tokens is None:
-            return np.array([len(text) for text in texts])
+    def token_ids(self, texts: list[str]) -> list[list[int]]:
+        """All of each text's, also beyond the limit."""
         with _tokenizer_lock:
-            tokens = self.model.tokenizer(
-                [prefix + text for text in texts],
-                truncation=True,
-                max_length=self.max_tokens + 1,
-                return_attention_mask=False,
-                return_token_type_ids=False,
-            )
-        return np.array([len(ids) for ids in tokens["input_ids"]])
+            return self.model.tokenizer(texts, truncation=False, verbose=False)["input_ids"]
+
+    def known_text(self, ids: list[int]) -> str | None:
+        """What is left of a text without its unknown tokens, or None if it has none."""
+        tokenizer = self.model.tokenizer
+        if tokenizer.unk_token_id not in ids:
+            return None
+        with _tokenizer_lock:
+            return tokenizer.decode(ids, skip_special_tokens=True)
 
     def tokenize(self, texts: list[str], prefix: str) -> dict[str, Any]:
+        # A model that also takes pictures would open, or download, a text that names one.
+        inputs = [{"text": text} for text in texts] if "image" in self.model.modalities else texts
         with _tokenizer_lock:
-            return dict(self.model.preprocess(texts, prompt=prefix))
+            return dict(self.model.preprocess(inputs, prompt=prefix))
 
     def forward(self, tokens: dict[str, Any]) -> Tensor:
         return self.model(tokens)["sentence_embedding"][:, : self.model.truncate_dim]
+
+
+def module_folders(folder: Path) -> list[Path]:
+    """Where the modules of a sentence-transformers model lie, in their order."""
+    listing = folder / "modules.json"
+    if not listing.is_file():
+        return [folder]
+    return [folder / module["path"] for module in json.loads(listing.read_bytes())]
+
+
+def refuse_missing_weights(missing: Iterable[str]) -> None:
+    """transformers makes up what a file lacks. These two parts are not used without their own."""
+    if needed := sorted(key for key in missing if not re.search(r"^pooler\.|mask_token$", key)):
+        raise ValueError(f"its file lacks {len(needed)} of the weights, such as {needed[0]}.")
+
+
+def _token_limit(model: Any) -> int:
+    """Many tokenizers state no limit, or one beyond the positions that the network has."""
+    limit = model.max_seq_length
+    for name, layer in model.named_modules():
+        if (
+            name.endswith(".position_embeddings")
+            and getattr(layer, "padding_idx", None) is not None
+        ):
+            # RoBERTa and its kin count positions from behind the padding's number.
+            limit = min(limit, layer.num_embeddings - layer.padding_idx - 1)
+    return limit if limit < _NO_LIMIT else _MOST_TOKENS

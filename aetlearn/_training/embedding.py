@@ -1,15 +1,17 @@
 """Running a pretrained model over many rows, with the next ones prepared in a thread."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .._data.source import Source, read_ahead, send
 from .._networks.sentence_models import SentenceModel
+from .passages import Passage, Reading, read_texts
 from .progress import Progress
 
 # A CPU is quickest while a batch's activations fit its cache, and a GPU when it is kept full.
@@ -17,6 +19,9 @@ IMAGES_PER_BATCH = {"cpu": 8, "cuda": 128, "mps": 32}
 TEXTS_PER_BATCH = {"cpu": 32, "cuda": 128, "mps": 32}
 # How many batches are tokenized and sorted together. More pad less, and take more memory.
 _BATCHES_PER_WINDOW = 32
+_LETTERS_PER_WINDOW = 200_000
+_TOKENS_OF_FULL_BATCHES = 512
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Embedded = Iterator[tuple[np.ndarray, Tensor]]  # row numbers, and their vectors
 
@@ -37,28 +42,45 @@ def embed_images(
 
 
 def embed_texts(
-    model: SentenceModel, texts: list[str], prefix: str, batch_size: int, device: torch.device
+    model: SentenceModel,
+    texts: list[str],
+    prefix: str,
+    batch_size: int,
+    device: torch.device,
+    whole: bool,
 ) -> Embedded:
-    """Batch texts of like length, so that little is spent on padding."""
-    was_cut = np.zeros(len(texts), dtype=bool)
+    """Batch passages of like length, so that little is spent on padding.
 
-    def tokenize(window: np.ndarray) -> list[tuple[np.ndarray, dict[str, Any]]]:
-        lengths = model.lengths([texts[row] for row in window], prefix)
-        was_cut[window] = lengths > (model.max_tokens or np.inf)
-        batches = _split(window[np.argsort(-lengths, kind="stable")], batch_size)
-        return [(rows, model.tokenize([texts[row] for row in rows], prefix)) for rows in batches]
+    A long text is the mean of its parts if ``whole``, and otherwise its beginning.
+    """
 
-    # The longest first, so that a lack of memory shows at once.
-    order = np.argsort([-len(text) for text in texts], kind="stable")
-    for batches in read_ahead(tokenize, _split(order, _BATCHES_PER_WINDOW * batch_size)):
-        for rows, tokens in batches:
-            sent = {k: send(v, device) if isinstance(v, Tensor) else v for k, v in tokens.items()}
-            yield rows, model(sent)
-    if was_cut.any():
+    def tokenize(window: np.ndarray) -> tuple[Reading, list[dict[str, Any]]]:
+        reading = read_texts(model, {row: texts[row] for row in window}, prefix, whole)
+        reading.passages.sort(key=lambda passage: -passage.n_tokens)
+        batches = _batches(reading.passages, batch_size, model.max_tokens is not None)
+        return reading, [model.tokenize(batch, prefix) for batch in batches]
+
+    long, unreadable = [], []
+    for reading, batches in read_ahead(tokenize, _windows(texts, batch_size)):
+        vectors = [
+            model({k: send(v, device) if isinstance(v, Tensor) else v for k, v in tokens.items()})
+            for tokens in batches
+        ]
+        long += reading.long
+        unreadable += reading.unreadable
+        yield _pooled(reading.passages, torch.cat(vectors).cpu())
+    if long and not whole:
         warnings.warn(
-            f"{was_cut.sum()} of {len(texts)} texts are longer than the {model.max_tokens} tokens "
-            f"that the model reads, and were cut there. The first is row {was_cut.argmax()}. To "
-            "keep all their words, split them or use a model that reads more.",
+            f"{len(long)} of {len(texts)} texts are longer than the {model.max_tokens} tokens "
+            f"that the model reads, and were cut there, as at the fit. The first is row "
+            f"{min(long)}. After a new fit, they are read whole.",
+            stacklevel=2,
+        )
+    if unreadable:
+        warnings.warn(
+            f"{len(unreadable)} of {len(texts)} texts are in a script that the model's vocabulary "
+            f"hardly knows, so their vectors say little. The first is row {min(unreadable)}. Use "
+            f"a multilingual model, such as {_MULTILINGUAL!r}.",
             stacklevel=2,
         )
 
@@ -76,5 +98,33 @@ def collect(
     return result
 
 
-def _split(rows: np.ndarray, size: int) -> Iterable[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+def _windows(texts: list[str], batch_size: int) -> list[np.ndarray]:
+    """The rows that are tokenized together, the longest first: a lack of memory shows at once."""
+    lengths = np.array([len(text) for text in texts])
+    order = np.argsort(-lengths, kind="stable")
+    shares = np.maximum(
+        lengths[order] / _LETTERS_PER_WINDOW, 1 / (_BATCHES_PER_WINDOW * batch_size)
+    )
+    return np.split(order, 1 + np.flatnonzero(np.diff(np.floor(shares.cumsum()))))
+
+
+def _batches(passages: list[Passage], size: int, attends: bool) -> Iterator[list[str]]:
+    """Attention's memory grows with the square of the length, so long passages come in fewer."""
+    start = 0
+    while start < len(passages):
+        excess = max(1, passages[start].n_tokens / _TOKENS_OF_FULL_BATCHES) if attends else 1
+        stop = start + max(1, int(size / excess**2))
+        yield [passage.text for passage in passages[start:stop]]
+        start = stop
+
+
+def _pooled(passages: list[Passage], vectors: Tensor) -> tuple[np.ndarray, Tensor]:
+    """Each row's mean by tokens, as long as its parts are: a plain mean would be shorter."""
+    rows, owners = np.unique([passage.row for passage in passages], return_inverse=True)
+    if len(rows) == len(passages):
+        return rows[owners], vectors
+    tokens = np.array([max(1, passage.n_tokens) for passage in passages])
+    weights = torch.from_numpy(tokens / np.bincount(owners, tokens)[owners]).float()[:, None]
+    parts = weights * torch.cat([vectors, vectors.norm(dim=1, keepdim=True)], dim=1)
+    means = parts.new_zeros(len(rows), parts.shape[1]).index_add(0, torch.from_numpy(owners), parts)
+    return rows, F.normalize(means[:, :-1]) * means[:, -1:]

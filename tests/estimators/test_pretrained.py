@@ -6,11 +6,13 @@ import socket
 import subprocess
 import sys
 import threading
+from functools import partial
 from unittest import SkipTest
 
 import huggingface_hub
 import joblib
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -27,10 +29,16 @@ from tiny_models import (
     cosines,
     saved,
     write_clip,
+    write_clip_classifier,
     write_clip_vision,
     write_dino,
+    write_dinov3,
+    write_phobert,
     write_resnet,
+    write_sentence_clip,
     write_sentence_model,
+    write_siglip_classifier,
+    write_t5,
     write_vit_classifier,
 )
 
@@ -40,6 +48,10 @@ from aetlearn._estimators import pretrained
 from aetlearn.inspection import describe_clusters
 
 TEXTS = ["red cat", "", "blue dog green dog red dog", "dog", "green cat blue"]
+
+
+def as_batch(image):
+    return torch.tensor(image.copy()).permute(2, 0, 1)[None].float()
 
 
 def edit_json(path, **changes):
@@ -71,22 +83,42 @@ def mixed():
 
 
 @pytest.mark.parametrize(
-    "write", [write_dino, write_vit_classifier, write_resnet, write_clip, write_clip_vision]
+    "write",
+    [
+        write_dino,
+        write_dinov3,
+        write_vit_classifier,
+        write_resnet,
+        write_clip,
+        write_clip_vision,
+        write_clip_classifier,
+        write_siglip_classifier,
+        write_sentence_clip,
+    ],
 )
 def test_image_vectors_are_the_publishers(write, mixed, tmp_path):
     processor, vectors = write(tmp_path)
     with torch.no_grad():
         pictures = [Image.fromarray(image) for image in mixed]
         expected = vectors(processor(pictures, return_tensors="pt")["pixel_values"]).numpy()
-    for X in mixed, saved(tmp_path, mixed):
-        errors = PretrainedFeaturizer(tmp_path).fit_transform(X) - expected
+    featurizer = PretrainedFeaturizer(tmp_path)
+    results = [featurizer.fit_transform(X) for X in (mixed, pictures, saved(tmp_path, mixed))]
+    module = featurizer.to_torch()
+    results.append(np.concatenate([module(as_batch(each)).detach() for each in mixed]))
+    for errors in results - expected:
         # Against the differences between pictures, since a random network's vectors are alike.
         assert np.linalg.norm(errors) < 0.03 * np.linalg.norm(expected - expected.mean(0))
 
 
 def test_timm_resnet_gives_timms_answers_without_timm():
     name = "timm/resnet18.a1_in1k"
-    features = PretrainedFeaturizer(name).fit_transform(load_sample_images().filenames)
+    featurizer = PretrainedFeaturizer(name)
+    features = featurizer.fit_transform(load_sample_images().filenames)
+    photo = load_sample_images().images[0][:236, :243]  # timm rounds its odd margin up
+    assert (
+        cosines(featurizer.to_torch()(as_batch(photo)).detach(), featurizer.transform([photo]))
+        > 0.9999
+    )
     weights = load_file(huggingface_hub.hf_hub_download(name, "model.safetensors"))
     logits = torch.from_numpy(features) @ weights["fc.weight"].T + weights["fc.bias"]
     # From timm 1.0.32 with its own transform.
@@ -220,13 +252,56 @@ def test_texts_keep_their_order(bert, convert):
     assert_close(features, SentenceTransformer(str(bert), device="cpu").encode(texts))
 
 
-def test_long_texts_are_counted(bert):
-    texts = ["cat " * 10, "cat " * 11, "dog", "cat " * 500]
-    with pytest.warns(UserWarning, match=r"2 of 4 texts .* 12 tokens.* row 1\."):
-        features = PretrainedFeaturizer(bert).fit_transform(texts)
-    assert_close(features[3], features[0])
-    with pytest.warns(UserWarning, match="3 of 4 texts"):
-        PretrainedFeaturizer(bert, prefix="query: ").fit_transform(texts)
+@pytest.mark.parametrize(("prefix", "room"), [("", 10), ("query: ", 8)])
+def test_a_long_text_is_the_mean_of_its_parts(bert, prefix, room):
+    featurizer = PretrainedFeaturizer(bert, prefix=prefix, batch_size=2).fit(TEXTS)
+    parts = featurizer.transform(["cat " * room, "dog " * room, "red"])
+    found = featurizer.transform(["red", "cat " * room + "dog " * 3 * room, "cat " * 50 * room])
+    shares = np.array([0.25, 0.75, 0])
+    assert cosines(found[1:2], shares[None] @ parts) > 0.99999
+    assert_close(np.linalg.norm(found[1]), shares @ np.linalg.norm(parts, axis=1))
+    assert_close(found[[0, 2]], parts[[2, 0]])
+
+
+def test_every_part_of_an_uneven_text_counts(bert):
+    words = ["green"] * 30 + [":" * 40]
+    texts = [" ".join([*words[:row], "dog", *words[row:]]) for row in (0, 12, 30, 31)]
+    others = [text.replace("dog", "cat") for text in texts]
+    featurizer = PretrainedFeaturizer(bert).fit(texts)
+    assert abs(featurizer.transform(texts) - featurizer.transform(others)).max(1).min() > 1e-3
+
+
+def test_a_tokenizer_without_a_limit(tmp_path):
+    write_t5(tmp_path / "t5")
+    texts = ["red cat", "blue dog " * 400]
+    expected = SentenceTransformer(str(tmp_path / "t5"), device="cpu").encode(texts)
+    assert_close(PretrainedFeaturizer(tmp_path / "t5").fit_transform(texts), expected)
+    write_phobert(tmp_path / "phobert")
+    short, long = PretrainedFeaturizer(tmp_path / "phobert").fit_transform(["a " * 10, "a " * 30])
+    assert_close(long, short)
+
+
+def test_a_model_for_both_kinds_reads_texts_as_texts(photos, tmp_path):
+    write_sentence_clip(tmp_path)
+    texts = ["a b", "b", "b a a"]
+    featurizer = pickle.loads(pickle.dumps(PretrainedFeaturizer(tmp_path).fit(texts)))
+    expected = SentenceTransformer(str(tmp_path), device="cpu").encode(texts)
+    name = str(saved(tmp_path, photos[:1])[0])
+    assert_close(featurizer.transform([*texts, name])[:3], expected)
+
+
+def test_texts_in_a_script_that_the_model_cannot_read_are_counted():
+    texts = [
+        "Où est mon colis ? 👍",
+        "ธนาคารขึ้นดอกเบี้ย (2024)",
+        "我的银行卡丢了怎么办",
+        "Я потерял банковскую карту вчера вечером",
+        "The sign said 銀 and nothing else, so we walked on.",
+        "मेरा बैंक कार्ड कल शाम खो गया था",
+        "👍",
+    ]
+    with pytest.warns(UserWarning, match=r"4 of 7 texts .* row 1\. .*paraphrase-multilingual"):
+        PretrainedFeaturizer("all-MiniLM-L6-v2").fit_transform(texts)
 
 
 def test_prefixes(bert, tmp_path):
@@ -234,6 +309,17 @@ def test_prefixes(bert, tmp_path):
     e5 = shutil.copytree(bert, tmp_path / "e5-small-v2")
     expected = plain.transform([f"query: {text}" for text in TEXTS])
     assert_close(PretrainedFeaturizer(e5).fit_transform(TEXTS), expected)
+    nomic = shutil.copytree(bert, tmp_path / "nomic-embed-text-v1.5")
+    assert PretrainedFeaturizer(nomic).fit(TEXTS).prefix_ == "clustering: "
+    gemma = shutil.copytree(bert, tmp_path / "gemma")
+    for declared, prefix in [
+        ({"query": "red ", "document": ""}, ""),
+        ({"query": "red ", "document": "blue "}, "red "),
+        ({"query": "red ", "document": "blue ", "Clustering": "green "}, "green "),
+    ]:
+        edit_json(gemma / "config_sentence_transformers.json", prompts=declared)
+        expected = plain.transform([prefix + text for text in TEXTS])
+        assert_close(PretrainedFeaturizer(gemma).fit_transform(TEXTS), expected)
     prompts = {"prompts": {"topic": "red "}, "default_prompt_name": "topic"}
     edit_json(e5 / "config_sentence_transformers.json", **prompts)
     assert PretrainedFeaturizer(e5).fit(TEXTS).prefix_ == "red "
@@ -261,9 +347,50 @@ def test_bad_texts_are_named(bert, X, error, message):
             method(X)
 
 
-def test_image_paths_as_texts_get_a_warning(bert):
-    with pytest.warns(UserWarning, match="embeds the names"):
+def test_image_paths_are_no_texts(bert):
+    with pytest.raises(ValueError, match="would embed the names"):
         PretrainedFeaturizer(bert).fit(load_sample_images().filenames)
+
+
+def test_a_text_model_that_lacks_weights_is_refused(bert, tmp_path):
+    folder, weights = (
+        shutil.copytree(bert, tmp_path / "bert"),
+        load_file(bert / "model.safetensors"),
+    )
+    del weights["pooler.dense.bias"]
+    save_file(weights, folder / "model.safetensors")
+    expected = PretrainedFeaturizer(bert).fit_transform(TEXTS)
+    assert_close(PretrainedFeaturizer(folder).fit_transform(TEXTS), expected)
+    del weights["encoder.layer.1.output.LayerNorm.weight"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(ValueError, match=r"lacks 1 of the weights, such as encoder\.layer\.1"):
+        PretrainedFeaturizer(folder).fit(TEXTS)
+
+
+# Serving.
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_photo_pipeline_runs_as_an_onnx_file(dino, photos, mixed, tmp_path):
+    clusterer = aetlearn.DisCoderClusterer(2, max_epochs=20, random_state=0)
+    pipeline = make_pipeline(PretrainedFeaturizer(dino), clusterer).fit(photos)
+    module = torch.nn.Sequential(*(step.to_torch() for step in pipeline)).eval()
+    free = torch.export.Dim.AUTO
+    torch.onnx.export(
+        module,
+        (torch.zeros(2, 3, 300, 400),),
+        tmp_path / "photos.onnx",
+        input_names=["images"],
+        dynamic_shapes=({0: free, 2: free, 3: free},),
+        dynamo=True,
+        external_data=False,
+    )
+    # Without torch, as on a server.
+    session = onnxruntime.InferenceSession(tmp_path / "photos.onnx")
+    for X in photos, *(image[None] for image in mixed):
+        (found,) = session.run(None, {"images": X.transpose(0, 3, 1, 2).astype(np.float32)})
+        expected = clusterer.transform(PretrainedFeaturizer(dino).fit_transform(X))
+        np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 # Saving.
@@ -342,6 +469,42 @@ def test_a_file_keeps_its_commit_when_the_branch_moves(empty_cache, photos, monk
         pickle.loads(stored).transform(photos)
 
 
+@pytest.mark.parametrize("parameter", ["model", "encoder"])
+def test_a_copy_of_its_files_stands_in_for_a_hub_model(empty_cache, photos, monkeypatch, parameter):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    repository, commit = empty_cache / f"models--org--{parameter}", "c" * 40
+    write_dino(repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    adapting = partial(aetlearn.DisCoderFeaturizer, 4, max_epochs=1)
+    model = (PretrainedFeaturizer if parameter == "model" else adapting)(
+        **{parameter: f"org/{parameter}"}
+    )
+    expected, stored = model.fit(photos).transform(photos), pickle.dumps(model)
+    shipped = shutil.move(repository / "snapshots" / commit, empty_cache / "shipped")
+    (shipped / "pytorch_model.bin").write_text("A whole clone has both formats.")
+    assert_close(
+        pickle.loads(stored).set_params(**{parameter: shipped}).transform(photos), expected
+    )
+    write_dino(empty_cache / "other", seed=1)
+    with pytest.raises(ValueError, match="does not hold the same files"):
+        pickle.loads(stored).set_params(**{parameter: empty_cache / "other"}).transform(photos)
+
+
+def test_all_files_of_a_tokenizer_are_downloaded(tmp_path, monkeypatch):
+    def download(name, allow_patterns, **_):
+        names = [path.name for path in (tmp_path / "hub").iterdir()]
+        (tmp_path / "commit").mkdir(exist_ok=True)
+        for name in huggingface_hub.utils.filter_repo_objects(names, allow_patterns=allow_patterns):
+            shutil.copy(tmp_path / "hub" / name, tmp_path / "commit")
+        return tmp_path / "commit"
+
+    write_phobert(tmp_path / "hub")
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    expected = SentenceTransformer(str(tmp_path / "hub"), device="cpu").encode(["ab a", "b"])
+    assert_close(PretrainedFeaturizer("org/phobert").fit_transform(["ab a", "b"]), expected)
+
+
 def test_a_later_format_is_refused(dino, photos, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("aetlearn._storage.models.FORMAT_VERSION", 99)
@@ -354,17 +517,25 @@ def test_a_later_format_is_refused(dino, photos, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("code", "error", "message"),
+    ("status", "code", "error", "message"),
     [
-        ("RepoNotFound", ValueError, "neither a folder nor a model"),
-        ("RevisionNotFound", ValueError, "no revision 'v2'"),
-        ("GatedRepo", PermissionError, "is gated"),
+        (
+            404,
+            "RepoNotFound",
+            ValueError,
+            "neither a folder nor a model.*sentence-transformers/name",
+        ),
+        (404, "RevisionNotFound", ValueError, "no revision 'v2'"),
+        (403, "GatedRepo", PermissionError, "(?s)is gated.*The reason"),
+        (401, "", ValueError, "The reason"),
+        (403, "", ValueError, "(?s)refuses you.*The reason"),
     ],
 )
-def test_the_hubs_refusals(empty_cache, monkeypatch, request, code, error, message):
+def test_the_hubs_refusals(empty_cache, monkeypatch, request, status, code, error, message):
     class Refusing(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(404)
+            self.send_response(status)
+            self.send_header("X-Error-Message", "The reason")
             self.send_header("X-Error-Code", code)
             self.end_headers()
 
@@ -375,7 +546,7 @@ def test_the_hubs_refusals(empty_cache, monkeypatch, request, code, error, messa
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
     with pytest.raises(error, match=message):
-        PretrainedFeaturizer("org/name", revision="v2").fit(TEXTS)
+        PretrainedFeaturizer("name", revision="v2").fit(TEXTS)
 
 
 def test_no_network(empty_cache, monkeypatch):

@@ -1,0 +1,86 @@
+"""Texts as a sentence model can read them: long ones in parts, and unknown scripts noticed."""
+
+import math
+import re
+import unicodedata
+from itertools import pairwise
+from typing import NamedTuple
+
+from .._networks.sentence_models import SentenceModel
+
+# A text is unreadable if its unknown tokens cover more than this share of its letters,
+_UNKNOWN_SHARE = 1 / 3
+# or if the model spells it out, with more tokens than this for each letter.
+_SPELLED_OUT = 0.8
+# Alphabets from Greek to Georgian. In Chinese or Korean, a token for each sign is proper.
+_OTHER_ALPHABETS = re.compile("[\u0370-\u10ff]")
+_FEWEST_LETTERS_TO_JUDGE = 20
+
+
+class Passage(NamedTuple):
+    row: int
+    text: str
+    n_tokens: int  # with the prefix and the model's own marks
+
+
+class Reading(NamedTuple):
+    passages: list[Passage]
+    long: list[int]  # rows
+    unreadable: list[int]
+
+
+def read_texts(model: SentenceModel, texts: dict[int, str], prefix: str, whole: bool) -> Reading:
+    """Cut each text into passages that fit the model, or if not ``whole`` leave that to it."""
+    limit = model.max_tokens
+    if limit is None:
+        return Reading([Passage(row, text, len(text)) for row, text in texts.items()], [], [])
+    (overhead,) = map(len, model.token_ids([prefix]))
+    if whole and overhead >= limit:
+        raise ValueError(f"prefix={prefix!r:.80} leaves none of the model's {limit} tokens free.")
+    reading, pending = Reading([], [], []), []
+    ids_of_texts = model.token_ids([prefix + text for text in texts.values()])
+    for (row, text), ids in zip(texts.items(), ids_of_texts, strict=True):
+        pending.append(Passage(row, text, len(ids) if whole else min(len(ids), limit)))
+        if len(ids) > limit:
+            reading.long.append(row)
+        if _is_spelled_out(text, len(ids) - overhead) or _is_unknown(model, text, prefix, ids):
+            reading.unreadable.append(row)
+    # Parts of equal length may differ in their tokens, so some are cut again.
+    while pending:
+        parts = []
+        for passage in pending:
+            if passage.n_tokens <= limit or len(passage.text) < 2:
+                reading.passages.append(passage)
+            else:
+                n_parts = math.ceil((passage.n_tokens - overhead) / (limit - overhead))
+                parts += [(passage.row, part) for part in _split(passage.text, n_parts)]
+        ids_of_parts = model.token_ids([prefix + text for _, text in parts]) if parts else []
+        pending = [Passage(*part, len(ids)) for part, ids in zip(parts, ids_of_parts, strict=True)]
+    return reading
+
+
+def _split(text: str, n_parts: int) -> list[str]:
+    """Parts of about one length, each cut at the nearest space if there is one close by."""
+    n_parts = min(n_parts, len(text))
+    reach, cuts = len(text) // (3 * n_parts), [0]
+    for part in range(1, n_parts):
+        even = part * len(text) // n_parts
+        spaces = (at for at in range(even - reach, even + reach + 1) if text[at - 1].isspace())
+        cuts.append(min(spaces, key=lambda at: abs(at - even), default=even))
+    return [text[start:stop].strip() for start, stop in pairwise([*cuts, len(text)])]
+
+
+def _is_unknown(model: SentenceModel, text: str, prefix: str, ids: list[int]) -> bool:
+    if text.isascii() or (known := model.known_text(ids)) is None:
+        return False
+    return _n_letters(prefix + text) - _n_letters(known) > _UNKNOWN_SHARE * _n_letters(text) > 0
+
+
+def _is_spelled_out(text: str, n_tokens: int) -> bool:
+    others, signs = len(_OTHER_ALPHABETS.findall(text)), len("".join(text.split()))
+    return others >= max(_FEWEST_LETTERS_TO_JUDGE, signs / 2) and n_tokens > _SPELLED_OUT * signs
+
+
+def _n_letters(text: str) -> int:
+    """In the form to which tokenizers bring them, without their accents."""
+    return sum(map(str.isalpha, unicodedata.normalize("NFKD", text)))
