@@ -18,7 +18,7 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from . import tiff
 from .no_data import refuse_no_data
-from .pictures import Picture, has_colour, inverted, is_deep, orientation, pixels_of, turn_upright
+from .pictures import has_colour, inverted, is_deep, orientation, pixels_of, turn_upright
 from .sizing import crop_box
 
 # Above a 200-megapixel photo. Pillow holds up to four bytes for each pixel.
@@ -64,7 +64,7 @@ def read_header(path: str) -> Header:
     return Header(upright, channels, "floating-point values" if is_float else depth, is_bytes)
 
 
-def decode(path: str, shape: tuple[Any, ...]) -> Picture:
+def decode(path: str, shape: tuple[Any, ...]) -> np.ndarray:
     """Return the upright picture, reduced towards ``shape`` if it is far larger.
 
     It has one channel or those of ``shape``, where None stands for the file's own.
@@ -72,7 +72,7 @@ def decode(path: str, shape: tuple[Any, ...]) -> Picture:
     channels, *size = shape
     with _open(path) as image:
         if isinstance(image, TiffPage):
-            picture = Picture(_read_page(image, channels), vanishes=False)
+            pixels = _read_page(image, channels)
         else:
             image.draft(None, (2 * max(size),) * 2)
             has_low_bytes = _has_low_bytes(image)
@@ -80,18 +80,17 @@ def decode(path: str, shape: tuple[Any, ...]) -> Picture:
             # Whole-number reduction first, so that a large picture never becomes a float array.
             factor = max(1, crop_box(image.size[::-1], tuple(size))[2] // (4 * size[0]))
             if has_low_bytes:
-                high, vanishes = pixels_of(image, 3)
+                high = pixels_of(image, 3)
                 image.close()  # frees its pixels
                 pixels = _to_channels(_with_low_bytes(path, high, factor), channels)
-                picture = Picture(pixels, vanishes)
             else:
-                picture = pixels_of(image, channels, factor)
-    if picture.pixels.dtype.kind == "f":
-        refuse_no_data(picture.pixels)
-    return picture
+                pixels = pixels_of(image, channels, factor)
+    if pixels.dtype.kind == "f":
+        refuse_no_data(pixels)
+    return pixels
 
 
-def decode_opened(image: Image.Image, channels: int | None = None) -> Picture:
+def decode_opened(image: Image.Image, channels: int | None = None) -> np.ndarray:
     """Read a Pillow image of the user's as its file would be read, and leave it as it is."""
     turn = orientation(image, loaded=True)
     return pixels_of(image if turn == 1 else turn_upright(image.copy(), turn), channels)
@@ -197,7 +196,7 @@ def _with_low_bytes(path: str, high: np.ndarray, factor: int) -> np.ndarray:
         swapped = "RGBA" if layout == "LA;16B" else layout[:-1] + "BL"[layout[-1] == "B"]
         image.tile = [tile._replace(args=(swapped, *rest)) for tile in image.tile]
         turn_upright(image, orientation(image, loaded=True))
-        low = pixels_of(image.getchannel("G") if swapped == "RGBA" else image, 3).pixels
+        low = pixels_of(image.getchannel("G") if swapped == "RGBA" else image, 3)
     bands = (Image.fromarray((np.float32(256) * high[band] + low[band]) / 257) for band in range(3))
     return np.stack([np.asarray(band.reduce(factor)) for band in bands])
 

@@ -12,13 +12,11 @@ from torch import Tensor
 from .decoding import Header, TooLargeError, decode, read_header, try_each
 from .dense import stored
 from .no_data import NoDataCheck
-from .pictures import VANISHING_ADVICE
 from .sizing import resize_one
 from .source import Source
 
 # A file over the limits is refused at once, unless decoding the others takes less than a second.
 _QUICKLY_DECODED_PIXELS = 5_000_000
-_BANDS_ADVICE = "read without their extra bands, which the model or the other files do not have."
 T = TypeVar("T")
 
 
@@ -64,7 +62,7 @@ class FileSource(Source):
         self.is_bytes = all(header.is_bytes for header in headers)
         self.enlarges = any(self._is_small(header.size) for header in headers)
         self.check_no_data = NoDataCheck()
-        self.warned: set[str] = set()
+        self.warned_of_bands = False
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -81,14 +79,9 @@ class FileSource(Source):
     ) -> list[T]:
         """Apply ``function`` in threads to the pictures, reduced only if far above ``shape``."""
         row_of = {self.paths[row]: row for row in rows}
-        remarks = {}
 
         def load(path: str) -> T:
-            pixels, vanishes = decode(path, shape)
-            if vanishes:
-                remarks[VANISHING_ADVICE] = path
-            if self.headers[row_of[path]].channels > max(3, shape[0]):
-                remarks[_BANDS_ADVICE] = path
+            pixels = decode(path, shape)
             if pixels.dtype.kind == "f":
                 self.check_no_data(pixels[None], np.array([row_of[path]]))
             return function(pixels)
@@ -100,9 +93,14 @@ class FileSource(Source):
             if not any(errors):  # not the files' fault: a lack of memory, say
                 raise failures[0]
             _raise_unreadable(self.paths, errors)
-        for advice in remarks.keys() - self.warned:
-            self.warned.add(advice)
-            warnings.warn(f"Pictures such as {remarks[advice]} are {advice}", stacklevel=2)
+        banded = [row for row in rows if self.headers[row].channels > max(3, shape[0])]
+        if banded and not self.warned_of_bands:
+            self.warned_of_bands = True
+            warnings.warn(
+                f"Pictures such as {self.paths[banded[0]]} are read without their extra bands, "
+                "which the model or the other files do not have.",
+                stacklevel=2,
+            )
         return cast(list[T], results)
 
     def kept(self) -> Source:

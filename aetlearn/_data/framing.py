@@ -1,7 +1,6 @@
 """Images resized, cropped and scaled as a pretrained model expects them."""
 
 import math
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -23,8 +22,8 @@ _BYTE_RANGE = (0.0, 255.0)
 _DARKEST_BYTE_PEAK = 64
 # Float pictures overshoot their range by about this share after resizing or filtering.
 _OVERSHOOT = 0.1
-# Pixels are stray if this share of the images widens the range of the others by this factor. A
-# lower factor would also name the few bright pictures of a dark set.
+# Pixels are stray if they are at most this share of at most this share of the images, and widen
+# the range by this factor. A lower factor would also drop the highlights of ordinary sets.
 _STRAY_SHARE, _STRAY, _FEWEST_TO_COMPARE = 0.02, 4, 5
 
 
@@ -111,8 +110,7 @@ def pixel_range(source: Source) -> tuple[float, float]:
     for pixels in map(np.asarray, source.chunks()):
         extremes[:, start : start + len(pixels)] = pixels.min((1, 2, 3)), pixels.max((1, 2, 3))
         start += len(pixels)
-    _warn_of_stray_pixels(*extremes)
-    return _black_and_white(float(extremes.min()), float(extremes.max()))
+    return _range_without_strays(source, *extremes)
 
 
 def _black_and_white(low: float, high: float) -> tuple[float, float]:
@@ -122,21 +120,21 @@ def _black_and_white(low: float, high: float) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def _warn_of_stray_pixels(lows: np.ndarray, highs: np.ndarray) -> None:
+def _range_without_strays(
+    source: Source, lows: np.ndarray, highs: np.ndarray
+) -> tuple[float, float]:
     """A hot pixel in one image would set the range, and leave all the others nearly flat."""
-    low = np.quantile(lows, _STRAY_SHARE, method="higher")
-    high = np.quantile(highs, 1 - _STRAY_SHARE, method="lower")
-    whole, usual = np.ptp(
-        [_black_and_white(lows.min(), highs.max()), _black_and_white(low, high)], 1
-    )
-    if len(lows) >= _FEWEST_TO_COMPARE and low < high and whole > _STRAY * usual:
-        row = np.maximum(low - lows, highs - high).argmax()
-        warnings.warn(
-            f"Row {row} of X ranges from {lows[row]:g} to {highs[row]:g}, but most images from "
-            f"{low:g} to {high:g}. All share one scale, so they lose their contrast. Clip the "
-            "stray pixels, or give PretrainedFeaturizer a value_range.",
-            stacklevel=2,
-        )
+    whole = _black_and_white(float(lows.min()), float(highs.max()))
+    low = float(np.quantile(lows, _STRAY_SHARE, method="higher"))
+    high = float(np.quantile(highs, 1 - _STRAY_SHARE, method="lower"))
+    if len(lows) < _FEWEST_TO_COMPARE or low >= high:
+        return whole
+    # A picture that is brighter in more than a few pixels counts.
+    for pixels in map(np.asarray, source.chunks(np.flatnonzero((lows < low) | (highs > high)))):
+        bulk = np.quantile(pixels, (_STRAY_SHARE, 1 - _STRAY_SHARE), axis=(1, 2, 3))
+        low, high = min(low, float(bulk.min())), max(high, float(bulk.max()))
+    usual = _black_and_white(low, high)
+    return usual if np.ptp(whole) > _STRAY * np.ptp(usual) else whole
 
 
 def check_channels(source: Source, channels: int, wanted: int, model: str) -> None:

@@ -1,27 +1,18 @@
-"""A Pillow image as upright pixels, on white where it is transparent."""
+"""A Pillow image as upright pixels, on a background where it is transparent."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
 
-VANISHING_ADVICE = (
-    "white on transparency, or transparent throughout. Transparent parts are read as white, so "
-    "little is left of them. Paste them onto a dark background first, or drop their alpha."
-)
 _GREY_MODES = ("1", "L", "LA", "La")
 _PIXELS_PER_STRIP = 2**22
 _NEARLY_WHITE = 235
 
 
-class Picture(NamedTuple):
-    pixels: np.ndarray  # (c, h, w): uint8, or float32 for more than 8 bits
-    vanishes: bool  # on the white that replaces its transparency
-
-
-def pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Picture:
-    """Convert a picture in strips, so that no step copies a large one whole."""
+def pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> np.ndarray:
+    """Return (c, h, w) of uint8, or one channel of float32 for more than 8 bits."""
     deep = is_deep(image)
     if deep:
         channels, factor = 1, 1
@@ -29,28 +20,45 @@ def pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> Pict
     width, height = image.size
     shape = -(-height // factor), -(-width // factor), channels
     pixels = np.empty(shape, np.float32 if deep else np.uint8)
-    visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
-    most_opaque = 0 if image.has_transparency_data and not deep else 255
-    step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
-    for top in range(0, height, step):
-        strip = image if step >= height else image.crop((0, top, width, min(top + step, height)))
+    background = None if deep else _background(image)
+    for top, strip in _strips(image, factor):
+        if background is not None:
+            plain = Image.new("RGBA", strip.size, background)
+            strip = Image.alpha_composite(plain, strip.convert("RGBA"))
         if not deep:
-            if image.has_transparency_data:
-                strip = strip.convert("RGBA")
-                alpha = strip.getchannel("A")
-                visible += strip.convert("L").histogram(alpha)
-                most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
-                strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip)
             strip = strip.convert("RGB" if channels == 3 else "L").reduce(factor)
-        pixels[top // factor : (top + step) // factor] = np.atleast_3d(np.asarray(strip))
+        pixels[top // factor :][: strip.height] = np.atleast_3d(np.asarray(strip))
     # Pillow inverts a TIFF in which zero is white only if it has 8 bits or fewer.
     tags = getattr(image, "tag_v2", {})
     if deep and tags.get(PHOTOMETRIC_INTERPRETATION) == 0:
         pixels = inverted(pixels, tags[BITSPERSAMPLE][0], image.mode == "F")
+    return pixels.transpose(2, 0, 1)
+
+
+def _strips(image: Image.Image, factor: int = 1) -> Iterator[tuple[int, Image.Image]]:
+    """Each with its top row, so that no step copies a large picture whole."""
+    width, height = image.size
+    step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
+    for top in range(0, height, step):
+        yield top, image if step >= height else image.crop((0, top, width, min(top + step, height)))
+
+
+def _background(image: Image.Image) -> str | None:
+    """White, unless the picture would vanish on it. None if its alpha is absent or unused."""
+    if not image.has_transparency_data:
+        return None
+    visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
+    most_opaque = 0
+    for _, strip in _strips(image):
+        strip = strip.convert("RGBA")
+        alpha = strip.getchannel("A")
+        visible += strip.convert("L").histogram(alpha)
+        most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
+    if most_opaque <= 255 - _NEARLY_WHITE:
+        return None
     # A white page with rounded corners hardly has a shape to lose.
-    has_shape = 0 < visible.sum() < 0.95 * width * height
-    vanishes = has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum()
-    return Picture(pixels.transpose(2, 0, 1), bool(vanishes) or most_opaque <= 255 - _NEARLY_WHITE)
+    has_shape = visible.sum() < 0.95 * image.width * image.height
+    return "black" if has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum() else "white"
 
 
 def inverted(pixels: np.ndarray, bits: int, is_float: bool) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Torch's tensors and data sets as NumPy arrays."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from PIL import Image
 from torch.utils.data import Dataset
 
 from .decoding import decode_opened
-from .pictures import VANISHING_ADVICE
 
 
 def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:
@@ -41,9 +39,7 @@ class DatasetRows:
         if isinstance(item, tuple | list) and item:
             item = item[0]
         if isinstance(item, Image.Image):
-            pixels, vanishes = decode_opened(item, self.pillow_channels)
-            if vanishes:
-                warnings.warn(f"X holds pictures that are {VANISHING_ADVICE}", stacklevel=2)
+            pixels = decode_opened(item, self.pillow_channels)
             return pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)
         if isinstance(item, torch.Tensor):
             item = from_tensor(item)

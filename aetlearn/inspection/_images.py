@@ -63,7 +63,7 @@ def n_repeated(n_clusters: int) -> tuple[int, int]:
 def read_pixels(X: Any, reader: Any, side: int) -> np.ndarray:
     """Read images as the step ``reader`` does, to (n, c, h, w) of about ``side`` at most."""
     if isinstance(X, list) and isinstance(X[0], Image.Image):
-        X = [decode_opened(image, 3).pixels.transpose(1, 2, 0) for image in X]
+        X = [decode_opened(image, 3).transpose(1, 2, 0) for image in X]
     spec = getattr(reader, "input_spec_", None)
     if spec and spec.image_shape and getattr(X, "shape", ())[1:] == (math.prod(spec.row_shape),):
         X = np.asarray(X).reshape(-1, *spec.row_shape)  # flat rows after a fit on folded ones

@@ -204,7 +204,7 @@ def test_large_photos_are_reduced_while_decoding(photos, tmp_path):
     paths = [save(large, tmp_path / name, quality=95) for name in ("a.jpg", "b.png")]
     expected = pixels(np.stack([large] * 2), image_size=(20, 24))
     assert np.abs(pixels(paths, image_size=(20, 24)) - expected).mean() < 1.5
-    assert files.decode(paths[0], (3, 20, 24)).pixels.shape == (3, 125, 150)
+    assert files.decode(paths[0], (3, 20, 24)).shape == (3, 125, 150)
 
 
 def test_each_file_is_decoded_once_even_beyond_memory(paths, monkeypatch):
@@ -286,23 +286,20 @@ def test_float_files_that_cannot_be_read_right_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
-def test_white_icons_on_transparency_warn(paths, tmp_path, mode):
+def test_white_icons_on_transparency_get_a_dark_background(tmp_path, mode):
     icon = np.zeros((20, 24, 4), np.uint8)
     icon[5:15, 5:15] = 255
     white = save(Image.fromarray(icon).convert(mode), tmp_path / "white.png")
-    for call in (untrained().fit, untrained().fit(paths).transform):
-        with pytest.warns(UserWarning, match=r"white\.png are white on transparency"):
-            call([*paths, white])
+    assert_allclose(pixels([white] * 2)[0, :480], icon[..., 0].ravel(), atol=1e-3)
     icon[[5, 14], 5:15, :3] = 0
     outlined = save(Image.fromarray(icon).convert(mode), tmp_path / "outlined.png")
-    assert np.ptp(pixels([outlined] * 2)) == pytest.approx(255)
+    assert pixels([outlined] * 2)[0, [0, 5 * 24 + 5]] == pytest.approx([255, 0], abs=1e-3)
 
 
 @pytest.mark.parametrize("alpha", [0, 1])
-def test_a_picture_that_is_transparent_throughout_warns(photos, paths, tmp_path, alpha):
+def test_an_alpha_channel_that_hides_everything_is_left_out(photos, tmp_path, alpha):
     faint = save(np.dstack([photos[0], np.full_like(photos[0, ..., 0], alpha)]), tmp_path / "a.png")
-    with pytest.warns(UserWarning, match=r"a\.png are .* transparent throughout"):
-        untrained().fit([*paths, faint])
+    assert_array_equal(pixels([faint] * 2), pixels(photos[[0, 0]]))
 
 
 def write_tiff(path, samples, planar=False, **options):

@@ -183,17 +183,17 @@ def test_deep_images_are_stretched_over_their_range(dino, photos, tmp_path):
 
 
 @pytest.mark.parametrize(("white", "stray"), [(1, 200), (4095, 60000), (1, -50)])
-def test_a_stray_pixel_that_would_flatten_all_images_is_named(dino, photos, white, stray):
+def test_a_stray_pixel_does_not_flatten_the_other_images(dino, photos, white, stray):
     X = photos / 255 * white
+    X[:, 0, :2, 0] = 0, white
+    expected = PretrainedFeaturizer(dino).fit_transform(X)
     X[7, 3, 3, 0] = stray
-    with pytest.warns(UserWarning, match=f"Row 7 of X ranges from .*{stray}.*value_range"):
-        PretrainedFeaturizer(dino).fit(X)
-    PretrainedFeaturizer(dino, value_range=(0, white)).fit(X)
+    assert_close(PretrainedFeaturizer(dino).fit_transform(X)[:7], expected[:7])
 
 
 def test_a_bright_picture_in_a_dark_set_is_no_stray(dino, photos):
-    X = np.r_[photos / 2550, photos[:1] / 255]
-    assert PretrainedFeaturizer(dino).fit(X).value_range_ == (0, 1)
+    X = np.r_[photos // 10, photos[:1]]
+    assert PretrainedFeaturizer(dino).fit(X).value_range_ == (0, 255)
 
 
 def test_flat_squares_get_thumbnails_in_a_report(dino, digits):
