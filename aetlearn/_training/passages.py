@@ -12,9 +12,9 @@ from .._networks.sentence_models import SentenceModel
 _UNKNOWN_SHARE = 1 / 3
 # or if the model spells it out, with more tokens than this for each letter.
 _SPELLED_OUT = 0.8
-# Alphabets from Greek to Georgian. In Chinese or Korean, a token for each sign is proper.
-_OTHER_ALPHABETS = re.compile("[\u0370-\u10ff]")
-_FEWEST_LETTERS_TO_JUDGE = 20
+# Greek to Georgian, and kana. In Chinese or Korean, a token for each sign is proper.
+_OTHER_ALPHABETS = re.compile("[\u0370-\u10ff\u3040-\u30ff]")
+_FEWEST_LETTERS_TO_JUDGE = 12
 
 
 class Passage(NamedTuple):
