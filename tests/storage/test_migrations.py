@@ -60,3 +60,15 @@ def test_a_clusterer_of_format_1_gets_a_tree_and_scores(name):
     second, first = np.sort(model.transform(X))[:, -2:].T
     for opened in (model, pickle.loads(pickle.dumps(model))):
         assert_allclose(opened.score_samples(X), first - second, atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["joblib", "safetensors"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_sentence_featurizer_of_format_2_keeps_cutting(suffix, monkeypatch):
+    monkeypatch.chdir(FORMAT1.with_name("format2") / "composed")
+    stored = (joblib.load if suffix == "joblib" else aetlearn.load)(f"pretrained-texts.{suffix}")
+    texts = ["cat " * 10, "cat " * 10 + "dog " * 10]
+    for model in pickle.loads(pickle.dumps(stored)), stored:
+        with pytest.warns(UserWarning, match="1 of 2 texts .* were cut"):
+            assert_allclose(*model.transform(texts), atol=1e-5)
+    assert not np.allclose(*stored.fit_transform(texts), atol=0.01)

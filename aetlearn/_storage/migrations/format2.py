@@ -21,8 +21,12 @@ OLD_DEFAULTS: dict[str, Any] = {}
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
     state = state | {"checksums": {}}
-    if "weights" not in state:  # not fitted, or a PretrainedFeaturizer
+    if "revision_" in state["attributes"]:
+        return _upgrade_pretrained_featurizer(state)
+    if "weights" not in state:  # not fitted
         return state
+    if record := state["spec"].get("pretrained"):
+        state["spec"] = state["spec"] | {"pretrained": record | {"original": record["model"]}}
     attributes, optimizer = dict(state["attributes"]), state["params"].get("optimizer")
     if attributes["_optimizer_key"] == Format1Fingerprinter().digest(optimizer):
         attributes["_optimizer_key"] = fingerprint(optimizer)
@@ -42,6 +46,12 @@ def checkpoint_key(fit: Fit) -> str:
     params.pop("device", None)
     described = fit.estimator_class, params, fit.start, fit.source.chunks(), fit.y
     return Format2Fingerprinter().digest(described)
+
+
+def _upgrade_pretrained_featurizer(state: dict[str, Any]) -> dict[str, Any]:
+    """It cut long texts, and kept no digest of a hub model's files."""
+    added = {"_reads_whole_texts": False, "_original": str(state["params"]["model"])}
+    return state | {"attributes": state["attributes"] | added}
 
 
 def _upgrade_clusterer(state: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
