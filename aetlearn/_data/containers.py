@@ -33,10 +33,11 @@ class Paths(list[str]):
 
 @dataclass(frozen=True)
 class MixedImages:
-    """Images that differ in shape."""
+    """Images that may differ in shape."""
 
     images: Sequence[np.ndarray] | DatasetRows
     shapes: Sequence[tuple[int, ...]]
+    like_files: bool = False  # as Pillow images are: a grey one suits a model for colour
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -56,7 +57,7 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
     items = objects_in(X)
     # Before the list is made, so that a lazy column's pictures are never all in memory.
     if len(items) and isinstance(items[0], Image.Image):
-        return _from_dataset(DatasetRows(items))
+        return _from_dataset(DatasetRows(items), like_files=True)
     if isinstance(X, Sequence):
         X = items = list(items)
     if np.ma.is_masked(X) or any(map(np.ma.is_masked, items)):
@@ -67,7 +68,7 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
         return _paths(items, images_only)
     if _all_are(items, np.ndarray | torch.Tensor | list | tuple | Image.Image, "vectors or images"):
         if any(isinstance(item, Image.Image) for item in items):
-            return _from_dataset(DatasetRows(items))
+            return _from_dataset(DatasetRows(items), like_files=True)
         X = _arrays(items)
         if isinstance(X, MixedImages):
             return X
@@ -162,16 +163,16 @@ def _as_array(item: Any) -> Any:
     return np.array(item, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _from_dataset(items: DatasetRows) -> MixedImages | Array:
+def _from_dataset(items: DatasetRows, like_files: bool = False) -> MixedImages | Array:
     """Look at each item once, since any may differ in shape, and keep none."""
     each = (items[row] for row in range(len(items)))
     looks = ((item.shape, item.dtype, _exceeds_a_byte(item)) for item in each)
     shapes, dtypes, deep = zip(*looks, strict=True)
     if items.pillow_channels is None and set(map(len, shapes)) == {2, 3}:
-        return _from_dataset(DatasetRows(items.dataset, pillow_channels=3))  # as for files
+        return _from_dataset(DatasetRows(items.dataset, pillow_channels=3), like_files)
     _check_rows(shapes, dtypes, deep)
-    if len(set(shapes)) > 1:
-        return MixedImages(items, shapes)
+    if like_files or len(set(shapes)) > 1:
+        return MixedImages(items, shapes, like_files)
     array = LazyArray(
         lambda rows: np.stack([items[row] for row in rows]),
         (len(items), *shapes[0]),

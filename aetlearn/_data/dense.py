@@ -115,7 +115,8 @@ class ImageListSource(Source):
         return math.prod(self.shape)
 
     def read(self, rows: np.ndarray) -> Tensor:
-        return torch.cat([resize(self.read_whole(row), self.shape[1:]) for row in rows[:, None]])
+        images = (resize(self.read_whole(row), self.shape[1:]) for row in rows[:, None])
+        return torch.cat([image.expand(1, *self.shape) for image in images])
 
     def read_whole(self, row: np.ndarray) -> Tensor:
         """One image at its own size, as a batch."""

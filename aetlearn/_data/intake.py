@@ -103,7 +103,8 @@ class Intake:
             return FileSource(X, headers, spec.shape)
         if isinstance(X, MixedImages):
             shapes, last = self._listed_shapes(X)
-            self._check_channels(shapes[0][0], spec)
+            if not (X.like_files and (shapes[0][0], spec.shape[0]) == (1, 3)):
+                self._check_channels(shapes[0][0], spec)
             return ImageListSource(X, last, spec.shape)
         if spec.image_shape is not None and (X.ndim == 2 or X.shape[1:] == spec.row_shape):
             self._check_width(math.prod(X.shape[1:]), math.prod(spec.image_shape))

@@ -19,7 +19,10 @@ def main_page(file: TiffFile) -> TiffPage:
 
 def is_for_pillow(page: TiffPage) -> bool:
     """Pillow knows more colour spaces and compressions, but few types of sample, and no bands."""
+    interleaved = page.planarconfig == PLANARCONFIG.CONTIG or page.samplesperpixel == 1
     if page.photometric not in (*_GREY, PHOTOMETRIC.RGB):
+        if page.bitspersample > 8 and not interleaved:
+            raise ValueError("its deep, separate planes are neither grey nor RGB; convert it")
         return True
     if n_bands(page) != (3 if is_rgb(page) else 1):
         return False
@@ -27,7 +30,6 @@ def is_for_pillow(page: TiffPage) -> bool:
         # Compressed and big-endian, these types would come out with their bytes swapped.
         little = ("int16", "int32", "float32") if page.parent.byteorder == "<" else ()
         return page.dtype in ("bool", "uint8", "uint16", *little)
-    interleaved = page.planarconfig == PLANARCONFIG.CONTIG
     return page.dtype == "uint8" or (page.dtype == "uint16" and is_rgb(page) and interleaved)
 
 

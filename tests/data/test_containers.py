@@ -187,6 +187,13 @@ def test_pillow_images_are_as_their_arrays(photos, container):
             untrained().fit(container([*images[:row], None, *images[row:]]))
 
 
+def test_a_later_pillow_image_may_be_grey_and_of_another_size(photos):
+    model = untrained().fit([Image.fromarray(photo) for photo in photos])
+    grey = Image.fromarray(photos[0]).convert("L").resize((50, 40))
+    expected = model.transform([np.asarray(grey.convert("RGB")), photos[0]])[:1]
+    assert_allclose(model.transform([grey]), expected, atol=1e-5)
+
+
 def test_an_object_that_holds_several_matrices_says_what_to_pass():
     with pytest.raises(TypeError, match=r"adata\.X.*obsm"):
         clusterer().fit(SimpleNamespace(X=NUMBERS, obsm={}, shape=NUMBERS.shape))

@@ -343,6 +343,12 @@ def test_bands_that_other_files_lack_are_named(photos, paths, tmp_path):
         pixels([write_tiff(tmp_path / "bands.tif", X), paths[1]])
 
 
+def test_deep_planes_of_cmyk_are_named(tmp_path):
+    path = write_tiff(tmp_path / "a.tif", np.ones((20, 24, 4), "u2"), True, photometric="separated")
+    with pytest.raises(ValueError, match=r"a\.tif: its deep, separate planes"):
+        pixels([path] * 2)
+
+
 def test_transparent_floats_are_white(photos, tmp_path):
     X = np.dstack([photos[0] / 255, np.ones((20, 24))])
     X[:5, :, 3] = 0
