@@ -1,116 +1,110 @@
-"""What the clusterer's outputs say about each cluster, whatever the kind of input."""
+"""What can be said of each row and each cluster, whatever the kind of input."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import softmax
 from scipy.stats import rankdata
 
-from ._content import Content, Mark, group_rows
+from ._assignment import Assignment
+from ._content import Content, group_rows
+from ._geometry import Geometry, cluster_means
+from ._stability import togetherness
 
 _N_LEAST_TYPICAL = 24
 # With more clusters each gets fewer examples, so that the page stops growing.
 _CLUSTERS_WITH_ALL_EXAMPLES = 300
 
 
-class Member(NamedTuple):
-    row: int
-    cluster: int
-    probability: float
-    runner_up: int
-
-
 @dataclass(frozen=True)
 class Chosen:
-    """The rows that the report shows."""
+    """The rows that the page shows without its script."""
 
-    typical: list[list[Member]]
-    borderline: list[list[Member]]
-    least_typical: list[Member]
+    typical: list[list[int]]
+    borderline: list[list[int]]
+    least_typical: list[int]
 
-    def rows(self) -> dict[int, int]:
+    def rows(self) -> list[int]:
         groups = [*self.typical, *self.borderline, self.least_typical]
-        return {member.row: member.cluster for group in groups for member in group}
+        return [row for group in groups for row in group]
 
 
 @dataclass(frozen=True)
 class Clusters:
-    labels: np.ndarray
     members: list[np.ndarray]
-    probability: np.ndarray
-    typicality: np.ndarray  # each row's rank by score_samples, from 0 to 1
-    runner_up: np.ndarray
+    # For each row:
+    confidence: np.ndarray
+    typicality: np.ndarray  # its rank, from 0 to 1
+    runner_up: np.ndarray  # -1 if there is no other cluster, as for ``nearest``
     margin: np.ndarray  # in log p over the runner-up, since many probabilities round to one
-    nearest: list[int | None]
+    # For each cluster:
+    nearest: np.ndarray
+    stability: np.ndarray
 
     @classmethod
-    def from_outputs(cls, log_p: np.ndarray, scores: np.ndarray) -> Self:
+    def of(cls, assignment: Assignment, geometry: Geometry, learned_view: bool) -> Self:
+        """``learned_view``: the model compares rows in a way that its input alone does not show."""
+        labels, log_p, scores = assignment.labels, assignment.log_p, assignment.scores
+        if log_p is None or scores is None:
+            votes, closeness = geometry.votes()
+            log_p, scores = (
+                votes if log_p is None else log_p,
+                closeness if scores is None else scores,
+            )
         n_rows, n_clusters = log_p.shape
-        labels, best = np.exp(log_p).argmax(1), log_p.max(1)
         members = group_rows(labels, n_clusters)
-        in_use = np.unique(labels)
-        runner_up, margin = labels.copy(), np.zeros(n_rows)
-        nearest: list[int | None] = [None] * n_clusters
-        for cluster in in_use if len(in_use) > 1 else ():
-            rows, others = members[cluster], in_use[in_use != cluster]
-            rivals = np.nan_to_num(log_p[rows][:, others].astype(float), neginf=-1e30)
-            runner_up[rows], margin[rows] = others[rivals.argmax(1)], best[rows] - rivals.max(1)
-            nearest[cluster] = int(others[softmax(rivals, axis=1).sum(0).argmax()])
+        is_cluster = np.bincount(labels, minlength=n_clusters) > 0
+        is_cluster &= np.arange(n_clusters) != assignment.noise
+
+        own = log_p[np.arange(n_rows), labels].astype(float)
+        runner_up, margin = np.full(n_rows, -1), np.zeros(n_rows)
+        for cluster, rows in enumerate(members):
+            others = np.flatnonzero(is_cluster & (np.arange(n_clusters) != cluster))
+            if len(others):
+                rivals = np.nan_to_num(log_p[rows][:, others].astype(float), neginf=-1e30)
+                runner_up[rows], margin[rows] = others[rivals.argmax(1)], own[rows] - rivals.max(1)
+
+        sample = geometry.sample[is_cluster[labels[geometry.sample]]]
+        stability = np.full(n_clusters, np.nan)
+        if len(sample):
+            points = geometry.beside_outputs(sample, assignment.log_p if learned_view else None)
+            # The chance that two rows both belong to the cluster, and that they stay together.
+            both_belong = cluster_means(np.exp(own), labels, n_clusters) ** 2
+            together = togetherness(points, labels[sample], n_clusters)
+            stability[is_cluster] = (both_belong * together)[is_cluster]
         typicality = (rankdata(scores) - 0.5) / n_rows
-        return cls(labels, members, np.exp(best), typicality, runner_up, margin, nearest)
+        nearest = geometry.nearest(is_cluster)
+        return cls(members, np.exp(own), typicality, runner_up, margin, nearest, stability)
 
-    @property
-    def count(self) -> int:
-        return len(self.members)
+    def means(self, values: np.ndarray) -> list[float]:
+        return [float(values[rows].mean()) if len(rows) else np.nan for rows in self.members]
 
-    def choose_examples(self, content: Content) -> Chosen:
-        def first(n: int, rows: Iterable[int], seen: set[Hashable]) -> list[Member]:
-            found: list[Member] = []
+    def choose_examples(self, content: Content, originals: np.ndarray) -> Chosen:
+        def first(n: int, rows: Iterable[int], seen: set[int]) -> list[int]:
+            """Of several copies, one is enough."""
+            found: list[int] = []
             for row in map(int, rows):
                 if len(found) == n:
                     break
-                if (identity := content.identity(row)) not in seen:
-                    seen.add(identity)
-                    found.append(self._member(row))
+                if originals[row] not in seen:
+                    seen.add(originals[row])
+                    found.append(row)
             return found
 
-        scale = min(1, _CLUSTERS_WITH_ALL_EXAMPLES / len(np.unique(self.labels)))
+        scale = min(1, _CLUSTERS_WITH_ALL_EXAMPLES / sum(len(rows) > 0 for rows in self.members))
         n_typical = max(1, int(scale * content.n_typical))
         n_borderline = int(scale * content.n_borderline)
         typical, borderline = [], []
-        for rows, nearest in zip(self.members, self.nearest, strict=True):
+        for rows in self.members:
             by_margin = rows[np.argsort(self.margin[rows], kind="stable")]
             # A row between two clusters can score well, but is a poor example of either.
-            doubtful, confident = np.split(by_margin, [0 if nearest is None else len(rows) // 3])
-            seen: set[Hashable] = set()
+            doubtful, confident = np.split(by_margin, [np.sum(self.runner_up[rows] >= 0) // 3])
+            seen: set[int] = set()
             typical.append(
                 first(n_typical, confident[np.argsort(-self.typicality[confident])], seen)
             )
             borderline.append(first(n_borderline, doubtful, seen))
-        n_least = min(_N_LEAST_TYPICAL, 1 + len(self.labels) // 10)
+        n_least = min(_N_LEAST_TYPICAL, 1 + len(originals) // 10)
         least = first(n_least, np.argsort(self.typicality, kind="stable"), set())
         return Chosen(typical, borderline, least)
-
-    def table(self, marks: list[list[Mark]], chosen: Chosen) -> pd.DataFrame:
-        def means(values: np.ndarray) -> list[float]:
-            return [float(values[rows].mean()) if len(rows) else np.nan for rows in self.members]
-
-        sizes = np.bincount(self.labels, minlength=self.count)
-        columns = {
-            "size": sizes,
-            "share": sizes / sizes.sum(),
-            "confidence": means(self.probability),
-            "tightness": means(self.typicality),
-            "nearest": pd.array(self.nearest, dtype="Int64"),
-            "marks": [[str(mark) for mark in own] for own in marks],
-            "typical_rows": [[member.row for member in own] for own in chosen.typical],
-            "borderline_rows": [[member.row for member in own] for own in chosen.borderline],
-        }
-        return pd.DataFrame(columns).rename_axis("cluster")
-
-    def _member(self, row: int) -> Member:
-        cluster, runner_up = int(self.labels[row]), int(self.runner_up[row])
-        return Member(row, cluster, float(self.probability[row]), runner_up)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import erf
 
-from ._content import Mark, sample_for_marks, shorten
+from ._content import Mark, Marks, sample_for_marks, shorten
 
-N_COLUMNS = 6
+N_COLUMNS, _N_VERSUS_NEAREST = 6, 4
 
 _LEAST_EFFECT = 0.25
 # In standard errors. Lower would let chance describe a cluster, higher would leave small ones bare.
@@ -27,18 +28,58 @@ _DIGITS_OF_A_MINUTE = 4  # a time that is asked for more gets its seconds
 class _Finding(NamedTuple):
     relation: str
     value: Any
-    effects: np.ndarray  # for each cluster
+    effects: Any = None  # for each cluster
 
 
 def distinctive_columns(
+    columns: dict[int, pd.Series], names: dict[int, str], labels: np.ndarray, nearest: np.ndarray
+) -> tuple[Marks, Marks]:
+    """Against all other clusters, and against the nearest.
+
+    Both start with the columns that tell a cluster from its nearest, since two near clusters
+    differ from the rest in the same ways.
+    """
+    marks = _strongest(columns, names, labels, len(nearest), None, N_COLUMNS)
+    versus = _strongest(columns, names, labels, len(nearest), nearest, _N_VERSUS_NEAREST)
+    for own, telling in zip(marks, versus, strict=True):
+        ranks = {mark.column: rank for rank, mark in enumerate(telling)}
+        own.sort(key=lambda mark: ranks.get(mark.column, N_COLUMNS))
+    return marks, versus
+
+
+def profile_columns(
     columns: dict[int, pd.Series], names: dict[int, str], labels: np.ndarray, n_clusters: int
-) -> list[list[Mark]]:
-    """For each cluster, the strongest first, and each column once at most."""
-    marks: list[list[Mark]] = [[] for _ in range(n_clusters)]
+) -> Marks:
+    """Every column in every cluster: first those that stand out, then the others' usual values."""
+    marks = _strongest(columns, names, labels, n_clusters, None, len(columns))
+    for cluster in np.unique(labels):
+        inside, described = labels == cluster, {mark.column for mark in marks[cluster]}
+        outside = ~inside if not inside.all() else inside
+        for position in sorted(columns.keys() - described):
+            column, finding = columns[position], _Finding("median", None)
+            if column[inside].isna().all() or column[outside].isna().all():
+                finding = _Finding("missing", None)
+            elif not is_quantity(column):
+                finding = _Finding("=", column[inside].mode().iloc[0])
+            values = _describe(column, inside, outside, finding)
+            marks[cluster].append(Mark(names[position], *values, position, stands_out=False))
+    return marks
+
+
+def _strongest(
+    columns: dict[int, pd.Series],
+    names: dict[int, str],
+    labels: np.ndarray,
+    n_clusters: int,
+    rivals: np.ndarray | None,
+    most: int,
+) -> Marks:
+    """Each column once at most."""
+    marks: Marks = [[] for _ in range(n_clusters)]
     if len(np.unique(labels)) == 1:
         return marks
     rows, weights = sample_for_marks(labels, n_clusters)
-    sample = _Sample(labels[rows], weights, n_clusters)
+    sample = _Sample(labels[rows], weights, n_clusters, rivals)
     found = [
         (position, finding)
         for position, column in columns.items()
@@ -46,12 +87,14 @@ def distinctive_columns(
     ]
     effects = np.reshape([finding.effects for _, finding in found], (-1, n_clusters))
     for cluster, own in enumerate(marks):
+        inside = labels == cluster
+        outside = ~inside if rivals is None else labels == rivals[cluster]
         for best in np.argsort(-effects[:, cluster], kind="stable"):
-            if len(own) == N_COLUMNS or effects[best, cluster] <= 0:
+            if len(own) == most or effects[best, cluster] <= 0:
                 break
             position, finding = found[best]
             if all(mark.column != position for mark in own):
-                described = _describe(columns[position], labels == cluster, finding)
+                described = _describe(columns[position], inside, outside, finding)
                 own.append(Mark(names[position], *described, position))
     return marks
 
@@ -60,15 +103,17 @@ def is_quantity(column: pd.Series) -> bool:
     return column.dtype.kind in "iufmM"
 
 
-def format_value(value: Any, digits: int = 4) -> str:
-    if pd.isna(value):
+def format_value(value: Any, digits: int = 4, length: int = 40) -> str:
+    if pd.isna(value) is True:
         return "missing"
     if isinstance(value, pd.Timestamp):
-        if digits > _DIGITS_OF_A_MINUTE:
+        if digits > _DIGITS_OF_A_MINUTE and (value.second or value.microsecond):
             return str(value.round("s") if digits == _DIGITS_OF_A_MINUTE + 1 else value)
         return value.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
     if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
-        return shorten(value, 40)
+        return shorten(value, length)
+    if isinstance(value, int | np.integer):  # perhaps an id, which people search for
+        return str(value)
     if 10 ** (digits - 1) <= (size := abs(float(value))) < 1e15:
         return f"{value:,.0f}" if size >= 10_000 else f"{value:.0f}"  # no comma in a year
     return f"{value:.{digits}g}"
@@ -78,18 +123,36 @@ class _Sample(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     n_clusters: int
+    rivals: np.ndarray | None  # what each cluster is compared with, if not all other rows
 
-    def contrast(self, values: np.ndarray) -> np.ndarray:
-        """Each cluster's mean less that of the other rows, or 0 if chance could explain it."""
+    def contrast(self, values: np.ndarray, of_ranks: bool = False) -> np.ndarray:
+        """Each cluster's mean less that of its rivals, or 0 if chance could explain it.
+
+        For ranks it is Cliff's delta. A pair's is estimated, as if their ranks were normal.
+        """
         known = ~np.isnan(values)
         labels, weights, values = self.labels[known], self.weights[known], values[known]
-        counts, mass, sums = (
-            np.bincount(labels, w, self.n_clusters) for w in (None, weights, weights * values)
+        counts, mass, sums, squares = (
+            np.bincount(labels, w, self.n_clusters)
+            for w in (None, weights, weights * values, weights * values**2)
         )
         with np.errstate(divide="ignore", invalid="ignore"):
-            difference = sums / mass - (sums.sum() - sums) / (mass.sum() - mass)
-            error = values.std() * np.sqrt(1 / counts + 1 / (len(values) - counts))
-            return np.where(abs(difference) > _LEAST_SIGNIFICANCE * error, difference, 0)
+            means = sums / mass
+            if self.rivals is None:
+                difference = means - (sums.sum() - sums) / (mass.sum() - mass)
+                delta = 2 * difference
+                error = np.sqrt(squares.sum() / mass.sum() - (sums.sum() / mass.sum()) ** 2)
+                error *= np.sqrt(1 / counts + 1 / (len(values) - counts))
+            else:
+                variances = (squares / mass - means**2).clip(1e-12)
+                difference = (means - means[self.rivals]) * (self.rivals >= 0)
+                both = variances + variances[self.rivals]
+                delta = erf(difference / np.sqrt(2 * both))
+                error = np.sqrt(
+                    (both / 2 + difference**2 / 4) * (1 / counts + 1 / counts[self.rivals])
+                )
+            effects = delta if of_ranks else difference
+            return np.where(abs(difference) > _LEAST_SIGNIFICANCE * error + 1e-9, effects, 0)
 
     def ranks(self, codes: np.ndarray) -> np.ndarray:
         """Turn sorted codes into mid-ranks from 0 to 1, and the code -1 into NaN."""
@@ -106,11 +169,12 @@ def _findings(column: pd.Series, sample: _Sample) -> Iterator[_Finding]:
         yield _Finding("missing", None, strong(sample.contrast(1.0 * (codes < 0))))
     if is_quantity(column) and len(values) > 2:
         ranks = sample.ranks(codes)
-        delta = 2 * sample.contrast(ranks)
-        central = strong(-4 * _DISCOUNT * sample.contrast(abs(ranks - 0.5)))
+        delta = sample.contrast(ranks, of_ranks=True)
         yield _Finding("higher", None, strong(delta))
         yield _Finding("lower", None, strong(-delta))
-        yield _Finding("mid-range", None, central)
+        if sample.rivals is None:
+            central = -4 * _DISCOUNT * sample.contrast(abs(ranks - 0.5))
+            yield _Finding("mid-range", None, strong(central))
         return
     counts = np.bincount(codes[codes >= 0], minlength=len(values))
     for code in np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]:
@@ -120,7 +184,9 @@ def _findings(column: pd.Series, sample: _Sample) -> Iterator[_Finding]:
             yield _Finding("≠", values[code], strong(-_DISCOUNT * difference))
 
 
-def _describe(column: pd.Series, inside: np.ndarray, finding: _Finding) -> tuple[str, str, str]:
+def _describe(
+    column: pd.Series, inside: np.ndarray, outside: np.ndarray, finding: _Finding
+) -> tuple[str, str, str]:
     """The relation in words, and the values of all rows inside and outside the cluster."""
     relation = finding.relation
     if relation in ("missing", "=", "≠"):
@@ -129,13 +195,15 @@ def _describe(column: pd.Series, inside: np.ndarray, finding: _Finding) -> tuple
         else:
             holds = column.isin([finding.value]).to_numpy(bool) == (relation == "=")
             relation = f"{relation} {format_value(finding.value)}"
-        return relation, f"{holds[inside].mean():.0%}", f"{holds[~inside].mean():.0%}"
-    sides = column[inside].dropna(), column[~inside].dropna()
+        return relation, f"{holds[inside].mean():.0%}", f"{holds[outside].mean():.0%}"
+    sides = column[inside].dropna(), column[outside].dropna()
     if relation == "mid-range":
         quartiles = [side.quantile(q, "nearest") for side in sides for q in (0.25, 0.75)]
         shown = _tell_apart(quartiles[:2]) + _tell_apart(quartiles[2:])
         return relation, " to ".join(shown[:2]), " to ".join(shown[2:])
     own, others = (side.median() for side in sides)
+    if relation == "median":
+        return relation, format_value(own, 3), format_value(others, 3)
     prefix = ""
     if not (own > others if relation == "higher" else own < others):  # as when most are zero
         prefix, (own, others) = "mean ", (side.mean() for side in sides)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -26,6 +26,7 @@ class Mark:
     inside: str = ""
     outside: str = ""
     column: int | None = None
+    stands_out: bool = True
 
     @property
     def label(self) -> str:
@@ -35,6 +36,10 @@ class Mark:
         return f"{self.label} ({self.inside} vs {self.outside})" if self.inside else self.label
 
 
+Marks = list[list[Mark]]
+Cells = list[tuple[str, list[str]]]  # a column's name, and its value in each of some rows
+
+
 @dataclass(frozen=True)
 class Example:
     """One row of X, ready to be shown."""
@@ -42,35 +47,48 @@ class Example:
     name: str
     text: str = ""
     image: str = ""  # a data URL
-    cells: dict[int, tuple[str, str]] | None = None  # by column: its name and this row's value
+    cells: Sequence[tuple[str, str]] = ()  # a column's name, and this row's value
+    context: Sequence[tuple[str, str]] = ()
 
 
 class Content(ABC):
     """The rows of X as a reader knows them."""
 
     kind: str
+    index: pd.Index | None = None
     n_typical, n_borderline = 5, 3
-
-    def __init__(self, index: pd.Index | None) -> None:
-        self.index = index
-
-    @abstractmethod
-    def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
-        """Find what sets each cluster apart, the strongest first."""
+    most_listed: int | None = None
+    has_own_units = False  # whether each column of ``vectors`` is on a scale of its own
+    copy_cosine: float | None = None  # between sketches of near-copies; None goes by the data
 
     @abstractmethod
-    def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
-        """Prepare the rows at these positions, each given with its cluster."""
+    def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
+        """Find what sets each cluster apart from all others, and from its nearest."""
 
-    def identity(self, row: int) -> Hashable:
-        """A value that rows share if showing one of them is enough."""
-        return row
+    @abstractmethod
+    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
+        """Prepare these rows, each given with the marks of its cluster."""
 
-    def name(self, row: int) -> str:
-        if self.index is None or self.index.equals(pd.RangeIndex(len(self.index))):
-            return f"row {row}"
-        label = self.index[row : row + 1].tolist()[0]
-        return shorten(f"{self.index.name or 'index'} {label}", 60)
+    @abstractmethod
+    def bodies(self, rows: np.ndarray) -> list[str]:
+        """Give each row's whole text, or a data URL of its picture."""
+
+    @abstractmethod
+    def vectors(self, rows: np.ndarray) -> Any:
+        """Give a matrix, dense or sparse, in which alike rows are near."""
+
+    def sketch(self, rows: np.ndarray) -> Any:
+        """A matrix in which only copies are very near."""
+        return self.vectors(rows)
+
+    def cells(self, rows: np.ndarray) -> Cells:
+        return []
+
+    def ids(self, rows: np.ndarray) -> list[str]:
+        if self.index is None:
+            return [f"row {row}" for row in rows]
+        name = self.index.name or "index"
+        return [shorten(f"{name} {label}", 60) for label in self.index[rows].tolist()]
 
 
 def shorten(value: Any, length: int) -> str:
@@ -86,11 +104,8 @@ def common_start(sequences: Sequence[Sequence[str]]) -> int:
     return sum(takewhile(bool, alike))
 
 
-def take(X: Any, rows: Sequence[int] | np.ndarray) -> Any:
-    """The rows at these positions, whatever a frame's index is."""
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    return [X[row] for row in rows] if isinstance(X, list | tuple) else X[rows]
+def by_chunks(compute: Callable[[np.ndarray], Any], rows: np.ndarray, size: int = 5000) -> Any:
+    return np.concatenate([compute(rows[i : i + size]) for i in range(0, len(rows), size)])
 
 
 def group_rows(labels: np.ndarray, n_clusters: int) -> list[np.ndarray]:

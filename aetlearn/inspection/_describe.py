@@ -4,36 +4,37 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-import torch
-from sklearn.utils.validation import check_is_fitted
-from torch.utils.data import Dataset
-
-from .._data.containers import MixedImages, unpack
-from .._data.lazy import LazyArray, is_stored_array
-from .._estimators.clusterer import DisCoderClusterer
-from ..plotting._base import steps_of
 from ._report import ClusterReport
 
 
-def describe_clusters(model: Any, X: Any) -> ClusterReport:
-    """Describe each cluster by its size, keywords or columns and examples, as a table and a page.
+def describe_clusters(
+    model: Any, X: Any, *, vectors: Any = None, context: Any = None, title: str | None = None
+) -> ClusterReport:
+    """Describe each cluster by its size, keywords or columns and examples, as tables and a page.
 
-    Texts get keywords, also when the clusters came from embeddings. A table gets its
-    distinctive columns, in their own units, and images are shown as thumbnails. Read more in
-    :doc:`/exploring`.
+    Texts get keywords, also when the clusters came from embeddings. A table gets its distinctive
+    columns, in their own units, and images are shown as thumbnails. Read more in :doc:`/report`.
 
     Parameters
     ----------
-    model : DisCoderClusterer or Pipeline that ends in one
-        Fitted. It is not changed.
+    model : clusterer, classifier, Pipeline or array-like of shape (n_samples,)
+        A fitted estimator of any library, which is not changed, or a label for each row. The label
+        -1 or a missing one means no cluster. There may be 2,000 clusters at most.
     X : strings, DataFrame, array-like, sparse matrix or list of paths
-        What ``model.predict`` takes: the rows of the fit, or others.
+        What people read: the rows of the fit, or others. A clusterer without ``predict`` takes
+        only those of its fit.
+    vectors : array-like, sparse matrix or None, default=None
+        What the model reads, such as the embeddings of the texts in X. None gives it X.
+    context : DataFrame, Series or None, default=None
+        Further columns, matched to X by position. They are shown and described for each cluster,
+        and the first column of dates shows the clusters over time.
+    title : str or None, default=None
+        The page's heading.
 
     Returns
     -------
     report : ClusterReport
-        It has ``table`` and ``to_html``, and displays itself in a notebook.
+        It has ``table``, ``rows``, ``to_html`` and ``to_csv``, and displays itself in a notebook.
 
     Examples
     --------
@@ -46,52 +47,28 @@ def describe_clusters(model: Any, X: Any) -> ClusterReport:
     150
     """
     _check_extra()
-    from ._clusters import Clusters
+    from ._assignment import assign
+    from ._context import read_context, shared_index
     from ._input import content_of
-    from ._map import sample_for_map
-    from ._page import Page
+    from ._summary import Summary
+    from ._tables import Table
 
-    *earlier, clusterer = steps_of(model) or [model]
-    if not isinstance(clusterer, DisCoderClusterer):
-        raise TypeError(
-            "model must be a DisCoderClusterer or a Pipeline that ends in one; got "
-            f"{type(clusterer).__name__}."
-        )
-    check_is_fitted(clusterer)
+    if title is not None and not isinstance(title, str):
+        raise TypeError(f"title must be a string or None, got {type(title).__name__}.")
+    X, vectors = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, vectors))
+    index = shared_index(X=X, context=context, model=model, vectors=vectors)
+    assignment, steps, features = assign(model, X if vectors is None else vectors)
+    n_rows = len(assignment.labels)
 
-    X = features = _readable_again(X, reader=(*earlier, clusterer)[0])
-    for step in earlier:
-        features = step.transform(features)
-    log_p = np.asarray(clusterer.transform(features))
-    clusters = Clusters.from_outputs(log_p, np.asarray(clusterer.score_samples(features)))
-
-    content = content_of(X, features, [*earlier, clusterer], len(log_p))
-    marks = content.marks(clusters.labels, clusters.count)
-    chosen = clusters.choose_examples(content)
-    page = Page(
-        content.kind,
-        clusters.table(marks, chosen),
-        marks,
-        chosen,
-        content.examples(chosen.rows(), marks),
-        clusterer.children_,
-        clusterer.distances_,
-        *sample_for_map(clusterer, features, log_p, clusters.labels),
-    )
-    return ClusterReport(page)
-
-
-def _readable_again(X: Any, reader: Any) -> Any:
-    """X as what gives its rows again, and in any order."""
-    if not (isinstance(X, torch.Tensor | Dataset) or is_stored_array(X)):
-        return list(X) if isinstance(X, Iterator) else X
-    rows = unpack(X, images_only=False)
-    if isinstance(rows, MixedImages):
-        return [rows.images[row] for row in range(len(rows))]
-    if not isinstance(rows, LazyArray):
-        return rows
-    # Our estimators read images by the batch, and the page needs only a few of them.
-    return rows if rows.ndim > 2 and hasattr(reader, "channel_axis") else rows[:]
+    content = model_input = content_of(X, steps if vectors is None else [], n_rows)
+    if features is not X:
+        model_input = content_of(features, steps[-1:], n_rows)
+    content, model_input = content or model_input, model_input or content
+    if content is None or model_input is None:
+        raise TypeError("X holds no texts, images or numbers. Pass vectors that describe its rows.")
+    content.index = index
+    context = Table(read_context(context, n_rows))
+    return ClusterReport(Summary.of(assignment, content, model_input, context, title))
 
 
 def _check_extra() -> None:

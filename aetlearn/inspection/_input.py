@@ -13,60 +13,85 @@ import torch
 from PIL import Image
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from torch.utils.data import Dataset
 
-from .._data.lazy import LazyArray
-from .._estimators.pretrained import PretrainedFeaturizer
+from .._data.containers import MixedImages, unpack
+from .._data.embeddings import holds_written_vectors, read_vectors
+from .._data.frames import as_frame
+from .._data.lazy import LazyArray, is_stored_array
 from ..plotting._base import steps_of
+from ..plotting._sheet import reads_images
 from ._content import Content
 from ._images import Images
 from ._tables import SparseTable, Table
 from ._texts import Texts
 
 
-def content_of(X: Any, features: Any, steps: Sequence[Any], n_rows: int) -> Content:
-    """Wrap X, or what the clusterer got if X is of no kind that can be shown."""
-    X = _columns_read(_plain(X), steps[0])
+def content_of(X: Any, steps: Sequence[Any], n_rows: int) -> Content | None:
+    """Wrap what these steps read, or give None if X is of no kind that can be shown."""
+    first = steps[0] if steps else None
+    X = _columns_read(_plain(X), first)
     if (n_given := X.shape[0] if hasattr(X, "shape") else len(X)) != n_rows:
+        advice = " A vectoriser takes a column such as X['text'], not a DataFrame."
         raise ValueError(
-            f"X has {n_given} rows, but the pipeline made {n_rows} of them. A vectoriser takes "
-            "a column such as X['text'], not a DataFrame."
+            f"X has {n_given} rows, but the model has labelled {n_rows}."
+            + advice * isinstance(first, CountVectorizer | HashingVectorizer)
         )
-    index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
     if sp.issparse(X):
         return SparseTable(sp.csr_array(X))
-    if items := _single_objects(X):
-        if (content := _from_objects(items, steps[0], index)) is not None:
+    kinds = getattr(first, "column_kinds_", None)
+    if len(items := _single_objects(X)):
+        if (content := _from_objects(items, first)) is not None:
             return content
         if _are_vectors(items):
-            return Table(pd.DataFrame(np.array(items), index=index))
+            return Table(pd.DataFrame(np.array(items)))
         if not isinstance(X, list) or np.isscalar(items[0]) or _is_record(items[0]):
-            return Table(pd.DataFrame(X))
-        return content_of(features, features, steps[-1:], n_rows)
+            return Table(pd.DataFrame(X), kinds)
+        return None
     for step in steps:
-        spec = getattr(step, "input_spec_", None)
-        if spec and spec.kind == "images" and (step is steps[0] or spec.row_shape == X.shape[1:]):
-            return Images(X, step, index)
-    embeds_images = isinstance(steps[0], PretrainedFeaturizer) and hasattr(steps[0], "value_range_")
-    if X.ndim > 2 or embeds_images or getattr(steps[0], "image_shape", None) is not None:
-        return Images(X, steps[0], index)
-    return Table(pd.DataFrame(X, copy=False))
+        row_shape = getattr(getattr(step, "input_spec_", None), "row_shape", None)
+        if reads_images(step) and (step is first or row_shape == X.shape[1:]):
+            return Images(X, step)
+    if X.ndim > 2:
+        return Images(X, None)
+    return Table(pd.DataFrame(X[:] if isinstance(X, LazyArray) else X, copy=False), kinds)
+
+
+def as_pandas(X: Any) -> pd.DataFrame | pd.Series | None:
+    """A frame or a column of any library, without the need for Arrow."""
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X
+    if (frame := as_frame(X)) is None:
+        return None
+    columns = {}
+    for column in frame.iter_columns():
+        # NumPy would turn integers with gaps into floats, which changes long ids.
+        with_gaps = column.dtype.is_integer() and column.null_count()
+        values = pd.array(column.to_list()) if with_gaps else column.to_numpy()
+        columns[column.name or 0] = list(values) if values.ndim > 1 else values
+    return pd.DataFrame(columns)
 
 
 def _plain(X: Any) -> Any:
-    """X as a list, an array, a sparse matrix or a pandas object."""
-    if isinstance(X, pd.Series | pd.DataFrame | np.ndarray | LazyArray) or sp.issparse(X):
+    """X as a sequence, an array, a sparse matrix or a pandas object."""
+    if isinstance(X, torch.Tensor | Dataset) or is_stored_array(X):
+        X = unpack(X, images_only=False)
+        return X.images if isinstance(X, MixedImages) else X
+    if isinstance(X, np.ndarray) or sp.issparse(X):
         return X
-    if isinstance(X, torch.Tensor):
-        return X.detach().cpu().to_dense().float().numpy()
-    if hasattr(X, "columns"):
-        return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
+    if (frame := as_pandas(X)) is not None:
+        return frame
     if hasattr(X, "__array__"):
         return np.asarray(X)
+    if isinstance(X, str | os.PathLike):
+        raise TypeError(f"X must have a row for each sample, but is the single name {X!r:.80}.")
+    if isinstance(X, Sequence) and len(X) and isinstance(X[0], Image.Image):
+        return X  # a lazy column's pictures are never all in memory
     rows = list(X)
     return np.asarray(rows) if _are_vectors(rows) else rows
 
 
-def _are_vectors(rows: list[Any]) -> bool:
+def _are_vectors(rows: Sequence[Any]) -> bool:
     return all(_is_vector(row) and len(row) == len(rows[0]) > 0 for row in rows)
 
 
@@ -78,6 +103,9 @@ def _is_vector(row: Any) -> bool:
 
 def _columns_read(X: Any, first: Any) -> Any:
     """Leave out the columns that the model drops: they may be identifiers, or private."""
+    overrides = getattr(first, "column_kinds", None)
+    if isinstance(overrides, dict) and isinstance(X, pd.DataFrame):
+        return X.loc[:, [overrides.get(name) != "ignore" for name in X.columns]]
     if not isinstance(first, ColumnTransformer) or not isinstance(X, pd.DataFrame | np.ndarray):
         return X
     frame = pd.DataFrame(X, copy=False)
@@ -107,9 +135,9 @@ def _positions_read(columns: ColumnTransformer) -> list[int]:
     return sorted(kept)
 
 
-def _single_objects(X: Any) -> list[Any]:
-    """The elements of a list or of a single column, unless that is of numbers."""
-    if isinstance(X, list):
+def _single_objects(X: Any) -> Sequence[Any]:
+    """The elements of a sequence or of a single column, unless that is of numbers."""
+    if not hasattr(X, "shape"):
         return X
     if X.shape[1:] not in ((), (1,)):
         return []
@@ -117,16 +145,15 @@ def _single_objects(X: Any) -> list[Any]:
     return column.tolist() if column.dtype.kind in "OSUT" else []
 
 
-def _from_objects(items: list[Any], first: Any, index: pd.Index | None) -> Content | None:
-    reads_images = getattr(getattr(first, "input_spec_", None), "kind", None) == "images"
+def _from_objects(items: Sequence[Any], first: Any) -> Content | None:
     if isinstance(first, CountVectorizer | HashingVectorizer) and first.input != "file":
         items = [first.decode(item) if _is_string(item) else item for item in items]
-    elif reads_images or (_is_image(items[0]) and _is_image(items[-1])):
-        return Images(items, first, index)
+    elif reads_images(first) or (_is_image(items[0]) and _is_image(items[len(items) - 1])):
+        return Images(items, first if reads_images(first) else None)
+    elif holds_written_vectors(items):
+        return Table(pd.DataFrame(np.array(read_vectors(items))))
     texts = [_as_text(item) for item in items]
-    if any(texts) and None not in texts:
-        return Texts([text or "" for text in texts], index)
-    return None
+    return Texts([text or "" for text in texts]) if any(texts) and None not in texts else None
 
 
 def _is_string(item: Any) -> bool:

@@ -20,7 +20,7 @@ _LEAST_SIGNIFICANCE = 3.0
 
 
 class Keywords(NamedTuple):
-    """The terms that stand out in a cluster, and the shares of rows that have each."""
+    """A cluster's terms, the strongest first, and the shares of rows that have each."""
 
     terms: np.ndarray
     strength: np.ndarray
@@ -36,13 +36,18 @@ class TermCounts:
         self.members = group_rows(labels, labels.max() + 1)
         self.everywhere = has_term.T @ weights
 
-    def keywords(self, cluster: int) -> Keywords:
-        """Against all other rows, the strongest first. A lone cluster gets its most frequent."""
+    def keywords(self, cluster: int, rival: int | None = None) -> Keywords:
+        """Against the rival, or else all other rows. A lone cluster gets its most frequent."""
         rows = self.members[cluster]
         terms, counts = np.unique(self.has_term[rows].indices, return_counts=True)
         n_rows, n_others = len(rows), len(self.weights) - len(rows)
-        elsewhere = (self.everywhere[terms] - self.weights[rows[0]] * counts).clip(0)
-        mass = self.weights.sum() - self.weights[rows].sum()
+        if rival is None:
+            elsewhere = (self.everywhere[terms] - self.weights[rows[0]] * counts).clip(0)
+            mass = self.weights.sum() - self.weights[rows].sum()
+        else:
+            theirs = np.sort(self.has_term[self.members[rival]].indices)
+            elsewhere = np.searchsorted(theirs, terms, "right") - np.searchsorted(theirs, terms)
+            mass = n_others = len(self.members[rival])
 
         strength = inside = counts / n_rows * (counts >= min(n_rows, 2 + n_rows // 100, 4))
         if n_others:

@@ -1,25 +1,25 @@
 """The report as HTML: the values and the geometry that the template lays out."""
 
+import base64
+import hashlib
 import re
-from dataclasses import dataclass
-from functools import cached_property
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-import pandas as pd
 
+from ..plotting._base import is_named
 from ..plotting._tree import tree_layout
-from ._clusters import Chosen
-from ._content import Example, Mark, shorten
-from ._images import n_repeated
-from ._map import embed
+from ._content import Mark, shorten
+from ._listing import as_json
+from ._stability import MIXED_BELOW
+from ._summary import N_COPIES_SHOWN, N_COPY_GROUPS, Summary
 
 # The map's side in pixels on a laptop and on a phone, to leave out labels that would overlap.
 _MAP_SIDES = {"wide": 520, "narrow": 300}
 _MAP_MARGIN = 0.04
-_LONGEST_MAP_LABEL = 24
+_LONGEST_MAP_LABEL, _LONGEST_NAME = 24, 200
 
 
 class _Pin(NamedTuple):
@@ -30,92 +30,137 @@ class _Pin(NamedTuple):
     screen: str
 
 
-@dataclass
-class Page:
-    kind: str
-    table: pd.DataFrame
-    marks: list[list[Mark]]
-    chosen: Chosen
-    examples: dict[int, Example]
-    children: np.ndarray
-    distances: np.ndarray
-    map_vectors: np.ndarray
-    map_labels: np.ndarray
+def render(summary: Summary, in_frame: bool) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=_percent, colour=_colour, split_at=_split_at, width=_width, bars=_bars
+    )
+    clusters = _clusters(summary)
+    in_use = sorted((c for c in clusters if c["size"]), key=lambda c: -c["size"])
+    script = _asset("report.js")
+    return environment.get_template("report.html.jinja").render(
+        summary=summary,
+        title=summary.title and shorten(summary.title, _LONGEST_NAME),
+        in_frame=in_frame,
+        all_clusters=clusters,
+        clusters=in_use,
+        copies=[(len(rows), rows[:N_COPIES_SHOWN]) for rows in summary.copies[:N_COPY_GROUPS]],
+        n_copies=sum(len(rows) - 1 for rows in summary.copies),
+        mixed_below=MIXED_BELOW,
+        dots={c["position"]: _dots(summary, c["position"]) for c in in_use},
+        pins=_pins(summary, in_use),
+        **_tree(*summary.tree),
+        data=as_json(_script_data(summary, clusters)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
 
-    def render(self, in_frame: bool) -> str:
-        environment = jinja2.Environment(
-            loader=jinja2.FunctionLoader(
-                lambda name: files(__package__).joinpath(name).read_text(encoding="utf-8")
-            ),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _clusters(summary: Summary) -> list[dict[str, Any]]:
+    """The table's rows. A badge is the cluster's number, or its position if it has no number."""
+    labels = summary.table.index.tolist()
+    numbered = summary.table.index.dtype.kind in "iu"
+    clusters = summary.table.astype(object).where(summary.table.notna(), None).to_dict("records")
+    for position, (label, cluster) in enumerate(zip(labels, clusters, strict=True)):
+        name, badge = shorten(cluster["name"], _LONGEST_NAME), label if numbered else position
+        marks = summary.marks[position]
+        cluster.update(
+            position=position,
+            badge=badge,
+            literal=ascii(label if isinstance(label, int | str) else str(label)),
+            name=name if is_named(badge if numbered else "", name) else "",
+            caption=", ".join(mark.label for mark in marks[:3]) or f"Cluster {badge}",
+            nearest=int(summary.clusters.nearest[position]),
         )
-        environment.filters.update(
-            percent=_percent, colour=_colour, split_at=_split_at, width=_width
-        )
-        by_size = self.table.sort_values("size", ascending=False, kind="stable")
-        in_use = by_size[by_size["size"] > 0]
-        clusters = in_use.reset_index().astype(object).replace({pd.NA: None}).to_dict("records")
-        n_in_table, n_in_tree = n_repeated(len(clusters))
-        return environment.get_template("report.html.jinja").render(
-            in_frame=in_frame,
-            kind=self.kind,
-            n_rows=int(in_use["size"].sum()),
-            clusters=clusters,
-            empty=by_size.index[by_size["size"] == 0].tolist(),
-            marks=self.marks,
-            chosen=self.chosen,
-            examples=self.examples,
-            n_in_table=n_in_table,
-            n_in_tree=n_in_tree,
-            n_points=len(self.map_labels),
-            dots={cluster: self._dots(cluster) for cluster in in_use.index},
-            pins=self._pins(in_use.index.tolist()),
-            **self._tree(),
-        )
+    return clusters
 
-    @cached_property
-    def _points(self) -> np.ndarray:
-        """Left until the page is wanted, since the table does not need it."""
-        return embed(self.map_vectors)
 
-    def _dots(self, cluster: int) -> str:
-        """An SVG path of strokes without length, which round caps turn into dots."""
-        points = 1000 * self._points[self.map_labels == cluster]
-        return "".join(f"M{x:.0f} {y:.0f}h.1" for x, y in points)
+def _script_data(summary: Summary, clusters: list[dict[str, Any]]) -> dict[str, Any]:
+    listing, each_row = summary.listing, summary.clusters
+    places = {row: place for place, row in enumerate(listing.rows.tolist())}
 
-    def _pins(self, clusters: list[int]) -> list[_Pin]:
-        """A label on each cluster, in the given order, on the screens where there is room.
+    def thousandths(values: np.ndarray) -> list[Any]:
+        return np.rint(1000 * values).astype(int).tolist()
 
-        It is the first keyword or column that no earlier label has.
-        """
-        pins: list[_Pin] = []
-        boxes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {s: [] for s in _MAP_SIDES}
-        for cluster in clusters:
-            names = [shorten(mark.label, _LONGEST_MAP_LABEL) for mark in self.marks[cluster]]
-            text = min(names, key={pin.text for pin in pins}.__contains__, default="")
-            # As the style sheet draws it: a phone shows the number alone.
-            wide = (76, 46) if self.kind == "images" else (44 + _width(text), 24)
-            own = self._points[self.map_labels == cluster]
-            central_first = own[abs(own - np.median(own, axis=0)).sum(1).argsort()]
-            for screen, size in {"wide": wide, "narrow": (32, 24)}.items():
-                half = np.array(size) / 2 / _MAP_SIDES[screen]
-                places = central_first.clip(half - _MAP_MARGIN, 1 - half + _MAP_MARGIN)
-                for at, other_half in boxes[screen]:
-                    places = places[(abs(places - at) >= half + other_half).any(1)]
-                if len(places):
-                    boxes[screen].append((places[0], half))
-                    x, y = 100 * places[0]
-                    pins.append(_Pin(cluster, x, y, text if screen == "wide" else "", screen))
-        return pins
+    return {
+        "kind": summary.kind,
+        "editTarget": summary.edit_target,
+        "clusters": [
+            {key: c[key] for key in ("badge", "literal", "name", "caption", "size")}
+            for c in clusters
+        ],
+        "columns": listing.columns,
+        "records": listing.records,
+        "row": listing.rows.tolist(),
+        "cluster": summary.labels[listing.rows].tolist(),
+        "runnerUp": each_row.runner_up[listing.rows].tolist(),
+        "confidence": thousandths(each_row.confidence[listing.rows]),
+        "typicality": thousandths(each_row.typicality[listing.rows]),
+        "map": {
+            "points": thousandths(summary.map_points),
+            "cluster": summary.labels[summary.map_rows].tolist(),
+            "record": [places.get(row, -1) for row in summary.map_rows.tolist()],
+        },
+    }
 
-    def _tree(self) -> dict[str, Any]:
-        leaves, links = tree_layout(self.children, self.distances)
-        scale = 98 / (np.max(self.distances, initial=0) or 1)
-        corners = [[f"{100 - scale * x:.1f} {y + 0.5:.2f}" for x, y in link] for link in links]
-        return {"leaves": leaves, "links": "".join("M" + "L".join(own) for own in corners)}
+
+def _own_points(summary: Summary, cluster: int) -> np.ndarray:
+    return summary.map_points[summary.labels[summary.map_rows] == cluster]
+
+
+def _dots(summary: Summary, cluster: int) -> str:
+    """An SVG path of strokes without length, which round caps turn into dots."""
+    return "".join(f"M{x:.0f} {y:.0f}h.1" for x, y in 1000 * _own_points(summary, cluster))
+
+
+def _pins(summary: Summary, clusters: list[dict[str, Any]]) -> list[_Pin]:
+    """A label on each cluster, in the given order, on the screens where there is room.
+
+    It is the name, or else the first keyword or column that no earlier label has.
+    """
+    pins: list[_Pin] = []
+    boxes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {s: [] for s in _MAP_SIDES}
+    for cluster, name in ((c["position"], c["name"]) for c in clusters):
+        labels = [name] if name else [mark.label for mark in summary.marks[cluster]]
+        labels = [shorten(label, _LONGEST_MAP_LABEL) for label in labels]
+        text = min(labels, key={pin.text for pin in pins}.__contains__, default="")
+        # As the style sheet draws it: a phone shows the number alone.
+        wide = (76, 46) if summary.kind == "images" else (44 + _width(text), 24)
+        own = _own_points(summary, cluster)
+        central_first = own[abs(own - np.median(own, axis=0)).sum(1).argsort()]
+        for screen, size in {"wide": wide, "narrow": (32, 24)}.items():
+            half = np.array(size) / 2 / _MAP_SIDES[screen]
+            places = central_first.clip(half - _MAP_MARGIN, 1 - half + _MAP_MARGIN)
+            for at, other_half in boxes[screen]:
+                places = places[(abs(places - at) >= half + other_half).any(1)]
+            if len(places):
+                boxes[screen].append((places[0], half))
+                x, y = 100 * places[0]
+                pins.append(_Pin(cluster, x, y, text if screen == "wide" else "", screen))
+    return pins
+
+
+def _tree(children: np.ndarray, distances: np.ndarray) -> dict[str, Any]:
+    leaves, links = tree_layout(children, distances)
+    scale = 98 / (np.max(distances, initial=0) or 1)
+    corners = [[f"{100 - scale * x:.1f} {y + 0.5:.2f}" for x, y in link] for link in links]
+    return {"leaves": leaves, "links": "".join("M" + "L".join(own) for own in corners)}
+
+
+def _bars(counts: np.ndarray) -> str:
+    """An SVG path with a bar for each count, one unit apart and 100 high at most."""
+    heights = enumerate(100 * counts / max(1, counts.max()))
+    return "".join(f"M{x}.1 100v-{height:.0f}h.8V100z" for x, height in heights if height)
 
 
 def _width(text: str) -> int:

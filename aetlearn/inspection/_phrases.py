@@ -13,10 +13,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.tokens import Tokens
-from ._content import common_start, sample_for_marks
+from ._content import Mark, Marks, common_start, sample_for_marks
 from ._keywords import TermCounts
 
-N_PHRASES = 8
+_N_PHRASES, _N_VERSUS_NEAREST = 8, 4
 
 # Long texts are cut to share this many characters, which bounds the time.
 _CHARACTERS_READ = 30_000_000
@@ -42,9 +42,10 @@ _MOST_BETWEEN, _USES_READ = 4, 40
 
 
 def distinctive_phrases(
-    texts: Sequence[str], labels: np.ndarray, n_clusters: int
-) -> list[list[str]]:
-    """For each cluster, the strongest first. A cluster that is alone gets its most frequent."""
+    texts: Sequence[str], labels: np.ndarray, nearest: np.ndarray
+) -> tuple[Marks, Marks]:
+    """Against all other clusters, and against the nearest. The strongest come first."""
+    n_clusters = len(nearest)
     rows, weights = sample_for_marks(labels, n_clusters)
     length = _longest_affordable(np.array([len(texts[row]) for row in rows]))
     tokens = Tokens.from_texts([texts[row][:length] for row in rows])
@@ -53,11 +54,12 @@ def distinctive_phrases(
     counts = TermCounts(has_term, labels[rows], weights)
     bounds = np.searchsorted(labels[rows][tokens.text_of], np.arange(n_clusters + 1))
 
-    phrases: list[list[str]] = [[] for _ in range(n_clusters)]
-    for cluster in np.unique(labels):
+    def phrases(cluster: int, rival: int | None, most: int) -> list[Mark]:
+        if bounds[cluster] == bounds[cluster + 1] or rival == -1:
+            return []
         run = np.append(0, tokens.ids[bounds[cluster] : bounds[cluster + 1]])
         is_stop = tokens.stop_words(run) | (leads & ~tokens.is_character)
-        present, strength, *_ = counts.keywords(cluster)
+        present, strength, *_ = counts.keywords(cluster, rival)
         (first, last), is_pair = terms[present].T, present >= len(tokens.words)
         negated = (leads[first] & ~is_stop[last]) | (trails[last] & ~is_stop[first])
         strength[(is_stop[first] | is_stop[last]) & ~negated] = 0
@@ -66,8 +68,12 @@ def distinctive_phrases(
         best = np.argsort(-strength, kind="stable")[:_MOST_SEEDS]
         best = best[strength[best] > _WEAKEST_BESIDE_THE_BEST * strength.max(initial=0)]
         seeds = [[first[i], last[i]] if is_pair[i] else [first[i]] for i in best]
-        phrases[cluster] = _grow_distinct(seeds, run, tokens, is_stop)
-    return phrases
+        return [Mark(phrase) for phrase in _grow_distinct(seeds, run, tokens, is_stop, most)]
+
+    return (
+        [phrases(cluster, None, _N_PHRASES) for cluster in range(n_clusters)],
+        [phrases(cluster, rival, _N_VERSUS_NEAREST) for cluster, rival in enumerate(nearest)],
+    )
 
 
 def _matching(words: np.ndarray, pattern: str) -> np.ndarray:
@@ -98,7 +104,7 @@ def _terms(
 
 
 def _grow_distinct(
-    seeds: list[list[int]], run: np.ndarray, tokens: Tokens, is_stop: np.ndarray
+    seeds: list[list[int]], run: np.ndarray, tokens: Tokens, is_stop: np.ndarray, most: int
 ) -> list[str]:
     """Grow the seeds in turn, and pass over those that would repeat an earlier phrase."""
     phrases: list[str] = []
@@ -110,7 +116,7 @@ def _grow_distinct(
         return not any(_same_stem(tokens.words[token], word) for word in said)
 
     for seed in seeds:
-        if len(phrases) == N_PHRASES:
+        if len(phrases) == most:
             break
         if not all(map(is_new, seed)) or any(
             tokens.is_character[seed[0]] and tokens.spell(seed) in earlier for earlier in phrases

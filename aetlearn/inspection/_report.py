@@ -2,65 +2,87 @@
 
 import html
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._storage.files import write_atomically
+
 if TYPE_CHECKING:
-    from ._page import Page
+    from ._summary import Summary
 
 
 class ClusterReport:
     """The clusters of a collection, as :func:`describe_clusters` returns them.
 
-    In a notebook it displays the page that :meth:`to_html` writes.
+    In a notebook it displays the page that :meth:`to_html` writes. :doc:`/report` says how each
+    value is measured.
 
     Attributes
     ----------
     table : DataFrame
-        A row for each cluster, empty ones too, indexed by its number. The columns are:
-
-        - ``size`` and ``share``: how many rows of X it has, and what fraction that is.
-        - ``confidence``: the mean probability that its rows belong to it.
-        - ``tightness``: the mean rank of its rows by ``score_samples``, from 0 to 1. The whole
-          collection has 0.5.
-        - ``nearest``: the cluster that its rows would most likely join without it.
-        - ``marks``: a list of its distinctive phrases or columns, the strongest first. It is empty
-          for images.
-        - ``typical_rows`` and ``borderline_rows``: lists of positions in X.
+        A row for each cluster, empty ones too, indexed by its label. The columns are ``name``,
+        ``size``, ``share``, ``confidence``, ``stability``, ``mixed``, ``tightness``, ``nearest``,
+        ``marks``, ``versus_nearest``, ``typical_rows``, ``borderline_rows`` and, if there is one,
+        ``context``.
+    rows : DataFrame
+        A row for each row of X, with its index. The columns are ``cluster``, ``name``,
+        ``confidence``, ``runner_up``, ``typicality``, and those of the context.
+    copies : list of ndarray
+        The positions in X of each group of copies and near-copies, the largest first.
     """
 
-    def __init__(self, page: "Page") -> None:
-        self._page = page
-        self.table = page.table.copy()
+    def __init__(self, summary: "Summary") -> None:
+        self._summary = summary
+        self.table, self.rows = summary.table.copy(), summary.rows
+        self.copies = list(summary.copies)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Write the report as one page that needs no network and runs no script.
+        """Write the report as one page that needs no network.
 
-        The page quotes rows of X, so share it only with those who may see them.
+        The page holds the rows of X and the context, so share it only with those who may see them.
 
         Parameters
         ----------
         path : str, path or None, default=None
-            The file, which is replaced if it exists. None returns the page.
+            The file, which is replaced whole or not at all. None returns the page.
 
         Returns
         -------
         page : str or None
             The HTML, if there is no ``path``.
         """
-        page = self._page.render(in_frame=False)
+        from ._page import render
+
+        page = render(self._summary, in_frame=False)
         if path is None:
             return page
-        Path(path).expanduser().write_text(page, encoding="utf-8")
+        write_atomically(path, page.encode())
         return None
 
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write ``rows`` and their index as a file for spreadsheets.
+
+        It is UTF-8 with a byte order mark. A text that a spreadsheet would run as a formula gets
+        an apostrophe in front. ``rows.to_csv`` leaves such texts as they are.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
+        from ._spreadsheet import as_csv
+
+        write_atomically(path, as_csv(self.rows))
+
     def __repr__(self) -> str:
-        return repr(self._page.table.drop(columns=["typical_rows", "borderline_rows"]).round(2))
+        shown = ["name", "size", "share", "stability", "mixed", "nearest", "marks"]
+        return repr(self._summary.table[shown].round(2))
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and the notebook's apart.
+        from ._page import render
+
+        # A frame keeps the page's styles and script apart from the notebook.
         return (
-            '<iframe title="Report on the clusters" sandbox="allow-same-origin" '
+            '<iframe title="Report on the clusters" sandbox="allow-scripts" '
             'style="width:100%;height:720px;border:1px solid #d9dde3;border-radius:8px" '
-            f'srcdoc="{html.escape(self._page.render(in_frame=True))}"></iframe>'
+            f'srcdoc="{html.escape(render(self._summary, in_frame=True))}"></iframe>'
         )

@@ -1,58 +1,130 @@
 """Tables and sparse matrices in the report."""
 
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from ._columns import N_COLUMNS, distinctive_columns, format_value, is_quantity
-from ._content import Content, Example, Mark, shorten
+from .._data.columns import Column, raw_columns, read_column
+from ._columns import N_COLUMNS, distinctive_columns, format_value
+from ._content import Cells, Content, Example, Mark, Marks, shorten
+from ._geometry import moments
 from ._keywords import TermCounts
 from ._phrases import distinctive_phrases
+from ._texts import Texts, excerpt
 
 _PHRASES_BESIDE_COLUMNS = 4
 # In standard deviations. An example shows such a value first, since it makes the row odd.
 _EXTREME = 3.5
+_MOST_COLUMNS_LISTED = 30
+_MOST_LEVELS_COMPARED, _TEXT_DIMENSIONS = 20, 32
+# A wider frame of floats is an embedding, whose columns need no reading.
+_MOST_MEASUREMENTS = 100
 
 
 class Table(Content):
     kind = "rows"
     n_typical = 3
+    has_own_units = True
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        super().__init__(frame.index)
+    def __init__(self, frame: pd.DataFrame, kinds: Mapping[Any, str] | None = None) -> None:
+        if not all(getattr(dtype, "isnative", True) for dtype in set(frame.dtypes)):  # as in FITS
+            frame = frame.apply(_native)
+        self.frame = frame
         self.names = dict(enumerate(map(_column_name, frame.columns)))
-        self.columns = [_typed(frame.iloc[:, i]) for i in range(frame.shape[1])]
-        self.free_text = [i for i, column in enumerate(self.columns) if _is_free_text(column)]
+        self.columns: dict[int, pd.Series] = {}  # numbers, dates and categories, by position
+        self.texts: dict[int, pd.Series] = {}
+        has_names = not all(isinstance(name, int | np.integer) for name in frame.columns)
+        of_numbers = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes))
+        self.is_matrix = of_numbers and (not has_names or frame.shape[1] > _MOST_MEASUREMENTS)
+        for position, name in enumerate(frame.columns):
+            raw = _native(frame.iloc[:, position].set_axis(pd.RangeIndex(len(frame))))
+            if self.is_matrix:
+                self.columns[position] = raw
+            elif (column := _read(name, raw, (kinds or {}).get(name))).kind != "ignore":
+                found = self.texts if column.kind == "text" else self.columns
+                found[position] = _as_series(column, raw)
 
-    def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
-        others = {i: column for i, column in enumerate(self.columns) if i not in self.free_text}
-        marks = distinctive_columns(others, self.names, labels, n_clusters)
-        if not self.free_text:
-            return marks
-        fields = zip(*(self.columns[i].fillna("") for i in self.free_text), strict=True)
-        phrases = distinctive_phrases([" | ".join(row) for row in fields], labels, n_clusters)
+    def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
+        marks, versus = distinctive_columns(self.columns, self.names, labels, nearest)
+        if self.texts:
+            phrases = distinctive_phrases(self._text.texts, labels, nearest)
+            for columns, words in zip([*marks, *versus], [*phrases[0], *phrases[1]], strict=True):
+                columns[:0] = words[:_PHRASES_BESIDE_COLUMNS]
+        return marks, versus
+
+    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
+        numbers = [i for i, column in self.columns.items() if column.dtype.kind in "iuf"]
+        deviations = np.zeros((len(rows), len(self.names) + 1))
+        for i in numbers:
+            mean, deviation = moments(self.columns[i].to_numpy()[:, None])
+            deviations[:, i] = np.nan_to_num(
+                abs(self.columns[i].to_numpy()[rows] - mean) / deviation
+            )
+        values, others = self.frame.iloc[rows].to_numpy(object), self._listed(with_texts=False)
+        examples = []
+        for i, (name, text) in enumerate(zip(self.ids(rows), self.bodies(rows), strict=True)):
+            extreme = [int(deviations[i].argmax())] if deviations[i].max() > _EXTREME else []
+            distinctive = [mark.column for mark in marks[i] if mark.column is not None]
+            shown = list(dict.fromkeys([*extreme, *distinctive, *others]))[:N_COLUMNS]
+            cells = [(self.names[j], format_value(values[i, j], self._digits)) for j in shown]
+            examples.append(Example(name, excerpt(text, marks[i]), cells=cells))
+        return examples
+
+    def bodies(self, rows: np.ndarray) -> list[str]:
+        return self._text.bodies(rows) if self.texts else [""] * len(rows)
+
+    def cells(self, rows: np.ndarray, with_texts: bool = False) -> Cells:
+        listed = self._listed(with_texts)
+        values = self.frame.iloc[rows, listed].astype(object).to_numpy().T
         return [
-            [*map(Mark, words[:_PHRASES_BESIDE_COLUMNS]), *own]
-            for words, own in zip(phrases, marks, strict=True)
+            (self.names[i], [format_value(value, self._digits, 300) for value in column])
+            for i, column in zip(listed, values, strict=True)
         ]
 
-    def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
-        examples = {}
-        deviations = np.column_stack([_deviations(column, list(rows)) for column in self.columns])
-        for (row, cluster), own in zip(rows.items(), deviations, strict=True):
-            extreme = [int(own.argmax())] if own.max() > _EXTREME else []
-            marked = [mark.column for mark in marks[cluster] if mark.column is not None]
-            order = dict.fromkeys(
-                [*extreme, *marked, *range(min(len(self.columns), 2 * N_COLUMNS))]
-            )
-            shown = [i for i in order if i not in self.free_text][:N_COLUMNS]
-            cells = {i: (self.names[i], format_value(self.columns[i].iloc[row])) for i in shown}
-            fields = [self.columns[i].iloc[row] for i in self.free_text]
-            text = shorten(" | ".join(filter(pd.notna, fields)), 240)
-            examples[row] = Example(self.name(row), text, cells=cells)
-        return examples
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        if self.is_matrix:
+            return self.frame.iloc[rows].to_numpy(float)
+        parts = [_encoded(column, rows) for column in self.columns.values()]
+        return np.column_stack([*parts, self._words(rows), np.zeros(len(rows))])
+
+    def sketch(self, rows: np.ndarray) -> np.ndarray:
+        """Unlike ``vectors``, it tells rare categories apart."""
+        if self.is_matrix:
+            return self.vectors(rows)
+        parts = [np.zeros(len(rows))]
+        for column in [*self.columns.values(), *self.texts.values()]:
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                codes = column.cat.codes.to_numpy()[rows].astype(float)
+                parts += [np.sin(codes * 1e3), np.cos(codes * 7e3), np.sin(codes * 13e3 + 1)]
+            else:
+                parts.append(_encoded(column, rows)[:, 0])
+        return np.column_stack(parts)
+
+    @property
+    def _digits(self) -> int:
+        """People look up a table's exact values, but not those of vectors."""
+        return 4 if self.is_matrix else 7
+
+    def _listed(self, with_texts: bool) -> list[int]:
+        listed = [i for i in self.names if with_texts or i not in self.texts]
+        return listed[: N_COLUMNS if len(listed) > _MOST_MEASUREMENTS else _MOST_COLUMNS_LISTED]
+
+    @cached_property
+    def _text(self) -> Texts:
+        fields = zip(*(column.tolist() for column in self.texts.values()), strict=True)
+        return Texts([" | ".join(filter(pd.notna, row)) for row in fields])
+
+    def _words(self, rows: np.ndarray) -> np.ndarray:
+        if not self.texts:
+            return np.zeros((len(rows), 0))
+        has_word = self._text.vectors(rows)
+        shape = has_word.shape[1], _TEXT_DIMENSIONS
+        return has_word @ np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
 class SparseTable(Content):
@@ -62,36 +134,45 @@ class SparseTable(Content):
     n_typical = 3
 
     def __init__(self, matrix: sp.csr_array) -> None:
-        super().__init__(None)
         # Only the columns in use, since a hashed matrix can have billions.
         self.columns, indices = np.unique(matrix.indices, return_inverse=True)
-        shape = matrix.shape[0], len(self.columns)
-        self.matrix = sp.csr_array(
-            (matrix.data.astype(float), indices, matrix.indptr.copy()), shape
-        )
+        parts = matrix.data.astype(float), indices, matrix.indptr.copy()
+        self.matrix = sp.csr_array(parts, (matrix.shape[0], len(self.columns) + 1))
         self.matrix.sum_duplicates()
+        self.filled = np.flatnonzero(np.bincount(indices, minlength=1) > matrix.shape[0] / 2)
+        # Numbers beside one-hot columns, as a ColumnTransformer makes them, and not words.
+        self.has_own_units = len(self.filled) > 0 and len(self.columns) <= 3 * _MOST_MEASUREMENTS
 
-    def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
+    def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
         counts = TermCounts(self.matrix != 0, labels, np.ones(len(labels)))
-        filled = np.flatnonzero(counts.everywhere > len(labels) / 2)
-        numbers = dict(zip(filled, map(pd.Series, self.matrix[:, filled].toarray().T), strict=True))
-        marks = distinctive_columns(numbers, {i: self._name(i) for i in filled}, labels, n_clusters)
+        dense = map(pd.Series, self.matrix[:, self.filled].toarray().T)
+        numbers = dict(zip(self.filled, dense, strict=True))
+        names = {i: self._name(i) for i in numbers}
+        marks, versus = distinctive_columns(numbers, names, labels, nearest)
         for cluster in np.unique(labels):
-            for i, _, inside, outside in zip(*counts.keywords(cluster), strict=True):
-                if len(marks[cluster]) < N_COLUMNS and i not in numbers:
-                    shares = f"{inside:.0%}", f"{outside:.0%}"
-                    marks[cluster].append(Mark(self._name(i), "present", *shares, i))
-        return marks
+            rivals = [(marks, None), (versus, nearest[cluster])][: 1 + (nearest[cluster] >= 0)]
+            for found, rival in rivals:
+                for i, _, inside, outside in zip(*counts.keywords(cluster, rival), strict=True):
+                    if len(found[cluster]) < N_COLUMNS and i not in numbers:
+                        shares = f"{inside:.0%}", f"{outside:.0%}"
+                        found[cluster].append(Mark(self._name(i), "present", *shares, i))
+        return marks, versus
 
-    def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
-        examples = {}
-        for row in rows:
-            entries = self.matrix[[row]]
-            largest = np.argsort(-abs(entries.data), kind="stable")[:N_COLUMNS]
-            pairs = zip(entries.indices[largest], entries.data[largest], strict=True)
-            cells = {i: (self._name(i), format_value(value)) for i, value in pairs}
-            examples[row] = Example(self.name(row), cells=cells)
-        return examples
+    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
+        pairs = zip(self.ids(rows), rows, strict=True)
+        return [Example(name, cells=self._largest(row)) for name, row in pairs]
+
+    def bodies(self, rows: np.ndarray) -> list[str]:
+        return [", ".join(map(": ".join, self._largest(row))) for row in rows]
+
+    def vectors(self, rows: np.ndarray) -> Any:
+        return self.matrix[rows].toarray() if self.has_own_units else self.matrix[rows]
+
+    def _largest(self, row: int) -> list[tuple[str, str]]:
+        entries = slice(*self.matrix.indptr[row : row + 2])
+        columns, values = self.matrix.indices[entries], self.matrix.data[entries]
+        largest = np.argsort(-abs(values), kind="stable")[:N_COLUMNS]
+        return [(self._name(columns[i]), format_value(values[i])) for i in largest]
 
     def _name(self, position: int) -> str:
         return _column_name(self.columns[position])
@@ -103,38 +184,45 @@ def _column_name(name: Any) -> str:
     return shorten(" ".join(map(str, name)) if isinstance(name, tuple) else name, 60)
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    """Numbers, dates or flags as they are, and anything else as strings, indexed by position."""
-    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:  # as from a FITS file
-        column = column.astype(column.dtype.newbyteorder())
-    column = column.reset_index(drop=True).infer_objects()
+def _native(column: pd.Series) -> pd.Series:
+    """In a type that pandas can hash and sort."""
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    if column.dtype == np.float16:  # pandas can neither hash nor sort these
-        return column.astype(np.float32)
-    if is_quantity(column) or column.dtype.kind == "b":
-        return column
-    numbers = ("integer", "floating", "mixed-integer-float", "decimal")
-    if pd.api.types.infer_dtype(column) in numbers:
-        return pd.to_numeric(column)
-    strings = zip(column.tolist(), column.isna(), strict=True)
-    return pd.Series([None if missing else str(value) for value, missing in strings], dtype=object)
+        return column.sparse.to_dense()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder())
+    return column.astype(np.float32) if column.dtype == np.float16 else column
 
 
-def _deviations(column: pd.Series, rows: list[int]) -> np.ndarray:
-    """How many standard deviations these rows lie from the mean; 0 where that has no meaning."""
-    if column.dtype.kind not in "iuf":
-        return np.zeros(len(rows))
-    values = column.to_numpy(float, na_value=np.nan)
-    finite = values[np.isfinite(values)]
-    if not len(finite) or not np.ptp(finite):
-        return np.zeros(len(rows))
-    return np.nan_to_num(abs(values[rows] - finite.mean()) / finite.std())
+def _read(name: Any, raw: pd.Series, kind: str | None) -> Column:
+    if isinstance(raw.dtype, pd.DatetimeTZDtype):
+        raw = raw.dt.tz_localize(None)  # the times that the user's clock showed
+    values = raw_columns(raw.to_frame("values"))["values"]
+    try:
+        return read_column(name, values, kind)
+    except ValueError as doubt:
+        cause = str(doubt).partition(", or pass")[0].replace(" of X", "", 1).rstrip(".")
+        warnings.warn(f"{cause}. The report shows it, but does not describe it.", stacklevel=2)
+        return read_column(name, values, "ignore")
 
 
-def _is_free_text(column: pd.Series) -> bool:
-    """Categories are few or short, and they repeat."""
-    if column.dtype != object:
-        return False
-    n_values, length = column.nunique(), column.dropna().map(len).mean()
-    return bool((n_values > 50 and length >= 20) or (n_values > len(column) / 2 and length >= 8))
+def _as_series(column: Column, raw: pd.Series) -> pd.Series:
+    if column.levels is not None:
+        return pd.Series(pd.Categorical.from_codes(column.values, pd.Index(column.levels, object)))
+    if column.kind == "date" or raw.dtype.kind == "m":
+        unit = "M8[us]" if column.kind == "date" else "m8[us]"
+        return pd.Series(np.rint(1e6 * column.values).astype("m8[us]").view(unit))
+    return pd.Series(column.values)
+
+
+def _encoded(column: pd.Series, rows: np.ndarray) -> np.ndarray:
+    """As numbers, or as an indicator for each of the commonest categories."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        commonest = np.argsort(-np.bincount(codes[codes >= 0], minlength=1), kind="stable")
+        return 1.0 * (codes[rows, None] == commonest[:_MOST_LEVELS_COMPARED])
+    values = column.to_numpy()[rows, None]
+    if values.dtype.kind in "mM":
+        return values.view("m8[us]") / np.timedelta64(1, "s")
+    return values.astype(float)

@@ -1,44 +1,61 @@
 """Text in the report."""
 
-import re
-from collections.abc import Hashable
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import HashingVectorizer
 
-from ._content import Content, Example, Mark, shorten
+from .._data.tokens import tokenize
+from ._content import Content, Example, Mark, Marks, shorten
 from ._phrases import distinctive_phrases
 
 _LONGEST_EXAMPLE = 320
+_CHARACTERS_COMPARED = 20_000
+_N_HASHES = 2**16  # fewer would confuse more words, and more would take memory
 
 
 class Texts(Content):
     kind = "texts"
+    copy_cosine = 0.9  # one word in ten may differ
 
-    def __init__(self, texts: list[str], index: pd.Index | None) -> None:
-        super().__init__(index)
+    def __init__(self, texts: list[str]) -> None:
         self.texts = texts
 
-    def marks(self, labels: np.ndarray, n_clusters: int) -> list[list[Mark]]:
-        phrases = distinctive_phrases(self.texts, labels, n_clusters)
-        return [[Mark(phrase) for phrase in own] for own in phrases]
+    def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
+        return distinctive_phrases(self.texts, labels, nearest)
 
-    def examples(self, rows: dict[int, int], marks: list[list[Mark]]) -> dict[int, Example]:
-        return {
-            row: Example(self.name(row), _excerpt(self.texts[row], marks[cluster]))
-            for row, cluster in rows.items()
-        }
+    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
+        shown = zip(self.ids(rows), self.bodies(rows), marks, strict=True)
+        return [Example(name, excerpt(text, own)) for name, text, own in shown]
 
-    def identity(self, row: int) -> Hashable:
-        """Texts that differ only in short words, numbers or word order count as one."""
-        text = self.texts[row]
-        return frozenset(re.findall(r"[^\W\d]{4,}", text.lower())) or text
+    def bodies(self, rows: np.ndarray) -> list[str]:
+        return [self.texts[row] for row in rows]
+
+    def vectors(self, rows: np.ndarray) -> sp.csr_array:
+        return self._has_word[rows]
+
+    @cached_property
+    def _has_word(self) -> sp.csr_array:
+        vectorizer = HashingVectorizer(
+            analyzer=_words, n_features=_N_HASHES, binary=True, norm=None, dtype=np.float32
+        )
+        return sp.csr_array(vectorizer.transform(self.texts))
 
 
-def _excerpt(text: str, marks: list[Mark]) -> str:
+def _words(text: str) -> list[str]:
+    """Without numbers, which are all that differs between many copies."""
+    words = [word for word in tokenize(text[:_CHARACTERS_COMPARED]) if word[:1].isalpha()]
+    # Scripts without spaces, which start at Thai, come as characters, and pairs of them say more.
+    words = [word if word < "\u0e00" else before + word for before, word in pairwise(["", *words])]
+    return words or [ascii(text.strip())]
+
+
+def excerpt(text: str, marks: list[Mark]) -> str:
     """The start of a text, or a later passage if only that shows one of its cluster's phrases."""
     lower = text.lower()
-    places = [place for mark in marks if (place := lower.find(mark.name)) >= 0]
+    places = [p for mark in marks if mark.column is None and (p := lower.find(mark.name)) >= 0]
     if len(text) <= _LONGEST_EXAMPLE or not places or min(places) < _LONGEST_EXAMPLE // 2:
         return shorten(text, _LONGEST_EXAMPLE)
     start = min(places) - _LONGEST_EXAMPLE // 4

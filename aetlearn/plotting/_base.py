@@ -1,10 +1,13 @@
 """What all displays share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+from .._clustering.names import is_given
 
 
 class Display(ABC):
@@ -39,12 +42,30 @@ class Display(ABC):
 
 
 def steps_of(estimator: Any) -> list[Any]:
-    """The estimators of a pipeline, however it is nested or frozen, or the estimator alone."""
+    """The estimators of a pipeline, however nested, frozen or searched, or the estimator alone."""
+    if hasattr(estimator, "best_estimator_"):
+        return steps_of(estimator.best_estimator_)
     if isinstance(estimator, FrozenEstimator):
         return steps_of(estimator.estimator)
     if isinstance(estimator, Pipeline):
         return [leaf for _, step in estimator.steps for leaf in steps_of(step)]
     return [] if estimator in (None, "passthrough") else [estimator]
+
+
+def transformed(steps: Sequence[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def cluster_captions(clusterer: Any) -> list[str]:
+    """Each cluster's number, which ``merge`` takes, and its name if that says more."""
+    names = enumerate(clusterer.cluster_names_)
+    return [f"{number} {name}" if is_named(number, name) else str(number) for number, name in names]
+
+
+def is_named(number: Any, name: str) -> bool:
+    return is_given(name) and name != str(number)
 
 
 def expect(estimator: Any, kind: type | tuple[type, ...], wanted: str) -> Any:

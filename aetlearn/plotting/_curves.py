@@ -18,7 +18,7 @@ from .._modalities import modality_of
 from .._networks.features import PooledLayers, named_layers
 from .._training.inference import outputs_of
 from .._validation import read_input
-from ._base import Display, expect
+from ._base import Display, expect, steps_of
 
 _ROWS_TO_PROBE = 3000
 
@@ -59,8 +59,8 @@ class TrainingCurveDisplay(Display):
 
         Parameters
         ----------
-        estimator : estimator of this package
-            Fitted, unless X and y are given. It is not changed.
+        estimator : estimator of this package, or Pipeline with one
+            Fitted, unless X and y are given. It is not changed. Of several, the last is shown.
         X : array-like, sparse matrix, list of paths or None, default=None
             The rows to fit the clone on.
         y : array-like of shape (n_samples,) or None, default=None
@@ -73,11 +73,15 @@ class TrainingCurveDisplay(Display):
         display : TrainingCurveDisplay
             Already drawn.
         """
-        model = expect(estimator, NeuralEstimator, "an estimator of aetlearn")
+        steps = steps_of(estimator)
+        trained = [step for step in steps if isinstance(step, NeuralEstimator)] or steps
+        model = expect(trained[-1], NeuralEstimator, "an estimator of aetlearn")
         accuracy = None
         if X is not None or y is not None:
             if X is None or y is None or is_classifier(model):
                 raise ValueError("A probe needs X, y and an unsupervised estimator.")
+            for step in steps[: steps.index(model)]:
+                X = clone(step).fit_transform(X)
             model = clone(model)
             probe = _Probe(model, X, column_or_1d(y))
             callbacks = [*(model.callbacks or ()), probe]

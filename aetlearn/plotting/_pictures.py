@@ -16,7 +16,7 @@ from .._estimators.clusterer import DisCoderClusterer
 from .._training.inference import device_chunks
 from .._training.randomness import seeded
 from .._validation import validate_input
-from ._base import expect, steps_of
+from ._base import cluster_captions, expect, steps_of, transformed
 from ._sheet import Sheet, channels_last, pictures
 
 
@@ -62,10 +62,10 @@ class TransformationDisplay(Sheet):
         family, encoder = aet.transformation_, aet.encoder_
         with torch.no_grad(), seeded(random_state, device):
             original = encoder.rescale(next(chunks))
-            transformed, _ = family(original)
-            outputs = aet.objective_.decode(encoder.code(original), encoder.code(transformed))
+            changed, _ = family(original)
+            outputs = aet.objective_.decode(encoder.code(original), encoder.code(changed))
             decoded = family.apply(original, family.decode(outputs))
-        rows = [channels_last(row) for row in (original, transformed, decoded)]
+        rows = [channels_last(row) for row in (original, changed, decoded)]
         return cls(rows, ["original", "transformed", "decoded"]).plot(ax)
 
 
@@ -101,11 +101,9 @@ class TypicalImagesDisplay(Sheet):
             Already drawn.
         """
         *earlier, last = steps_of(estimator)
-        clusterer, features = expect(last, DisCoderClusterer, "a DisCoderClusterer"), X
-        for step in earlier:
-            features = step.transform(features)
-        rows = clusterer.typical_rows(features, n_images)
-        return cls(pictures(estimator, X, rows), list(range(len(rows)))).plot(ax)
+        clusterer = expect(last, DisCoderClusterer, "a DisCoderClusterer")
+        rows = clusterer.typical_rows(transformed(earlier, X), n_images)
+        return cls(pictures(estimator, X, rows), cluster_captions(clusterer)).plot(ax)
 
 
 class SamplesDisplay(Sheet):
@@ -127,7 +125,7 @@ class SamplesDisplay(Sheet):
 
         Parameters
         ----------
-        estimator : DisCoderClusterer or DisCoderClassifier
+        estimator : DisCoderClusterer, DisCoderClassifier or Pipeline that ends in one
             Fitted on images with ``regularizer="generator"``.
         n_images : int, default=10
             How many in a row.
@@ -142,13 +140,12 @@ class SamplesDisplay(Sheet):
             Already drawn.
         """
         check_number("n_images", n_images, 1, integer=True)
-        model = expect(
-            estimator, (DisCoderClusterer, DisCoderClassifier), "a DisCoder clusterer or classifier"
-        )
+        kinds = DisCoderClusterer, DisCoderClassifier
+        model = expect(steps_of(estimator)[-1], kinds, "a DisCoder clusterer or classifier")
         check_is_fitted(model)
         if model.input_spec_.kind != "images" or not hasattr(model, "sample"):
             raise ValueError('This display needs a fit on images with regularizer="generator".')
-        labels = getattr(model, "classes_", np.arange(model.objective_.head_shape[1]))
+        labels = model.classes_ if hasattr(model, "classes_") else cluster_captions(model)
         device = model.encoder_.device
         with seeded(random_state, device):
             wanted = torch.arange(len(labels), device=device).repeat_interleave(n_images)

@@ -1,15 +1,17 @@
 """Rows of pictures, drawn as one sheet."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.encoder import EncoderEstimator
-from .._validation import intake_of
+from .._data.containers import MixedImages, Paths, unpack
+from .._data.intake import Intake
+from .._data.torch_data import DatasetRows
+from .._estimators.pretrained import PretrainedFeaturizer
 from ._base import Display, steps_of
 
 _LARGEST_SIDE = 128
@@ -37,30 +39,59 @@ class Sheet(Display):
     def _inches(self) -> tuple[float, float]:
         height, width = self._sheet().shape[:2]
         per_pixel = min(8 / width, 8 / height, 0.9 * len(self.images) / height)
-        return 1 + per_pixel * width, 0.4 + per_pixel * height
+        for_labels = 0.9 + 0.08 * max(len(str(label)) for label in self.row_labels)
+        return for_labels + per_pixel * width, 0.4 + per_pixel * height
 
     def _draw(self, ax: Any) -> None:
         sheet = self._sheet()
         ax.imshow(sheet, interpolation="nearest")
         step = len(sheet) / len(self.images)
-        ax.set_yticks((np.arange(len(self.images)) + 0.5) * step - 1, map(str, self.row_labels))
+        places = (np.arange(len(self.images)) + 0.5) * step - 1
+        ax.set_yticks(places, [str(label) for label in self.row_labels], parse_math=False)
         ax.set_xticks([])
         ax.tick_params(length=0)
         ax.set_frame_on(False)
 
 
 def pictures(estimator: Any, X: Any, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Read groups of rows as the estimator's first step does, but at a size for looking at."""
-    first = steps_of(estimator)[0]
-    check_is_fitted(first)
-    if not isinstance(first, EncoderEstimator) or first.input_spec_.kind != "images":
-        raise ValueError(
-            "This display needs an estimator of aetlearn that was fitted on images, or a pipeline "
-            "that starts with one. For flat rows, set its image_shape."
-        )
-    source, _ = intake_of(first).for_fit(X, "auto", (1, _LARGEST_SIDE))
-    images = channels_last(source.read(np.concatenate(rows)))
+    """Read groups of rows as the estimator does, but at a size for looking at."""
+    steps = steps_of(estimator)
+    reader = next(filter(reads_images, steps), None)
+    if reader is None and len(getattr(unpack(X, images_only=False), "shape", ())) == 2:
+        raise ValueError("This display needs images. For flat rows, set the model's image_shape.")
+    images = read_pictures(reader, X, np.concatenate(rows), _LARGEST_SIDE)
     return np.split(images, np.cumsum([len(group) for group in rows])[:-1])
+
+
+def reads_images(step: Any) -> bool:
+    if isinstance(step, PretrainedFeaturizer):
+        return hasattr(step, "value_range_")
+    return getattr(getattr(step, "input_spec_", None), "kind", None) == "images"
+
+
+def read_pictures(reader: Any, X: Any, rows: np.ndarray, size: int | tuple[int, int]) -> np.ndarray:
+    """These rows as (n, height, width, channels), in the layout that the estimator ``reader`` has.
+
+    One number as ``size`` is the most for a side, about.
+    """
+    if isinstance(X, Sequence | DatasetRows):
+        X = [X[int(row)] for row in rows]
+    else:
+        X = unpack(X, images_only=True)
+        if isinstance(X, Paths | MixedImages):
+            return read_pictures(reader, getattr(X, "images", X), rows, size)
+        X = X[rows]
+        spec = getattr(reader, "input_spec_", None)
+        if spec and spec.image_shape and X.shape[1:] == (math.prod(spec.row_shape),):
+            X = X.reshape(-1, *spec.row_shape)  # flat rows after a fit on folded ones
+    # An estimator may leave the layout to the featurizer that it starts from.
+    owners = reader, getattr(reader, "encoder", None), getattr(reader, "featurizer_", None)
+    shapes = (getattr(owner, "image_shape", None) for owner in owners)
+    axes = (getattr(owner, "channel_axis", "auto") for owner in owners)
+    layout = next(filter(None, shapes), None), next((a for a in axes if a != "auto"), "auto")
+    image_size, sides = ("auto", (1, size)) if isinstance(size, int) else (size, size)
+    source, _ = Intake("aetlearn", True, *layout).for_fit(X, image_size, sides)
+    return np.concatenate([channels_last(chunk) for chunk in source.chunks()])
 
 
 def channels_last(images: Any) -> np.ndarray:

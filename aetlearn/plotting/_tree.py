@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.clusterer import DisCoderClusterer
-from ._base import Display, expect, steps_of
+from ._base import Display, cluster_captions, expect, steps_of
 
 
 @dataclass(repr=False, eq=False)
@@ -40,7 +40,7 @@ class DendrogramDisplay(Display):
         estimator : DisCoderClusterer or Pipeline that ends in one
             Fitted.
         labels : list of length n_clusters or None, default=None
-            A name for each cluster. None shows their numbers.
+            A name for each cluster. None shows their numbers and ``cluster_names_``.
         ax : matplotlib axes or None, default=None
             Where to draw.
 
@@ -51,6 +51,7 @@ class DendrogramDisplay(Display):
         """
         clusterer = expect(steps_of(estimator)[-1], DisCoderClusterer, "a DisCoderClusterer")
         check_is_fitted(clusterer)
+        labels = cluster_captions(clusterer) if labels is None else labels
         return cls(clusterer.children_, clusterer.distances_, labels).plot(ax)
 
     def _names(self) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .._estimators.clusterer import DisCoderClusterer
-from ._base import Display, expect, steps_of
+from ._base import Display, cluster_captions, expect, steps_of
 
 
 @dataclass(repr=False, eq=False)
@@ -18,10 +18,13 @@ class TopWordsDisplay(Display):
         For each cluster, the strongest first.
     sizes : array-like of shape (n_clusters,)
         How many documents each has.
+    labels : list of length n_clusters or None, default=None
+        A name for each cluster. None shows their numbers.
     """
 
     words: Sequence[Sequence[str]]
     sizes: Any
+    labels: Sequence[Any] | None = None
 
     @classmethod
     def from_estimator(
@@ -54,9 +57,10 @@ class TopWordsDisplay(Display):
         clusterer = expect(last, DisCoderClusterer, "a DisCoderClusterer")
         for step in earlier if feature_names is None else ():
             feature_names = step.get_feature_names_out(feature_names)
-        if feature_names is None:
+        if feature_names is None and clusterer.input_spec_.kind == "documents":
             raise ValueError("Pass feature_names, or a pipeline that includes the vectoriser.")
-        return cls(clusterer.top_words(feature_names, n_words), clusterer.cluster_sizes_).plot(ax)
+        words = clusterer.top_words(feature_names, n_words)
+        return cls(words, clusterer.cluster_sizes_, cluster_captions(clusterer)).plot(ax)
 
     def _inches(self) -> tuple[float, float]:
         longest = max(len(", ".join(words)) for words in self.words)
@@ -68,5 +72,6 @@ class TopWordsDisplay(Display):
         for cluster, words in enumerate(self.words):
             place = {"transform": ax.get_yaxis_transform(), "va": "center"}
             ax.text(0.01, cluster, ", ".join(words), parse_math=False, **place)
-        ax.set(xlabel="documents", ylabel="cluster", yticks=clusters)
+        ax.set(xlabel="documents", ylabel="cluster")
+        ax.set_yticks(clusters, [str(name) for name in self.labels or clusters], parse_math=False)
         ax.set_ylim(len(clusters) - 0.5, -0.5)

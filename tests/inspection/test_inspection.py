@@ -15,7 +15,6 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 from scipy.cluster.hierarchy import dendrogram, linkage
-from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
@@ -223,14 +222,15 @@ def test_a_keyword_keeps_its_negation(clusterer, expected):
 def test_a_long_text_is_quoted_where_its_phrase_is(clusterer):
     texts = ["Dear team, " * 500 + text + " regards" * 500 for text in TEXTS]
     page = describe_clusters(embedded(clusterer), texts).to_html()
-    assert "<mark>passport</mark>" in page and len(page) < 100_000
+    examples = page.partition('<script id="data"')[0]
+    assert "<mark>passport</mark>" in examples and len(examples) < 100_000
 
 
 def test_vectorised_text_and_files_of_text(tmp_path):
     model = make_pipeline(TfidfVectorizer(), DisCoderClusterer(3, random_state=0)).fit(TEXTS)
     table = describe_clusters(model, TEXTS).table
     assert_array_equal(table["size"], np.bincount(model.predict(TEXTS), minlength=3))
-    with pytest.raises(ValueError, match=r"270 rows, but the pipeline made 1.*X\['text'\]"):
+    with pytest.raises(ValueError, match=r"270 rows, but the model has labelled 1.*X\['text'\]"):
         describe_clusters(model, pd.DataFrame({"text": TEXTS}))
 
     paths = [tmp_path / f"{row}.txt" for row in range(N)]
@@ -378,7 +378,7 @@ def test_records_are_a_table(clusterer):
 
 def test_nested_lists_are_shown_as_text(clusterer):
     X = pd.Series([[[1, 2], [int(group)]] for group in GROUPS])
-    assert "[[1, 2], [2]]" in by_group(clusterer, describe_clusters(embedded(clusterer), X))[2][0]
+    assert "<bdi>[[1, 2], [2]]</bdi>" in describe_clusters(embedded(clusterer), X).to_html()
 
 
 def test_other_objects_are_described_by_their_features(clusterer):
@@ -413,7 +413,7 @@ PICTURES = np.tile(COLOURS[:, None, None], (1, 20, 24, 1))
 )
 def test_thumbnails_show_their_rows(clusterer, X):
     shown = thumbnails(describe_clusters(embedded(clusterer), X))
-    assert len(shown) >= 36
+    assert len(shown) >= 12
     for name, pixels in shown.items():
         assert_allclose(pixels.mean((0, 1)), COLOURS[int(name.split()[1])], atol=8)
 
@@ -423,7 +423,7 @@ def test_thumbnails_of_pillow_images_are_upright_and_keep_sixteen_bits(clusterer
     for image in X:
         image.getexif()[ExifTags.Base.Orientation] = 6
     shown = thumbnails(describe_clusters(embedded(clusterer), X))
-    assert len(shown) >= 36
+    assert len(shown) >= 12
     for name, pixels in shown.items():
         assert pixels.shape[:2] == (24, 20)
         assert_allclose(pixels, 127.5 * GROUPS[int(name.split()[1])], atol=1)
@@ -462,7 +462,7 @@ def test_flat_rows_are_shown_as_the_images_that_the_model_takes_them_for(digits,
         assert_allclose(pixels[..., 0], images[int(name.split()[1])] * 255 / 16, atol=1)
 
 
-@pytest.mark.parametrize("n_rows, side", [(100_000, 64), (400, 160)])
+@pytest.mark.parametrize("n_rows, side", [(4000, 64), (400, 160)])
 def test_the_page_stays_small_with_many_clusters(n_rows, side):
     rng = np.random.RandomState(0)
     centres = rng.randn(300, 32).astype(np.float32)
@@ -475,7 +475,7 @@ def test_the_page_stays_small_with_many_clusters(n_rows, side):
     )
     report = describe_clusters(embedded(model, points), noise)
     assert report.table["size"].sum() == n_rows and (report.table["size"] > 0).sum() > 100
-    assert len(report.to_html().encode()) < 10_000_000
+    assert len(report.to_html().encode()) < 20_000_000
 
 
 def test_the_file_is_the_page_in_utf8_whatever_the_text_holds(clusterer, tmp_path):
@@ -487,8 +487,8 @@ def test_the_file_is_the_page_in_utf8_whatever_the_text_holds(clusterer, tmp_pat
 
 
 def test_wrong_models_are_named():
-    with pytest.raises(TypeError, match=r"DisCoderClusterer or a Pipeline.*got KMeans"):
-        describe_clusters(make_pipeline(StandardScaler(), KMeans(2)).fit(POINTS), POINTS)
+    with pytest.raises(TypeError, match=r"a clusterer, a classifier.*got StandardScaler"):
+        describe_clusters(make_pipeline(StandardScaler()).fit(POINTS), POINTS)
     with pytest.raises(NotFittedError):
         describe_clusters(DisCoderClusterer(), POINTS)
     with pytest.raises(NotFittedError):

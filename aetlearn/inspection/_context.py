@@ -1,0 +1,76 @@
+"""Columns that were not clustered: what they are like in each cluster, and over time."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ._input import as_pandas
+from ._tables import Table
+
+_MOST_PERIODS = 40
+_PERIODS = {"min": "minute", "h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    column: str
+    unit: str
+    periods: list[str]
+    counts: np.ndarray  # (clusters, periods)
+
+    @classmethod
+    def of(cls, context: Table, labels: np.ndarray, n_clusters: int) -> Self | None:
+        """Count the rows by the first column of dates, in the finest periods that fit."""
+        dated = (i for i, column in context.columns.items() if column.dtype.kind == "M")
+        if (position := next(dated, None)) is None:
+            return None
+        dates = context.columns[position].dropna()
+        for code in [*_PERIODS, "Y"]:
+            ordinals = pd.PeriodIndex(dates, freq=code).asi8
+            if np.ptp(ordinals) < _MOST_PERIODS:
+                break
+        step = 1 + np.ptp(ordinals) // _MOST_PERIODS  # more than one only for years
+        bins = (ordinals - ordinals.min()) // step
+        counts = np.zeros((n_clusters, bins.max() + 1), int)
+        np.add.at(counts, (labels[dates.index], bins), 1)
+        first = dates.min().to_period(code)
+        periods = [str(first + int(i * step)).partition("/")[0] for i in range(counts.shape[1])]
+        unit = _PERIODS.get(code, "year" if step == 1 else f"{step} years")
+        return cls(context.names[position], unit, periods, counts)
+
+
+def read_context(context: Any, n_rows: int) -> pd.DataFrame:
+    if context is None:
+        return pd.DataFrame(index=pd.RangeIndex(n_rows))
+    frame = as_pandas(context)
+    if frame is None and (isinstance(context, str) or not np.iterable(context)):
+        raise TypeError(f"context must be a frame or a column, got {type(context).__name__}.")
+    frame = pd.DataFrame(context if frame is None else frame)
+    if len(frame) != n_rows:
+        raise ValueError(f"context has {len(frame)} rows, but X has {n_rows}.")
+    return frame.set_axis(["context"], axis=1) if frame.columns.tolist() == [0] else frame
+
+
+def shared_index(**arguments: Any) -> pd.Index | None:
+    """The first index that says more than the rows' positions.
+
+    Rows are matched by position, which is a mistake if two indexes differ only in their order.
+    """
+    indexes = {
+        name: value.index
+        for name, value in arguments.items()
+        if isinstance(value, pd.Series | pd.DataFrame)
+    }
+    first = next(iter(indexes), None)
+    for name, index in indexes.items():
+        base = indexes[first]  # type: ignore[index]
+        if len(index) == len(base) and not index.equals(base) and set(index) == set(base):
+            raise ValueError(
+                f"{first} and {name} have the same index in different orders, and rows are matched "
+                f"by position. Put {name} in order with .loc[{first}.index], or if it is in order "
+                "already, use reset_index(drop=True) on both."
+            )
+    named = (i for i in indexes.values() if i.name or not i.equals(pd.RangeIndex(len(i))))
+    return next(named, None)
