@@ -51,9 +51,16 @@ def training_size(
 
 def crop_box(size: tuple[int, ...], target: tuple[int, ...]) -> tuple[int, int, int, int]:
     """Top, left, height and width of the largest central part with the target's aspect ratio."""
-    height = max(1, min(size[0], round(size[1] * target[0] / target[1])))
-    width = max(1, min(size[1], round(size[0] * target[1] / target[0])))
+    height, width = (
+        torch.sym_max(1, torch.sym_min(size[i], _rounded(size[1 - i] * target[i], target[1 - i])))
+        for i in (0, 1)
+    )
     return (size[0] - height) // 2, (size[1] - width) // 2, height, width
+
+
+def _rounded(dividend: int, divisor: int) -> int:
+    """``round(dividend / divisor)`` in the integer arithmetic that ONNX has for sizes."""
+    return (2 * dividend + divisor - 1 + dividend // divisor % 2) // (2 * divisor)
 
 
 def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:

@@ -1,9 +1,10 @@
 """Front ends that let a fitted network take plain tensors."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._data.sizing import resize
+from .._data.sizing import crop_box
 from .._sparse import SparseRows
 
 
@@ -13,7 +14,11 @@ class Resize(nn.Module):
         self.size = size
 
     def forward(self, images: Tensor) -> Tensor:
-        return resize(images, self.size)
+        """Nothing here branches on the size, so that an exported module can take any."""
+        top, left, height, width = crop_box(images.shape[2:], self.size)
+        for axis, start, kept in (2, top, height), (3, left, width):
+            images = images.index_select(axis, start + torch.arange(kept, device=images.device))
+        return F.interpolate(images, self.size, mode="bilinear", antialias=True)
 
 
 class LessOffset(nn.Module):

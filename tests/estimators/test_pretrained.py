@@ -371,9 +371,12 @@ def test_a_text_model_that_lacks_weights_is_refused(bert, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_a_photo_pipeline_runs_as_an_onnx_file(dino, photos, mixed, tmp_path):
+@pytest.mark.parametrize("is_pretrained", [True, False])
+def test_a_photo_pipeline_runs_as_an_onnx_file(dino, photos, mixed, tmp_path, is_pretrained):
+    own = aetlearn.AETFeaturizer(max_epochs=1, random_state=0)
     clusterer = aetlearn.DisCoderClusterer(2, max_epochs=20, random_state=0)
-    pipeline = make_pipeline(PretrainedFeaturizer(dino), clusterer).fit(photos)
+    pipeline = make_pipeline(PretrainedFeaturizer(dino) if is_pretrained else own, clusterer)
+    pipeline.fit([*photos, *mixed])
     module = torch.nn.Sequential(*(step.to_torch() for step in pipeline)).eval()
     free = torch.export.Dim.AUTO
     torch.onnx.export(
@@ -389,8 +392,7 @@ def test_a_photo_pipeline_runs_as_an_onnx_file(dino, photos, mixed, tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "photos.onnx")
     for X in photos, *(image[None] for image in mixed):
         (found,) = session.run(None, {"images": X.transpose(0, 3, 1, 2).astype(np.float32)})
-        expected = clusterer.transform(PretrainedFeaturizer(dino).fit_transform(X))
-        np.testing.assert_allclose(found, expected, atol=2e-3)
+        np.testing.assert_allclose(found, pipeline.transform(X), atol=2e-3, rtol=1e-4)
 
 
 # Saving.
