@@ -17,7 +17,6 @@ from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from . import tiff
-from .no_data import refuse_no_data
 from .pictures import has_colour, inverted, is_deep, orientation, pixels_of, turn_upright
 from .sizing import crop_box
 
@@ -85,8 +84,8 @@ def decode(path: str, shape: tuple[Any, ...]) -> np.ndarray:
                 pixels = _to_channels(_with_low_bytes(path, high, factor), channels)
             else:
                 pixels = pixels_of(image, channels, factor)
-    if pixels.dtype.kind == "f":
-        refuse_no_data(pixels)
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        raise ValueError("it contains NaN or infinity")
     return pixels
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from .containers import MixedImages
 from .layout import to_channels_first
 from .lazy import Array, LazyArray
-from .no_data import NoDataCheck
+from .no_data import NoDataFiller
 from .sizing import resize
 from .source import Source, as_float32, send, spread_rows
 
@@ -30,7 +30,7 @@ class ArraySource(Source):
         self.array = array
         self.offset = offset
         self.shape = shape
-        self.check_no_data = NoDataCheck()
+        self.fill_no_data = NoDataFiller()
 
     def __len__(self) -> int:
         return len(self.array)
@@ -48,7 +48,7 @@ class ArraySource(Source):
         values = self.array[rows]
         batch = as_float32(values if self.offset is None else values - self.offset, rows)
         if batch.ndim == 4 and self.array.dtype.itemsize > 1:
-            self.check_no_data(batch.numpy(), rows)
+            self.fill_no_data(batch.numpy(), rows)
         return batch
 
     def kept(self) -> Source:
@@ -105,7 +105,7 @@ class ImageListSource(Source):
         self.images = images.images
         self.channels_last = channels_last
         self.shape = shape
-        self.check_no_data = NoDataCheck()
+        self.fill_no_data = NoDataFiller()
 
     def __len__(self) -> int:
         return len(self.images)
@@ -122,7 +122,7 @@ class ImageListSource(Source):
         """One image at its own size, as a batch."""
         pixels = to_channels_first(self.images[row[0]][None], self.channels_last)
         image = as_float32(np.asarray(pixels), row)
-        self.check_no_data(image.numpy(), row)
+        self.fill_no_data(image.numpy(), row)
         return image
 
     def kept(self) -> Source:

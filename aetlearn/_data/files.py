@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .decoding import Header, TooLargeError, decode, read_header, try_each
 from .dense import stored
-from .no_data import NoDataCheck
+from .no_data import NoDataFiller
 from .sizing import resize_one
 from .source import Source
 
@@ -61,7 +61,7 @@ class FileSource(Source):
         self.shape = shape
         self.is_bytes = all(header.is_bytes for header in headers)
         self.enlarges = any(self._is_small(header.size) for header in headers)
-        self.check_no_data = NoDataCheck()
+        self.fill_no_data = NoDataFiller()
         self.warned_of_bands = False
 
     def __len__(self) -> int:
@@ -83,7 +83,7 @@ class FileSource(Source):
         def load(path: str) -> T:
             pixels = decode(path, shape)
             if pixels.dtype.kind == "f":
-                self.check_no_data(pixels[None], np.array([row_of[path]]))
+                self.fill_no_data(pixels[None], np.array([row_of[path]]))
             return function(pixels)
 
         most_pixels = _most_pixels(self.headers[row] for row in rows)

@@ -1,4 +1,4 @@
-"""Naming the values that rasters put where a pixel has no data."""
+"""The values that rasters put where a pixel has no data."""
 
 import warnings
 
@@ -10,39 +10,47 @@ _NEVER_DATA = 1e30
 _ENDS_OF_TYPES = -(2**31), -32768, -32767, 32767, 65535, 2**31, 2**32
 _CUSTOMARY = -1e20, -999999, -99999, -9999, -999, 9999, 99999, 1e20
 _CODES = np.array([*_ENDS_OF_TYPES, *_CUSTOMARY], dtype=np.float32)
-_ADVICE = "looks like a mark for missing data. Fill such pixels, for example with the median."
 
 
-class NoDataCheck:
-    """Looks at the images of one X before resizing blurs them, and warns only once."""
+class NoDataFiller:
+    """Fills the images of one X in place, before resizing blurs the marks, and says so once."""
 
     def __init__(self) -> None:
         self.warned = False
 
     def __call__(self, images: np.ndarray, rows: np.ndarray) -> None:
-        for value in (images.min(), images.max()):
-            fatal = abs(value) >= _NEVER_DATA
-            if fatal or (not self.warned and value in _CODES and _stands_apart(value, images)):
-                row = rows[np.argmax((images == value).reshape(len(images), -1).any(1))]
-                message = f"Row {row} of X has a pixel of {value:g}, which {_ADVICE}"
-                if fatal:
-                    raise ValueError(message)
-                self.warned = True
-                warnings.warn(message, stacklevel=2)
+        """Each image is judged alone, so that its result does not depend on its batch."""
+        ends = np.stack([images.min((1, 2, 3)), images.max((1, 2, 3))], axis=1)
+        doubtful = (abs(ends) >= _NEVER_DATA) | (ends[..., None] == _CODES).any(2)
+        for index in np.flatnonzero(doubtful.any(1)):
+            image, values = images[index], ends[index, doubtful[index]]
+            rest = image[~np.isin(image, values)]
+            for value in (value for value in values if _stands_apart(value, rest)):
+                if not _is_black_or_white(value, rest):
+                    for band in image:
+                        known = band[~np.isin(band, values)]
+                        band[band == value] = np.median(known) if known.size else 0
+                    self._warn(rows[index], value, "were taken as missing, and set to the median")
+                elif rest.size and _stands_apart(value, ends[ends != value]) and np.ptp(rest):
+                    self._warn(rows[index], value, "were kept. If they mark gaps, fill them")
+
+    def _warn(self, row: int, value: float, outcome: str) -> None:
+        if not self.warned:
+            self.warned = True
+            warnings.warn(
+                f"Row {row} of X has pixels of {value:g}, a usual mark for missing data. Such "
+                f"pixels {outcome}.",
+                stacklevel=2,
+            )
 
 
-def refuse_no_data(pixels: np.ndarray) -> None:
-    """For the pixels of one file, which the caller names."""
-    for value in (pixels.min(), pixels.max()):
-        if not np.isfinite(value):
-            raise ValueError("it contains NaN or infinity")
-        if abs(value) >= _NEVER_DATA:
-            raise ValueError(f"its pixel of {value:g} {_ADVICE}")
-
-
-def _stands_apart(value: float, images: np.ndarray) -> bool:
-    others = images[images != value]
-    if not others.size:
-        return False
+def _stands_apart(value: float, others: np.ndarray) -> bool:
+    if abs(value) >= _NEVER_DATA or not others.size:
+        return True
     low, high = others.min(), others.max()
     return bool(max(low - value, value - high) > max(high - low, abs(value) / 2))
+
+
+def _is_black_or_white(value: float, others: np.ndarray) -> bool:
+    """Whether it may be the ink or the paper of a picture that uses all of its 16 bits."""
+    return value in (32767, 65535) or (value in (-32768, -32767) and others.max(initial=0) > 2**14)

@@ -264,15 +264,28 @@ def test_stored_arrays_are_never_read_whole(on_disk):
     assert_allclose(found[-8:], model.predict_proba(X[-8:]), atol=1e-5)
 
 
-@pytest.mark.parametrize("mark", [np.finfo(np.float32).min, 9.96921e36])
-def test_a_huge_no_data_pixel_is_named(photos, mark):
-    X = photos.astype(np.float32)
-    model = untrained(image_size=16).fit(X)
-    X[7, 10, 10] = mark
-    for call in (untrained().fit, model.transform):
-        for form in (X, [*X, X[0, :17]]):
-            with pytest.raises(ValueError, match=r"Row 7 .* -?\d\.\d+e\+3\d, .*missing data"):
-                call(form)
+@pytest.mark.parametrize("mark", [np.finfo(np.float32).min, 9.96921e36, -9999, -32768])
+@pytest.mark.parametrize("form", [np.asarray, lambda X: [*X, X[0, :17]]], ids=["array", "sizes"])
+def test_pixels_without_data_are_their_bands_median(photos, mark, form):
+    X, filled = photos.astype(np.float32), photos.astype(np.float32)
+    X[7, :6], filled[7, :6] = mark, np.median(photos[7, 6:], axis=(0, 1))
+    X[9], filled[9] = mark, 0
+    expected = untrained(image_size=16).fit_transform(form(filled))
+    with pytest.warns(UserWarning, match="Row 7 .* taken as missing"):
+        model = untrained(image_size=16).fit(form(X))
+        assert_allclose(model.transform(form(X)), expected, atol=1e-5)
+    with pytest.warns(UserWarning, match="Row 0 .* taken as missing"):
+        assert_allclose(model.transform(X[7:8]), expected[7:8], atol=1e-4)
+    assert (X[9] == np.float32(mark)).all()
+
+
+@pytest.mark.parametrize(("paper", "ink"), [(0, 65535), (30000, -32768)])
+def test_the_ends_of_sixteen_bits_may_be_ink(photos, paper, ink):
+    X = paper + photos.astype(np.float32)
+    X[:, 5:9] = ink
+    with pytest.warns(UserWarning, match=f"Row 0 .* {ink}.* were kept"):
+        found = untrained().fit_transform(X)
+    assert_allclose(found, untrained().fit_transform(X + 3), atol=1e-3)
 
 
 def test_eight_bits_after_a_fit_on_twelve_warn(photos):
@@ -281,15 +294,7 @@ def test_eight_bits_after_a_fit_on_twelve_warn(photos):
         model.transform(photos)
 
 
-def test_a_no_data_code_is_named_only_where_it_stands_apart(photos):
-    X = photos.astype(np.int16)
-    X[7, 10, 10] = -9999
-    with pytest.warns(UserWarning, match="Row 7 .* -9999"):
-        untrained().fit(X)
-    X = photos.astype(np.uint16) * 16
-    X[7, 10, 10] = 65535
-    with pytest.warns(UserWarning, match="Row 7 .* 65535"):
-        untrained().fit(X)
+def test_a_no_data_code_among_like_values_is_data(photos):
     X = photos.astype(np.int16) * 8 - 999
     X[7, 10, 10] = -999
     assert np.isfinite(untrained().fit_transform(X)).all()

@@ -277,12 +277,19 @@ def test_float_files_that_cannot_be_read_right_are_named(tmp_path):
         pixels([good, save((X * 65535).astype(np.uint16), tmp_path / "whole.tif")])
     with pytest.raises(ValueError, match=r"white\.tif: zero is white"):
         pixels([good, save(X, tmp_path / "white.tif", tiffinfo={262: 0})])
-    X[3, 3] = -3.4e38
-    with pytest.raises(ValueError, match=r"gap\.tif: its pixel of -3\.4e\+38"):
+    X[3, 3] = np.nan
+    with pytest.raises(ValueError, match=r"gap\.tif: it contains NaN"):
         pixels([good, save(X, tmp_path / "gap.tif")])
-    X[3, 3] = -9999
-    with pytest.warns(UserWarning, match="Row 1 .* -9999"):
-        pixels([good, save(X, tmp_path / "code.tif")])
+
+
+@pytest.mark.parametrize("mark", [-3.4e38, -9999])
+def test_no_data_in_a_file_is_filled(tmp_path, mark):
+    X = np.random.RandomState(0).rand(20, 20).astype(np.float32)
+    marked, filled = X.copy(), X.copy()
+    marked[:5], filled[:5] = mark, np.median(X[5:])
+    with pytest.warns(UserWarning, match="Row 1 .* missing"):
+        found = pixels([save(X, tmp_path / "whole.tif"), save(marked, tmp_path / "gap.tif")])
+    assert_array_equal(found, pixels([X, filled]))
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
