@@ -88,6 +88,19 @@ regularizer : {"auto", "negative_sampling", "generator"} or None, default="auto"
     "auto" is negative sampling for documents and none otherwise. A generator, for images and
     vectors, enables ``sample``.
 """,
+    "table parameter": """
+column_kinds : "auto" or dict, default="auto"
+    How to read some of a table's columns, by name: "number", "category", "date", "text" or
+    "ignore". The others are read as their values suggest: see :doc:`/data`.
+""",
+    "table attributes": """
+column_kinds_ : dict
+    After a fit on a table, how each column was read. Ids and constants are "ignore".
+column_weights_ : dict
+    How much each column counts, from 0 to 1, by what it says about the others.
+missing_codes_ : dict
+    The values that were read as gaps, such as -9999 or "n/a", for the columns that have any.
+""",
     "shared attributes": """
 config_ : frozen dataclass
     The settings as resolved, under the parameters' names, with no "auto" left.
@@ -97,14 +110,14 @@ encoder_ : torch.nn.Module
 objective_ : Objective
     The encoder with all that was trained beside it, and the loss.
 input_spec_ : frozen dataclass
-    How X was read: its ``kind``, "images", "vectors" or "documents", and the ``shape`` of a row
-    as the network gets it.
+    How X was read: its ``kind``, "tables", "texts", "images", "vectors" or "documents", and
+    the ``shape`` of a row as the network gets it.
 history_ : list of dict
     For each epoch ``train_loss`` and its parts, the last rate ``lr``, and seconds ``dur``.
 n_iter_ : int
     The number of epochs trained.
 n_features_in_ : int
-    The number of values in a row. Not set for paths or images of mixed sizes.
+    The number of values in a row. Not set for a list of texts, paths or images of mixed sizes.
 feature_names_in_ : ndarray of str
     Set when X has column names.
 """,

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._checks import unless_auto
+from ._data.frames import as_frame
 from ._data.intake import Intake
 from ._data.sizing import given_size
 from ._data.source import InputSpec, Source
@@ -37,14 +38,27 @@ def intake_of(estimator: BaseEstimator) -> Intake:
         channel_axis = unless_auto(channel_axis, start.channel_axis)
     images_only = not get_tags(estimator).input_tags.sparse
     name, labeled = type(estimator).__name__, is_classifier(estimator)
-    return Intake(name, images_only, image_shape, channel_axis, labeled)
+    if images_only:
+        return Intake(name, images_only, image_shape, channel_axis, labeled)
+    kinds = unless_auto(estimator.column_kinds, None)
+    return Intake(name, False, None, channel_axis, labeled, kinds, _is_set_for_numbers(estimator))
+
+
+def _is_set_for_numbers(estimator: BaseEstimator) -> bool:
+    """Whether a parameter relies on the network getting each column of X, in its place."""
+    return (
+        not isinstance(estimator.encoder, str)
+        or not isinstance(estimator.normalize, str)
+        or callable(estimator.view)
+        or getattr(estimator, "regularizer", None) == "generator"
+    )
 
 
 def validate_input(estimator: BaseEstimator, X: Any) -> Source:
     """Read X in the form that a fitted estimator knows."""
     if not estimator.__sklearn_is_fitted__():  # asked first, since check_is_fitted builds the tags
         check_is_fitted(estimator)
-    check_column_names(estimator, X, reset=False)
+    X = check_column_names(estimator, X, reset=False)
     return read_input(estimator, X)
 
 
@@ -72,12 +86,21 @@ def adapted_model_of(estimator: BaseEstimator) -> AdaptedModel:
     return AdaptedModel(estimator.input_spec_.pretrained, device, estimator.encoder)
 
 
-def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    """Return X, with its columns in the order of the fit."""
+    spec = getattr(estimator, "input_spec_", None)
+    if not reset and spec is not None and spec.kind in ("tables", "texts"):
+        return X  # its columns are found by name when they are read
     # A single column of objects holds paths or images, and its name means nothing.
     if hasattr(X, "columns") and X.shape[1] == 1 and np.asarray(X[:1]).dtype.kind in "OU":
-        return
+        return X
+    if not reset and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
+        frame, fitted = as_frame(X), list(estimator.feature_names_in_)
+        if frame is not None and frame.columns != fitted and set(frame.columns) == set(fitted):
+            X = frame.select(fitted).to_native()
     if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
         validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+    return X
 
 
 def take_for_fit(

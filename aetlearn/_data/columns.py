@@ -3,17 +3,17 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from typing import Any, Literal, get_args
 
-import narwhals.stable.v2 as nw
+import narwhals as nw
 import numpy as np
 
 from . import cells
 from .cells import Notation
-from .frames import is_missing
+from .frames import as_frame, is_missing
 from .missing_codes import is_code, usual_range
 from .source import spread_rows
 from .tokens import tokenize
@@ -27,7 +27,7 @@ _DISTINCT_IN_AN_ID = 0.9  # less than all, since tables repeat some rows
 _FEWEST_ROWS_OF_AN_ID = 20
 _MOST_LEVELS_THAT_ARE_PHRASES = 50
 _NAME_OF_A_CODE = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))\s*$|[a-z](Id|ID|Code)$")
-_READERS = {
+_READERS: dict[ColumnKind, tuple[Callable[..., Any], Callable[..., np.ndarray]]] = {
     "number": (cells.number_notation, cells.as_numbers),
     "date": (cells.date_notation, cells.as_dates),
 }
@@ -46,6 +46,7 @@ class Column:
     notation: Notation = field(default_factory=Notation)
     usual_range: tuple[float, float] = (-np.inf, np.inf)
     missing_codes: tuple[Any, ...] = ()  # the values that were read as gaps
+    is_nested: bool = False  # lists or arrays, which are all read as gaps
 
     @property
     def is_gap(self) -> np.ndarray:
@@ -59,7 +60,8 @@ def raw_columns(X: Any) -> dict[Any, Any]:
     """The columns of a frame by name, or those of a two-dimensional array by position."""
     if isinstance(X, np.ndarray):
         return dict(enumerate(X.T))
-    frame = nw.from_native(X, eager_only=True)
+    frame = as_frame(X)
+    assert frame is not None
     names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
     return dict(zip(names, frame.iter_columns(), strict=True))
 
@@ -86,8 +88,8 @@ def read_column(
 ) -> Column:
     """Read one of ``raw_columns``. New rows are given the kind, notation and range of the fit."""
     column = _as_stored(name, raw)
-    if kind == "ignore":
-        return replace(column, kind=kind)
+    if kind == "ignore" or (kind is None and column.is_nested):
+        return replace(column, kind="ignore")
     declared = isinstance(raw, nw.Series) and raw.dtype in (nw.Categorical, nw.Enum)
     if kind in _READERS or (kind is None and not declared):
         column = _parsed(column, kind, notation)
@@ -118,7 +120,7 @@ def _as_stored(name: Any, raw: Any) -> Column:
             return Column(name, kind, since / np.timedelta64(1, "s"))
     items = raw.tolist() if isinstance(raw, np.ndarray) else raw.to_list()
     if any(isinstance(item, list | dict | np.ndarray) for item in items[:_CELLS_TO_JUDGE_BY]):
-        return Column(name, "ignore", np.full(len(items), -1), [])
+        return Column(name, "ignore", np.full(len(items), -1), [], is_nested=True)
     levels: dict[str, int] = {}
     texts = (item if type(item) is str else _spelled(item) for item in items)
     codes = np.fromiter((levels.setdefault(text, len(levels)) for text in texts), int, len(items))
@@ -137,7 +139,7 @@ def _spelled(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _parsed(column: Column, kind: str | None, notation: Notation | None) -> Column:
+def _parsed(column: Column, kind: ColumnKind | None, notation: Notation | None) -> Column:
     """Numbers or dates, if the strings are such or ``kind`` demands it."""
     if not column.levels:
         return column if kind is None or column.levels is None else _all_gaps(column)
@@ -169,9 +171,8 @@ def _parsed(column: Column, kind: str | None, notation: Notation | None) -> Colu
             ]
             _warn_of_strays(column, candidate, np.isnan(values) & is_filled)
             codes = tuple(filter(str.strip, unread))[:_MOST_LEVELS_THAT_ARE_PHRASES]
-            return Column(
-                column.name, candidate, values[column.values], None, found, missing_codes=codes
-            )  # type: ignore[arg-type]
+            values = values[column.values]
+            return Column(column.name, candidate, values, None, found, missing_codes=codes)
     return column
 
 

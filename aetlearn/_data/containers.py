@@ -65,7 +65,7 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
     if holds_written_vectors(items):
         items = read_vectors(items)
     if _all_are(items, str | os.PathLike, "paths"):
-        return _paths(items, images_only)
+        return _paths(items)
     if _all_are(items, np.ndarray | torch.Tensor | list | tuple | Image.Image, "vectors or images"):
         if any(isinstance(item, Image.Image) for item in items):
             return _from_dataset(DatasetRows(items), like_files=True)
@@ -132,15 +132,8 @@ def _all_are(items: Sequence[Any], kind: Any, name: str) -> bool:
     return any(of_kind)
 
 
-def _paths(items: Sequence[Any], images_only: bool) -> Paths:
+def _paths(items: Sequence[Any]) -> Paths:
     paths = Paths(os.fspath(item) for item in items)
-    # os.path.exists, unlike Path.exists, answers for a string too long to be a name.
-    if not images_only and not any(map(os.path.exists, paths)):
-        raise ValueError(
-            f"X holds strings, which are read as paths of images, but none exists: the first is "
-            f"{paths[0][:80]!r}. Text needs a vectoriser first, as in "
-            "make_pipeline(TfidfVectorizer(), estimator)."
-        )
     if os.path.isdir(paths[0]):  # noqa: PTH112
         raise ValueError(
             f"X names the folder {Path(paths[0])}. Pass aetlearn.datasets.list_images(folder)."

@@ -1,21 +1,27 @@
 """The one place where input is taken: X in, a source and its description out."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from . import records
+from .columns import read_columns
 from .containers import MixedImages, Paths, unpack
 from .dense import ArraySource, ImageListSource, far_offsets
 from .documents import DocumentSource, canonical, columns_in_use, warn_if_no_words_are_shared
 from .files import FileSource, read_headers, shared_channels
+from .frames import as_frame
 from .layout import channels_first_shape, fold, has_channels_last, to_channels_first
 from .lazy import from_sparse
 from .sizing import given_size, training_size
 from .source import InputSpec, Source
-from .tables import is_table
+from .sparse_tables import is_table
+from .table_signs import is_mixed, is_table_of_numbers
+from .texts import texts_in
 
 _DENSE_VALUES_AT_ONCE = 2**22
 
@@ -29,6 +35,9 @@ class Intake:
     image_shape: tuple[int, ...] | None = None
     channel_axis: str | int = "auto"
     labeled: bool = False
+    column_kinds: Mapping[Any, str] | None = None
+    # Whether numbers must reach the network column by column, as for the user's own module.
+    keeps_numbers: bool = False
 
     def for_fit(
         self, X: Any, image_size: str | int | tuple[int, int], auto_sides: tuple[int, int]
@@ -39,7 +48,9 @@ class Intake:
             return channels, *training_size(np.array(sizes), image_size, auto_sides)
 
         given_size(image_size)  # refused before anything is read
-        X = unpack(X, self.images_only)
+        if not self.images_only and (taken := self._table_or_texts(X)):
+            return taken
+        given, X = X, unpack(X, self.images_only)
         if isinstance(X, Paths):
             headers = read_headers(X)
             shape = network_shape(shared_channels(headers), [header.size for header in headers])
@@ -53,13 +64,13 @@ class Intake:
                 raise TypeError("Sparse rows are documents, so image_shape must be None.")
             matrix = canonical(X)
             if is_table(matrix):
-                return _vectors(from_sparse(X))
+                return self._numbers(given, from_sparse(X))
             warn_if_no_words_are_shared(matrix)
             columns = columns_in_use(matrix, self.labeled)
             spec = InputSpec("documents", (len(columns),), X.shape[1:], columns=columns)
             return DocumentSource(matrix, columns), spec
         if X.ndim == 2 and self.image_shape is None and not self.images_only:
-            return _vectors(X)
+            return self._numbers(given, X)
         folded = fold(X, self.image_shape)
         last = folded.ndim == 3 or has_channels_last(folded.shape[1:], self.channel_axis)
         images = to_channels_first(folded, last)
@@ -69,6 +80,8 @@ class Intake:
 
     def for_predict(self, X: Any, spec: InputSpec) -> Source:
         """Take input for a fitted estimator."""
+        if spec.kind in ("tables", "texts"):
+            return records.read_again(X, spec, self.estimator_name)
         X = unpack(X, self.images_only)
         if spec.kind == "images":
             return self._images_like(X, spec)
@@ -84,6 +97,8 @@ class Intake:
 
     def for_partial_fit(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
         """Take input to go on training with, whose new words join the vocabulary."""
+        if spec.kind == "texts":
+            return records.read_with_new_words(X, spec, self.estimator_name, self.labeled)
         source = self.for_predict(X, spec)
         if spec.columns is None:
             return source, spec
@@ -92,6 +107,28 @@ class Intake:
         return DocumentSource(matrix, columns), replace(
             spec, shape=(len(columns),), columns=columns
         )
+
+    def _table_or_texts(self, X: Any) -> tuple[Source, InputSpec] | None:
+        if self.column_kinds:
+            if as_frame(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
+                raise TypeError(f"column_kinds needs a frame, but X is a {type(X).__name__}.")
+            return records.take_table(X, self.column_kinds, self.labeled)
+        if (texts := texts_in(X)) is not None:
+            if as_frame(X) is None or len(getattr(X, "shape", ())) < 2:
+                return records.take_texts(texts, self.labeled)
+            # Alone, strings are texts however short they are, unless they are numbers or dates.
+            (column,) = read_columns(X)
+            kinds = {column.name: column.kind if column.levels is None else "text"}
+            return records.take_table(X, kinds, self.labeled)
+        return records.take_table(X, None, self.labeled) if is_mixed(X) else None
+
+    def _numbers(self, given: Any, X: Any) -> tuple[Source, InputSpec]:
+        if not self.keeps_numbers and len(X) > 1 and is_table_of_numbers(given, X):
+            table = X[:] if as_frame(given) is None else given
+            if taken := records.take_table(table, None, self.labeled):
+                return taken
+        spec = InputSpec("vectors", X.shape[1:], X.shape[1:], offset=far_offsets(X))
+        return ArraySource(X, spec.shape, spec.offset), spec
 
     def _images_like(self, X: Any, spec: InputSpec) -> Source:
         if sp.issparse(X):
@@ -167,8 +204,3 @@ def _as_documents(X: Any) -> sp.csr_array:
     step = max(1, _DENSE_VALUES_AT_ONCE // X.shape[1])
     parts = [sp.csr_array(X[start : start + step]) for start in range(0, len(X), step)]
     return canonical(sp.vstack(parts))
-
-
-def _vectors(X: Any) -> tuple[Source, InputSpec]:
-    spec = InputSpec("vectors", X.shape[1:], X.shape[1:], offset=far_offsets(X))
-    return ArraySource(X, spec.shape, spec.offset), spec

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Literal, TypedDict, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, TypeVar
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._sparse import Rows, SparseRows
 
-Kind = Literal["images", "vectors", "documents"]
+Kind = Literal["images", "vectors", "documents", "tables", "texts"]
 T = TypeVar("T")
 
 _VALUES_PER_CHUNK = 2**22
@@ -29,6 +29,17 @@ class Pretrained(TypedDict):
     value_range: tuple[float, float]  # black and white
     n_features: int
     whitening: tuple[np.ndarray, np.ndarray] | None  # a mean and axes
+
+
+class Reading(TypedDict):
+    """How one column of a table was read. See :class:`~.columns.Column`."""
+
+    name: Any
+    kind: str
+    weight: float
+    notation: tuple[Any, ...]
+    usual_range: tuple[float, float]
+    missing_codes: list[Any]
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,10 @@ class InputSpec:
     pretrained: Pretrained | None = None
     # Whether the network gets that model's vectors in place of the images.
     embedded: bool = False
+    # Of a table: each column, and the TableMap that makes vectors of them.
+    readings: list[Reading] | None = field(default=None, repr=False)
+    table: Any = field(default=None, repr=False)
+    vocabulary: Any = field(default=None, repr=False)  # of texts: a Vocabulary
 
 
 class Source(ABC):

@@ -1,115 +1,206 @@
-"""Telling a table that happens to be sparse, as ColumnTransformer makes them, from documents."""
+"""A table as a source: a fitted map from its rows to weighted vectors."""
 
-import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-import scipy.sparse as sp
 
-from .source import spread_rows
+from . import encodings
+from .columns import Column
+from .dense import ArraySource, stored
+from .encodings import Encoding, discrete_codes, encode
+from .gaps import Expectations, fit_expectations, without_gaps
+from .lazy import LazyArray
+from .relevance import column_weights, merged_codes, one_hot_blocks
+from .source import affordable_rows, spread_rows
 
-# Wider tables would make dense batches and first layers of hundreds of megabytes.
-MAX_TABLE_COLUMNS = 20_000
-_FEWEST_ROWS = 10  # in fewer, any word can fill a column
-_ROWS_TO_JUDGE_BY = 5000
-# Share of rows that a column of measurements fills. Low enough for a rating scaled to 0..1.
-_FILLED = 0.6
-# Partly filled columns of numbers that any table may have. Word counts have far more.
-_PARTLY_FILLED_COLUMNS = 5
-# The same where no column is filled, so that only their values tell them from words.
-_MOST_GAPPY_COLUMNS = 100
-# A word that is counted has at least this share of ones, unless it is very frequent.
-_ONES_AMONG_COUNTS = 0.25
-# Independent 0/1 columns avoid this many expected overlaps with a chance of exp(-12).
-_AVOIDED_OVERLAPS = 12
-
-
-def is_table(matrix: sp.csr_array) -> bool:
-    """Whether a canonical matrix is a table. Warn if it is left as documents but may be one."""
-    if matrix.shape[0] < _FEWEST_ROWS:
-        return False
-    sample = matrix[spread_rows(matrix.shape[0], _ROWS_TO_JUDGE_BY)].astype(np.float64)
-    columns, indices = np.unique(sample.indices, return_inverse=True)
-    if not len(columns) or _has_unit_rows(sample):
-        return False
-    sample = sp.csr_array((sample.data, indices, sample.indptr), (sample.shape[0], len(columns)))
-    sure, possible = _resembles_table(sample)
-    if sure and matrix.shape[1] <= MAX_TABLE_COLUMNS:
-        return True
-    if sure or possible:
-        warnings.warn(
-            "X is sparse and is taken as documents, but it looks like a table: it has one-hot "
-            "columns, or columns of numbers that are filled in many rows. For a table, pass "
-            "X.toarray() or set sparse_threshold=0 in the ColumnTransformer; reduce text or very "
-            "many categories first, as with TruncatedSVD. For documents, put a TfidfTransformer "
-            "first.",
-            stacklevel=2,
-        )
-    return False
+# More rows show weaker links between columns, and profile more of a category's levels.
+_ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000
+_VALUES_TO_PROFILE = 2**24
+# A column may tell the classes apart and say nothing about the other columns.
+_LEAST_WEIGHT_WITH_LABELS = 0.3
+# From this many on, numbers may be an embedding, whose axes are independent by design.
+MANY_NUMBERS = 50
+# Within these ratios of their spreads, few numbers or many are taken to share a unit.
+_ALIKE_SPREADS, _ALIKE_QUARTILES = 3.5, 2.0
 
 
-def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
-    """Whether the rows surely are a table's, and whether they may be."""
-    uses = np.bincount(sample.indices)
-    ones = np.bincount(sample.indices, weights=sample.data == 1) / uses
-    flags = ones == 1
-    filled = ~flags & (uses >= _FILLED * sample.shape[0])
-    partly = ~flags & ~filled
-    if not filled.any():
-        few_measured = 0 < partly.sum() <= _MOST_GAPPY_COLUMNS and _is_continuous(sample[:, partly])
-        return False, few_measured or _has_one_hot_block(sample[:, flags])
-    numbers = sample[:, filled]
-    counted = (partly & (ones >= _ONES_AMONG_COUNTS)).sum()
-    # Stop words in short texts also fill columns beside 0/1 ones, but often with a one.
-    measured = bool(ones[filled].min() < _ONES_AMONG_COUNTS)
-    allowed = max(_PARTLY_FILLED_COLUMNS, filled.sum())
-    if max(counted, partly.sum() / 4) <= allowed and _has_one_hot_block(sample[:, flags]):
-        return measured, True
-    if np.mean(abs(sample[:, ~flags]).max(axis=1).toarray() == 1) > 0.9:  # norm="max"
-        return False, False
-    if partly.sum() > allowed or counted > _PARTLY_FILLED_COLUMNS:
-        # Words, perhaps with a table's columns beside them.
-        centred = 0.1 < np.mean(numbers.data < 0) < 0.9 and _is_continuous(numbers)
-        return False, bool(centred) or _has_more_than_unit_words(sample, partly)
-    if not flags.any():
-        return _is_continuous(numbers), False
-    return measured and bool((numbers.data < 0).any() or (numbers.data % 1).any()), measured
+class TableMap(TypedDict):
+    """Lists with an entry for each column that has a weight."""
+
+    names: list[Any]
+    encodings: list[Encoding]
+    weights: np.ndarray
+    blocks: list[list[int]]  # see one_hot_blocks
+    gain: float  # gives the vectors' values a mean variance of one
+    expectations: Expectations
+    has_embedding: bool
 
 
-def _has_unit_rows(matrix: sp.csr_array) -> bool:
-    """Whether the rows are normalised, as a vectoriser leaves them."""
-    used = np.diff(matrix.indptr) > 0
-    norms = abs(matrix).sum(axis=1), matrix.power(2).sum(axis=1)
-    return any(np.mean(abs(norm[used] - 1) < 1e-3) > 0.9 for norm in norms)
+class Evidence(NamedTuple):
+    """Rows as a model of the columns needs them."""
+
+    numbers: np.ndarray  # weighted, and at a gap as expected
+    variances: np.ndarray  # of each of those: zero, except at a gap
+    codes: np.ndarray  # of the discrete columns, with -1 for a gap
+    code_weights: np.ndarray
+    is_empty: np.ndarray
 
 
-def _has_more_than_unit_words(sample: sp.csr_array, words: np.ndarray) -> bool:
-    """Whether the words are normalised, and yet other columns make the rows longer than one."""
-    sizes = abs(sample)
-    longer = np.mean(sizes.power(2).sum(axis=1) > 1.001) > 0.5
-    return bool(sizes[:, words].max() <= 1 and longer)
+def fit_table(columns: Sequence[Column], labeled: bool) -> TableMap | None:
+    """Return None if no column tells any two rows apart."""
+    if not columns:
+        return None
+    rows = spread_rows(len(columns[0].values), affordable_rows(_ROWS_TO_FIT, len(columns)))
+    fitted = _fit_encodings(list(columns), rows)
+    if not fitted:
+        return None
+    sample = [column.take(rows) for column, _ in fitted]
+    chosen = [encoding for _, encoding in fitted]
+    embedded = _keep_embedding(chosen, sample)
+    points = [encode(*pair) for pair in zip(chosen, sample, strict=True)]
+    codes = [discrete_codes(*pair) for pair in zip(chosen, sample, strict=True)]
+    weights = _weights(chosen, points, codes, embedded, labeled)
 
-
-def _is_continuous(numbers: sp.csr_array) -> bool:
-    """Whether a column holds fractions that hardly repeat, which no weighted count does."""
-    by_column = numbers.tocsc()
-    return any(
-        (values % 1).any() and len(np.unique(values)) > np.clip(0.9 * len(values), 20, 500)
-        for values in np.split(by_column.data, by_column.indptr[1:-1])
+    kept = np.flatnonzero(weights)
+    sample, chosen = [sample[i] for i in kept], [chosen[i] for i in kept]
+    if not embedded.any():
+        _keep_proportions(chosen)
+    vectors = _weighted(chosen, weights[kept], sample)
+    gain = float(np.mean(np.nan_to_num(vectors) ** 2)) ** -0.5
+    return TableMap(
+        names=[column.name for column in sample],
+        encodings=chosen,
+        weights=weights[kept],
+        blocks=one_hot_blocks([codes[i] for i in kept]),
+        gain=gain,
+        expectations=fit_expectations(vectors),
+        has_embedding=bool(embedded.any()),
     )
 
 
-def _has_one_hot_block(flags: sp.csr_array) -> bool:
-    """Whether some adjacent 0/1 columns cover most rows and never meet in one."""
-    n_rows, n_columns = flags.shape
-    flags.sort_indices()
-    rows = np.repeat(np.arange(n_rows), np.diff(flags.indptr))
-    same_row = rows[:-1] == rows[1:]
-    meets = np.full(n_columns, n_columns)
-    np.minimum.at(meets, flags.indices[:-1][same_row], flags.indices[1:][same_row])
-    # The longest block that starts at each column ends where two of its columns first meet.
-    ends = np.minimum.accumulate(meets[::-1])[::-1]
-    uses = np.bincount(flags.indices, minlength=n_columns)
-    totals = np.pad(np.cumsum([uses, uses**2], axis=1, dtype=np.float64), [(0, 0), (1, 0)])
-    covered, squares = totals[:, ends] - totals[:, :-1]
-    overlaps = (covered**2 - squares) / (2 * n_rows)
-    return bool(np.any((covered >= n_rows / 2) & (overlaps >= _AVOIDED_OVERLAPS)))
+class TableSource(ArraySource):
+    """The vectors of a table's rows, which are made once."""
+
+    def __init__(self, columns: Sequence[Column], table: TableMap) -> None:
+        by_name = {column.name: column for column in columns}
+        self.columns, self.table = [by_name[name] for name in table["names"]], table
+        shape = table["expectations"]["variances"].shape
+
+        def vectors(rows: np.ndarray) -> np.ndarray:
+            return table["gain"] * without_gaps(self._with_gaps(rows), table["expectations"])
+
+        lazy = LazyArray(vectors, (len(columns[0].values), *shape), np.dtype(np.float64))
+        # Placing a row with gaps takes a value for each centre of the expectations.
+        widest = (max(shape[0], len(table["expectations"]["centres"])),)
+        super().__init__(stored(ArraySource(lazy, widest), shape).array, shape)
+
+    def evidence(self, rows: np.ndarray) -> Evidence:
+        table, sample = self.table, [column.take(rows) for column in self.columns]
+        pairs = list(zip(table["encodings"], sample, strict=True))
+        codes = [discrete_codes(*pair) for pair in pairs]
+        widths = [encodings.width(encoding) for encoding in table["encodings"]]
+        measured = np.repeat([own is None for own in codes], widths)
+        is_gap = np.isnan(self._with_gaps(rows))
+        discrete = [block for block in table["blocks"] if codes[block[0]] is not None]
+        merged = [merged_codes(codes, block) for block in discrete]
+        return Evidence(
+            numbers=self.array[rows][:, measured] / np.float64(table["gain"]),
+            variances=(is_gap * table["expectations"]["variances"])[:, measured],
+            codes=np.array(merged, int).reshape(-1, len(rows)).T,
+            code_weights=np.array([table["weights"][block].max() for block in discrete]),
+            is_empty=is_gap.all(1),
+        )
+
+    def _with_gaps(self, rows: np.ndarray) -> np.ndarray:
+        sample = [column.take(rows) for column in self.columns]
+        return _weighted(self.table["encodings"], self.table["weights"], sample)
+
+
+def _weighted(chosen: list[Encoding], weights: np.ndarray, columns: list[Column]) -> np.ndarray:
+    parts = zip(chosen, weights, columns, strict=True)
+    return np.hstack([weight * encode(encoding, column) for encoding, weight, column in parts])
+
+
+def _fit_encodings(columns: list[Column], rows: np.ndarray) -> list[tuple[Column, Encoding]]:
+    fitters = {"category": encodings.fit_one_hot, "text": encodings.fit_topics}
+    many = [encodings.has_many_levels(column) for column in columns]
+    found: list[Encoding | None] = [
+        # A rare flag may be constant in the sample.
+        encodings.fit_number(column.take(rows)) or encodings.fit_number(column)
+        if column.levels is None
+        else fitters[column.kind](column)
+        for column in columns
+    ]
+    others = [(c, e) for c, e, m in zip(columns, found, many, strict=True) if e and not m]
+    if any(many) and others:
+        width = sum(encodings.width(encoding) for _, encoding in others)
+        # Without the odd rows of the sample, by which the profiles are then judged.
+        learned = spread_rows(
+            len(columns[0].values), min(_ROWS_TO_PROFILE, _VALUES_TO_PROFILE // width)
+        )
+        learned = np.setdiff1d(learned, rows[1::2])
+        parts = [np.nan_to_num(encode(e, c.take(learned))).astype(np.float32) for c, e in others]
+        described = np.hstack(parts)
+        for position in np.flatnonzero(many):
+            profiles = encodings.fit_profiles(columns[position].take(learned), described)
+            found[position] = profiles or found[position]
+    return [(column, own) for column, own in zip(columns, found, strict=True) if own]
+
+
+def _weights(
+    chosen: list[Encoding],
+    points: list[np.ndarray],
+    codes: list[np.ndarray | None],
+    embedded: np.ndarray,
+    labeled: bool,
+) -> np.ndarray:
+    forms = np.array([encoding["form"] for encoding in chosen])
+    for position in np.flatnonzero(forms == "profiles"):
+        points[position][::2] = np.nan  # the rows that they were learned from
+    blocks = one_hot_blocks(codes)
+    of_blocks = column_weights(
+        [points[block[0]] for block in blocks], [merged_codes(codes, block) for block in blocks]
+    )
+    weights = np.repeat(of_blocks, [len(block) for block in blocks])
+    is_number = (forms == "number") & [own is None for own in codes]
+    weights[embedded] = 1
+    # Where all columns are independent, those with the most room for groups of their own count.
+    for candidates in (forms == "topics", is_number, np.ones(len(forms))):
+        weights = weights if weights.any() else candidates.astype(float)
+    return (weights / weights.max()).clip(_LEAST_WEIGHT_WITH_LABELS * labeled)
+
+
+def _keep_embedding(chosen: list[Encoding], columns: list[Column]) -> np.ndarray:
+    """Flag many numbers of one magnitude, and give them one scale and no compression."""
+    spreads = np.array([np.nanstd(c.values) if c.kind == "number" else 0.0 for c in columns])
+    embedded = np.zeros(len(chosen), bool)
+    measured = np.array([each["form"] == "number" and each["steps"] is None for each in chosen])
+    if measured.sum() >= MANY_NUMBERS:
+        low, median, high = np.quantile(spreads[measured], (0.25, 0.5, 0.75))
+        if high < _ALIKE_QUARTILES * low:
+            embedded = measured & (spreads < 10 * median) & (10 * spreads > median)
+    for position in np.flatnonzero(embedded):
+        centre, scale = (
+            np.nanmean(columns[position].values),
+            np.sqrt(np.mean(spreads[embedded] ** 2)),
+        )
+        chosen[position] = encodings.Number(
+            form="number",
+            anchor=0.0,
+            knee=0.0,
+            centre=float(centre),
+            scale=float(scale),
+            steps=None,
+        )
+    return embedded
+
+
+def _keep_proportions(chosen: list[Encoding]) -> None:
+    """Among coordinates in one unit, a wider axis says more."""
+    numbers = [each for each in chosen if each["form"] == "number" and each["steps"] is None]
+    scales = np.array([each["scale"] for each in numbers])
+    plain = len(numbers) == len(chosen) and not any(each["knee"] for each in numbers)
+    if plain and scales.max() < _ALIKE_SPREADS * scales.min():
+        for each in numbers:
+            each["scale"] = float(np.sqrt(np.mean(scales**2)))

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from .embeddings import holds_written_vectors
 from .frames import is_missing, objects_in
 
 _ROWS_TO_TELL_BY = 20
@@ -41,6 +43,21 @@ def take_texts(X: Any) -> list[str]:
     return texts
 
 
+def texts_in(X: Any, sure: bool = False) -> list[str] | None:
+    """The strings of a list or a column, with "" for a gap, unless they are paths or vectors.
+
+    ``sure`` says that texts are expected, so that none of them need look like one.
+    """
+    items = () if isinstance(X, str | bytes) else objects_in(X)
+    if sure:
+        if not len(items) and hasattr(X, "__array__") and np.size(X) == len(X):
+            items = np.ravel(X).tolist()  # gaps or digits alone are read with a type of numbers
+        found = len(items) and all(map(_is_cell, items))
+    else:
+        found = holds_texts(items) and not holds_written_vectors(items)
+    return ["" if is_missing(item) else str(item) for item in items] if found else None
+
+
 def refuse_image_paths(texts: list[str]) -> None:
     if all(_has_image_suffix(text) and os.path.isfile(text) for text in texts[:_ROWS_TO_TELL_BY]):  # noqa: PTH113
         raise ValueError(
@@ -51,12 +68,9 @@ def refuse_image_paths(texts: list[str]) -> None:
 
 def holds_texts(X: Any) -> bool:
     """Whether X starts with strings that mostly name no picture."""
-    items = objects_in(X)
-    first = (items[row] for row in range(min(len(items), _ROWS_TO_TELL_BY)))
-    strings = list(takewhile(lambda item: isinstance(item, str) or is_missing(item), first))
-    # os.path.exists, unlike Path.exists, answers for a string too long to be a name.
-    names = [_has_image_suffix(s) or os.path.exists(s) for s in strings if isinstance(s, str)]  # noqa: PTH110
-    return sum(names) < len(names) / 2
+    filled = (item for item in takewhile(_is_cell, objects_in(X)) if not is_missing(item))
+    first = list(islice(filled, _ROWS_TO_TELL_BY))
+    return sum(isinstance(item, str) and not _is_path(item) for item in first) > len(first) / 2
 
 
 def refuse_texts(X: Any, image_model: str) -> None:
@@ -66,6 +80,16 @@ def refuse_texts(X: Any, image_model: str) -> None:
             f"{image_model} is an image model, but X holds strings that name no image file, such "
             f"as {objects_in(X)[0]!r:.80}. For text, use a sentence model."
         )
+
+
+def _is_cell(item: Any) -> bool:
+    """A spreadsheet's reader turns a text such as "42" into a number."""
+    return isinstance(item, str | Number) or is_missing(item)
+
+
+def _is_path(text: str) -> bool:
+    # os.path.exists, unlike Path.exists, answers for a string too long to be a name.
+    return _has_image_suffix(text) or os.path.exists(text)  # noqa: PTH110
 
 
 def _has_image_suffix(name: str) -> bool:

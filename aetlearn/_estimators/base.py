@@ -242,7 +242,7 @@ class NeuralEstimator(BaseEstimator):
 
     def _validate_training_input(self, X: Any, run: TrainingRun) -> Source:
         if not isinstance(X, Taken):
-            check_column_names(self, X, reset=run.reset)
+            X = check_column_names(self, X, reset=run.reset)
         if run.reset:
             source, self.input_spec_ = take_for_fit(self, X, run.device, self._trains_on_vectors)
             if self.input_spec_.row_shape is not None:

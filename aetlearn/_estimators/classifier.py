@@ -24,7 +24,7 @@ from .mixins import NeuralClassifier
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
-    """Classify images, documents or vectors from a few labels and many unlabelled rows.
+    """Classify tables, texts, images or vectors from a few labels and many unlabelled rows.
 
     ``-1``, None, NaN or ``pd.NA`` in ``y`` marks a row without a label. Read more in
     :doc:`/discoder`.
@@ -35,6 +35,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         The rate, for each step, of a running average of the weights that replaces them at the end.
     {regularizer parameter}
     {selection parameter}
+    {table parameter}
     {encoder parameters}
     {training parameters}
 
@@ -42,6 +43,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, without -1.
+    {table attributes}
     {shared attributes}
 
     References

@@ -42,7 +42,7 @@ _ROWS_TO_SCORE = 10_000
 @with_shared_docs
 @dataclass(repr=False, eq=False)
 class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstimator):
-    """Cluster images, sparse documents or dense vectors with a discriminative encoder.
+    """Cluster tables, texts, images, documents or vectors with a discriminative encoder.
 
     A two-dimensional array is taken as vectors unless ``image_shape`` is given. Read more in
     :doc:`/discoder`.
@@ -67,6 +67,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         heads would train on a third of the rows before that epoch.
     {regularizer parameter}
     {selection parameter}
+    {table parameter}
     {encoder parameters}
     {training parameters}
 
@@ -87,6 +88,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         The tree over the clusters. Merge ``i`` joins these two nodes into node ``n_clusters_ + i``.
     distances_ : ndarray of shape (``n_clusters_`` - 1,)
         The height of each merge. It grows as fewer neighbours link the two sides.
+    {table attributes}
     {shared attributes}
 
     References
@@ -335,13 +337,16 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         order = np.argsort(-_lead(log_p), kind="stable")
         return [order[labels[order] == k][:n_rows] for k in range(log_p.shape[1])]
 
-    def top_words(self, feature_names: Sequence[str], n_words: int = 10) -> list[list[str]]:
+    def top_words(
+        self, feature_names: Sequence[str] | None = None, n_words: int = 10
+    ) -> list[list[str]]:
         """List the words that set each cluster's documents apart, in the last fit.
 
         Parameters
         ----------
-        feature_names : array-like of str
-            The vectoriser's ``get_feature_names_out()``.
+        feature_names : array-like of str or None, default=None
+            After a fit on a sparse matrix, the vectoriser's ``get_feature_names_out()``. A fit
+            on texts knows its words.
         n_words : int, default=10
             The most words for a cluster, up to 100.
 
@@ -355,9 +360,15 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         columns = self.input_spec_.columns
         if columns is None:
             raise ValueError(
-                f"top_words needs a fit on a sparse matrix, not on {self.input_spec_.kind}."
+                f"top_words needs a fit on texts or a sparse matrix, not {self.input_spec_.kind}."
             )
-        if len(feature_names) != self.n_features_in_:
+        if self.input_spec_.vocabulary is not None:
+            if feature_names is not None:
+                raise ValueError("A fit on texts knows its words: pass no feature_names.")
+            feature_names = self.input_spec_.vocabulary["words"]
+        elif feature_names is None:
+            raise ValueError("top_words needs the vectoriser's get_feature_names_out().")
+        elif len(feature_names) != self.n_features_in_:
             raise ValueError(
                 f"feature_names has {len(feature_names)} names, but X had "
                 f"{self.n_features_in_} columns."

@@ -26,7 +26,7 @@ from .._training.randomness import seeded
 from .._training.run import TrainingRun
 from .._validation import Taken, check_column_names, require_two_rows, validate_input
 from .aet import AETFeaturizer
-from .encoder import EncoderEstimator
+from .columns import TableEstimator
 from .self_supervised import SelfSupervisedFeaturizer
 
 SELECTIONS = "two_views", "same_view"
@@ -38,7 +38,7 @@ _READING = {"image_shape": None, "channel_axis": "auto", "image_size": "auto", "
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CategoricalEstimator(EncoderEstimator):
+class CategoricalEstimator(TableEstimator):
     regularizer: str | None = "auto"
     selection: str = "two_views"
 

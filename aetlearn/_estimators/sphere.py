@@ -19,14 +19,15 @@ from .._fitting.resolution import choose_defaults, resolve_discoder
 from .._networks.features import UnitNorm
 from .._objectives.sphere import SphereDisCoder
 from ..losses import gaussian_discoder_loss
+from .columns import TableEstimator
 from .discoder import SELECTIONS
 from .featurizer import Featurizer
 
 
 @with_shared_docs
 @dataclass(repr=False, eq=False)
-class DisCoderFeaturizer(Featurizer):
-    """Learn real-valued codes on a sphere for images, documents or vectors.
+class DisCoderFeaturizer(Featurizer, TableEstimator):
+    """Learn real-valued codes on a sphere for tables, texts, images or vectors.
 
     With the default ``layer`` and ``pool_size``, ``transform`` gives the codes, each of length
     one. Read more in :doc:`/discoder`.
@@ -38,12 +39,14 @@ class DisCoderFeaturizer(Featurizer):
     variance : float, default=0.2
         Of the Gaussian encoder. Smaller values tell single samples apart more sharply.
     {selection parameter}
+    {table parameter}
     {layer parameters}
     {encoder parameters}
     {training parameters}
 
     Attributes
     ----------
+    {table attributes}
     {shared attributes}
 
     References

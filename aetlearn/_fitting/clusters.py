@@ -141,7 +141,7 @@ def _start(
             fit_head_to_restarts(encoder.head, restarts, labels)
         return batches, graph, epochs
 
-    partition = choose_partition(request, config, subsample, graph, logits, len(source), run)
+    partition = choose_partition(request, config, subsample, graph, logits, modality, source, run)
 
     if not is_one_of(request.cluster_prior, ["uniform"]):
         objective.start_from(partition.prior, _WEIGHT_WHEN_UNEVEN * unevenness(partition.sizes))

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import is_one_of
 from .._clustering.consensus import with_votes
-from .._clustering.counting import count_clusters
+from .._clustering.counting import Count, count_clusters
 from .._clustering.graph import Graph, renumber
 from .._clustering.kmeans import kmeans
 from .._clustering.partition import (
@@ -47,6 +47,10 @@ def find_n_clusters(
     low, high = request.bounds(len(source))
     smallest = request.min_cluster_size / len(source)
     found = count_clusters(points, subsample.counts, low, high, smallest, run.seed)
+    cells = kmeans(points, min(found[0], len(points)), run.seed)
+    labels = modality.reconsider(source, subsample, cells, (low, high), run.seed)
+    if labels is not cells:
+        found = Count(max(low, int(labels.max()) + 1), bool(labels.any()))
     count, clear = run.processes.broadcast(found)
     if not clear:
         warnings.warn(
@@ -75,11 +79,13 @@ def choose_partition(
     subsample: Subsample,
     graph: Graph,
     logits: np.ndarray | None,
-    n_rows: int,
+    modality: Modality,
+    source: Source,
     run: TrainingRun,
 ) -> Partition:
     """The best proposal for the subsample, with the prior that was asked for."""
     n_clusters, asked_prior = config.n_clusters, request.cluster_prior
+    n_rows = len(source)
     balance = EVEN_BALANCE if is_one_of(asked_prior, ["uniform"]) else OPEN_BALANCE
     # At the lower bound of "auto" a small cluster cannot be merged away, and training may halve it.
     forced = config.n_clusters_range is not None and config.n_clusters_range[0] == n_clusters
@@ -91,6 +97,7 @@ def choose_partition(
         else:
             trust = config.trust_in_restarts
             labels = best_proposal(graph, n_clusters, balance, logits, trust, smallest)
+        labels = modality.reconsider(source, subsample, labels, (n_clusters,) * 2, run.seed)
         return labels_of_all_rows(n_rows, subsample.rows, labels)
 
     labels = run.recall("partition", propose)[subsample.rows].clip(min=0)

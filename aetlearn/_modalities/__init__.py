@@ -5,12 +5,16 @@ from .base import Modality
 from .documents import Documents
 from .images import Images
 from .pretrained import EmbeddedImages
+from .tables import Tables
+from .texts import Texts
 from .vectors import Vectors
 
 _MODALITIES: dict[str, type[Modality]] = {
     "images": Images,
     "vectors": Vectors,
     "documents": Documents,
+    "tables": Tables,
+    "texts": Texts,
 }
 
 

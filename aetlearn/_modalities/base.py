@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice
+from .._clustering.subsample import Subsample
 from .._config import Augmentation, Defaults, Task
 from .._data.source import InputSpec, Source
 from .._data.statistics import Statistics
@@ -167,6 +168,18 @@ class Modality(ABC):
         self, name: str, rescale: nn.Module, source: Source, n_groups: int, device: torch.device
     ) -> Descriptor:
         """A function of raw rows that needs no training, under which alike rows are near."""
+
+    def reconsider(
+        self,
+        source: Source,
+        subsample: Subsample,
+        labels: np.ndarray,
+        bounds: tuple[int, int],
+        seed: int,
+    ) -> np.ndarray:
+        """The last word on the best partition of the subsample's points, and within ``bounds``
+        on its number of clusters. It serves a kind of input that has a model of its own."""
+        return labels
 
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
         """The function of raw rows under which an odd row is far from all clusters."""

@@ -1,7 +1,5 @@
 """How the columns of vectors are scaled: in one unit like an embedding, or each in its own."""
 
-import warnings
-
 import numpy as np
 
 # Columns whose ranges differ by less than the first factor share a unit, and beyond the second
@@ -10,9 +8,6 @@ _ALIKE, _UNLIKE = 3.5, 6.5
 _FEWEST_RANKED_COLUMNS = 8  # fewer can fall in order by chance
 _TRIMMED_SHARE = 0.005  # at each end of a column; a smaller group far away counts as outliers
 _FAR = 5  # times the trimmed range: a value beyond that does not count in the scaling
-_SENTINEL_GAP, _FEWEST_OTHER_VALUES = 20, 10
-_CUSTOMARY_CODES = {10**n - less for n in range(2, 8) for less in (1, 2, 3)} | {32767, 32768, 65535}
-_FAR_FROM_A_TRUE_ZERO = 1e6  # beside timestamps 0 means "missing", and beside prices "none"
 
 
 def trimmed_range(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,31 +44,6 @@ def _rare_step(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
     """The usual size of the exceptions in columns that are nearly constant, as one-hot ones are."""
     steps = abs(rows - low)[:, low == high]
     return float(np.quantile(steps[steps > 0], 0.25, method="lower")) if steps.any() else 0.0
-
-
-def warn_of_sentinels(rows: np.ndarray) -> None:
-    """Name a repeated value far from all others in its column, such as -9999 for "missing"."""
-    for sign in (1, -1):
-        values = sign * rows
-        is_least = values == values.min(0)
-        nearest = np.where(is_least, np.inf, values).min(0)
-        apart = nearest - values.min(0) > _SENTINEL_GAP * (values.max(0) - nearest)
-        for column in np.flatnonzero(apart & (is_least.sum(0) > 1)):
-            value = sign * values[:, column].min()
-            if _is_no_level(value, np.unique(rows[:, column])):
-                warnings.warn(
-                    f"Column {column} of X often holds {value:g}, far from its other values. If "
-                    "that marks a missing value, impute it, or those rows may form a cluster.",
-                    stacklevel=2,
-                )
-                return
-
-
-def _is_no_level(value: float, distinct: np.ndarray) -> bool:
-    """Among few values, as in ratings, only the customary codes are suspect. Two make a flag."""
-    if len(distinct) <= _FEWEST_OTHER_VALUES:
-        return len(distinct) > 2 and abs(value) in _CUSTOMARY_CODES
-    return bool(value) or abs(distinct).max() > _FAR_FROM_A_TRUE_ZERO
 
 
 def _normalized(rows: np.ndarray, std: np.ndarray) -> bool:

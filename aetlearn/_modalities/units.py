@@ -1,6 +1,7 @@
 """Noticing vectors that are in other units than those of the fit."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -43,11 +44,28 @@ def warn_of_other_units(rows: np.ndarray, spec: InputSpec) -> None:
     what, rows = "X", rows + offset
     if 0 < len(strays) <= rows.shape[1] / 2 or (len(strays) and spec.offset is not None):
         what, rows, fitted = f"column {strays[0]} of X", rows[:, strays[0]], fitted[:, strays[0]]
+    _warn(what, rows, fitted)
+
+
+def warn_of_column_in_other_units(
+    name: Any, values: np.ndarray, fitted: tuple[float, float]
+) -> None:
+    """The same for a sample of one of a table's columns, with NaN for gaps."""
+    values, (low, high) = values[~np.isnan(values)], fitted
+    if len(values) < _FEWEST_ROWS or not np.isfinite(high):
+        return
+    median = np.median(values)
+    beyond = max(low - median, median - high) > _SPANS_OF_A_COLUMN * (high - low)
+    if beyond or 0 < _TIMES_THE_LENGTH * median < low:
+        _warn(f"column {name!r} of X", values, np.array(fitted))
+
+
+def _warn(what: str, values: np.ndarray, fitted: np.ndarray) -> None:
     warnings.warn(
-        f"The values of {what} range from {rows.min():g} to {rows.max():g}, but those at fit "
+        f"The values of {what} range from {values.min():g} to {values.max():g}, but those at fit "
         f"ranged from {fitted.min():g} to {fitted.max():g}. They are scaled as at fit, so pass "
         "them in the same units.",
-        stacklevel=2,
+        stacklevel=3,
     )
 
 

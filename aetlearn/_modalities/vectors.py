@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from .._clustering.components import local_whitening, principal_axes
 from .._clustering.proposals import MANY_CLUSTERS
 from .._config import Augmentation, Defaults, Task
-from .._data.dense import ArraySource
 from .._data.source import Source, affordable_rows, spread_rows
 from .._data.statistics import channel_statistics
 from .._networks import catalog
@@ -22,7 +21,7 @@ from .._sparse import Rows
 from .._training.inference import outputs_of
 from ..transforms import VectorNoise
 from .base import Descriptor, Modality, Preprocessing, given_scaling
-from .scaling import learn_scaling, warn_of_sentinels
+from .scaling import learn_scaling
 from .units import typical_ranges, warn_of_other_units
 
 # A low effective dimension suggests curved groups, which an MLP and neighbours trace. In a high
@@ -112,7 +111,6 @@ class Vectors(Modality):
         statistics, sample = channel_statistics(source), _sample(source, _ROWS_TO_SAMPLE)
         rescale: Any = self.blank_preprocessing(normalize).rescale
         if isinstance(normalize, str):
-            warn_of_sentinels(sample if self.spec.offset is None else _uncentred(source))
             shift, scale = map(torch.from_numpy, learn_scaling(sample))
             # The mean of all rows is exact, unless a wild value is among them.
             tame = (statistics.high - statistics.low) / scale < 2 * ClippedScale.limit
@@ -174,12 +172,6 @@ def _sampled_rows(source: Source, n_rows: int) -> np.ndarray:
 
 def _sample(source: Source, n_rows: int) -> np.ndarray:
     return np.asarray(source.read(_sampled_rows(source, n_rows)))
-
-
-def _uncentred(source: Source) -> np.ndarray:
-    """A sample as the user gave it. Adding the offset back would not undo float32's rounding."""
-    assert isinstance(source, ArraySource)
-    return np.asarray(source.array[_sampled_rows(source, _ROWS_TO_SAMPLE)], dtype=np.float64)
 
 
 def _is_coarse_grid(rows: np.ndarray) -> bool:

@@ -48,3 +48,26 @@ class FromDenseRows(nn.Module):
         offsets = width * torch.arange(n_rows + 1, device=rows.device)
         columns = torch.arange(width, device=rows.device).repeat(n_rows)
         return SparseRows(offsets, columns, rows[:, self.columns].flatten())
+
+
+class EncodeNumbers(nn.Module):
+    """A table's columns of numbers, compressed, scaled and weighted as ``_data.encodings`` does."""
+
+    columns: Tensor
+    settings: Tensor  # a row each of anchors, knees, centres and scales
+    weights: Tensor
+
+    def __init__(self, columns: Tensor, settings: Tensor, weights: Tensor, linear: float) -> None:
+        super().__init__()
+        self.register_buffer("columns", columns)
+        self.register_buffer("settings", settings)
+        self.register_buffer("weights", weights)
+        self.linear = linear
+
+    def forward(self, rows: Tensor) -> Tensor:
+        values, (anchor, knee, centre, scale) = rows[:, self.columns].double(), self.settings
+        values = (
+            torch.where(knee > 0, ((values - anchor) / knee).asinh(), values) - centre
+        ) / scale
+        inner = values.clamp(-self.linear, self.linear)
+        return (self.weights * (inner + (values - inner).asinh())).float()

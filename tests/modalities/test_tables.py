@@ -85,23 +85,21 @@ RATINGS, TIMES = 1.0 + np.arange(300) % 5, 1.7e9 + np.arange(300)
     [(X[:, 2], -9999), (RATINGS, -9999), (RATINGS, 99), (Y == 1, -999), (TIMES, 0), (TIMES, -9999)],
 )
 @pytest.mark.parametrize("every", [10, 20])
-def test_a_frequent_missing_value_code_is_named(column, code, every, request):
-    if (code, every) == (0, 10):
-        reason = "with a tenth of zeros the column is not centred, and float32 merges its values"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_frequent_missing_value_code_is_a_gap(column, code, every):
     table = X.copy()
     table[:, 2] = column
     table[::every, 2] = code
-    with pytest.warns(UserWarning, match=f"Column 2 of X often holds {code},"):
-        clusterer(max_epochs=0).fit(table)
+    model = clusterer().fit(table)
+    assert model.missing_codes_ == {2: [code]}
+    assert adjusted_rand_score(Y, model.labels_) > 0.95
 
 
 @pytest.mark.parametrize(
     "levels", [(0, 5000), (1, 100, 101), (0, 0.03, 1), (1, 7, 365), (0, *range(1000, 1020))]
 )
-def test_levels_far_apart_are_no_missing_value_code(levels, recwarn):
-    clusterer(max_epochs=0).fit(np.c_[X, np.resize(levels, 300)])
-    assert not [warning for warning in recwarn if "often holds" in str(warning.message)]
+def test_levels_far_apart_are_no_missing_value_code(levels):
+    model = clusterer(max_epochs=1, column_kinds={5: "number"})
+    assert not model.fit(np.c_[X, np.resize(levels, 300)]).missing_codes_
 
 
 @pytest.mark.parametrize("factor", [1 / 255, 1000])

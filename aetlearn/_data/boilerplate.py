@@ -1,0 +1,129 @@
+"""Signatures, footers and quoted templates: passages that many texts share word for word.
+
+A topic can be a stock phrase too. So a passage is dropped wherever it stands only if the texts
+have topics without it, and otherwise only as the last line.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from .tokens import Tokens
+
+_SENTENCE_END = re.compile(r"(?<=[.!?\u0964])\s+|(?<=[\u3002\uff01\uff1f])")
+# Within a sentence. Shorter runs are how people ask for the same thing.
+_WORDS_IN_A_PASSAGE = 10
+# Fewer uses would also drop what a few replies quote, which is their topic.
+_FEWEST_USES, _TEXTS_PER_USE = 5, 1000
+_FEWEST_WORDS_LEFT = 2
+_ABOVE_CHANCE = 1.25  # how much better than a stranger's a text's own end must match its start
+_MULTIPLIER = np.int64(1_099_511_628_211)
+
+
+class Boilerplate(TypedDict):
+    hashes: np.ndarray  # of the passages, so that no model holds its training texts
+    anywhere: bool
+
+
+class Passages:
+    """The tokens of some texts, with a hash for each sentence and each long run of words."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        sentences, places = [], []
+        for row, text in enumerate(texts):
+            lines = text.strip().splitlines()
+            for number, line in enumerate(lines):
+                for position, sentence in enumerate(_SENTENCE_END.split(line)):
+                    sentences.append(sentence)
+                    places.append((row, number + position > 0, 0 < number == len(lines) - 1))
+        self.n_texts, self.tokens = len(texts), Tokens.from_texts(sentences)
+        # All arrays below have an entry for each word, and none for a break.
+        self.positions = np.flatnonzero(~self.tokens.is_break[self.tokens.ids])
+        self.ids, sentence = self.tokens.ids[self.positions], self.tokens.text_of[self.positions]
+        self.rows, self.is_later, self.is_last = np.array(places, int).reshape(-1, 3)[sentence].T
+
+        # Numbers all count as one word, since a footer's dates and references change.
+        spellings = (
+            b"0" if re.search(r"\d", word) else word.encode() for word in self.tokens.words
+        )
+        words = np.fromiter(map(zlib.crc32, spellings), np.int64)[self.ids]
+        _, starts, sentence = np.unique(sentence, return_index=True, return_inverse=True)
+        powers = _MULTIPLIER ** (np.arange(len(words)) - starts[sentence])
+        self.sentences = np.add.reduceat(words * powers, starts)[sentence]
+        length = _WORDS_IN_A_PASSAGE
+        windows = sliding_window_view(np.pad(words, (0, length)), length)[:-1]
+        self.runs = windows @ _MULTIPLIER ** np.arange(length)
+        self.starts_a_run = (
+            np.pad(self.rows, (0, length), constant_values=-1)[length - 1 : -1] == self.rows
+        )
+
+    def is_boilerplate(self, boilerplate: Boilerplate) -> np.ndarray:
+        repeated = np.isin(self.sentences, boilerplate["hashes"]) & (self.is_later > 0)
+        closing = repeated & (self.is_last > 0)
+        flags = closing & self._leaves_words(closing)
+        if boilerplate["anywhere"]:
+            starts = np.flatnonzero(np.isin(self.runs, boilerplate["hashes"]) & self.starts_a_run)
+            for step in range(_WORDS_IN_A_PASSAGE):
+                repeated[starts + step] = True
+            flags = np.where(self._leaves_words(repeated), repeated, flags)
+        return flags
+
+    def _leaves_words(self, dropped: np.ndarray) -> np.ndarray:
+        left = ~dropped & ~self.tokens.is_filler[self.ids]
+        return np.bincount(self.rows[left], minlength=self.n_texts)[self.rows] >= _FEWEST_WORDS_LEFT
+
+
+def find_boilerplate(texts: Sequence[str]) -> Boilerplate:
+    """Copies of a whole text count once."""
+    passages = Passages(list(dict.fromkeys(texts)))
+    enough = max(_FEWEST_USES, passages.n_texts // _TEXTS_PER_USE)
+    later, whole = passages.is_later > 0, passages.starts_a_run
+    hashes = np.union1d(
+        _shared(passages.sentences[later], passages.rows[later], enough),
+        _shared(passages.runs[whole], passages.rows[whole], enough),
+    )
+    dropped = passages.is_boilerplate(Boilerplate(hashes=hashes, anywhere=True))
+    if not dropped.any():
+        return Boilerplate(hashes=hashes, anywhere=False)
+    repeated = dropped | np.isin(passages.sentences, hashes) | np.isin(passages.runs, hashes)
+    own = ~repeated & ~passages.tokens.is_filler[passages.ids]
+    return Boilerplate(hashes=hashes, anywhere=_have_topics(passages.rows[own], passages.ids[own]))
+
+
+def _shared(hashes: np.ndarray, rows: np.ndarray, enough: int) -> np.ndarray:
+    order = np.argsort(hashes, kind="stable")
+    hashes, rows = hashes[order], rows[order]
+    first = (np.diff(hashes, prepend=0) != 0) | (np.diff(rows, prepend=-1) != 0)
+    distinct, uses = np.unique(hashes[first], return_counts=True)
+    return distinct[uses >= enough]
+
+
+def _have_topics(rows: np.ndarray, words: np.ndarray) -> bool:
+    """Whether the start of a text tells about its end, as names filled into a form do not."""
+    _, starts, rows, lengths = np.unique(
+        rows, return_index=True, return_inverse=True, return_counts=True
+    )
+    # The middle word is left out, or a name of two words would tell about itself.
+    side = np.sign(np.arange(len(rows)) - (starts + lengths // 2)[rows])
+    if not (side > 0).any():
+        return False
+    shape = len(starts), words.max() + 1
+    first, second = (
+        normalize(sp.csr_array((np.ones(on.sum()), (rows[on], words[on])), shape).sign())
+        for on in (side < 0, side > 0)
+    )
+    both = np.flatnonzero(lengths > 2)
+
+    def agreement(others: np.ndarray) -> float:
+        # The first singular value only follows how frequent the words are.
+        together = first[both].T @ second[others]
+        return float(randomized_svd(together, 6, random_state=0)[1][1:].sum())
+
+    return agreement(both) > _ABOVE_CHANCE * agreement(np.random.RandomState(0).permutation(both))

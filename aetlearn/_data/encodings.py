@@ -1,0 +1,198 @@
+"""One column as a few numbers for each row, of about unit variance, and NaN for a gap."""
+
+from typing import Literal, TypedDict
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.stats import skew
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from .cells import plain
+from .columns import Column
+from .source import spread_rows
+from .vocabulary import Vocabulary, count_words, fit_vocabulary
+
+LINEAR_RANGE = 5.0  # standard deviations; beyond it a value counts by its logarithm
+_FEWEST_VALUES_OF_A_MEASUREMENT = 7
+_TRIMMED_SHARE = 0.005
+_SKEW_TO_COMPRESS = 1.0
+# A category with more levels of this size is described by what its levels' rows are like.
+_MOST_LEVELS, _ROWS_OF_A_PROFILE, _PROFILE_WIDTH = 64, 10, 4
+_TEXT_WIDTH, _MOST_TEXTS, _MOST_WORDS = 12, 20_000, 20_000
+
+
+class Number(TypedDict):
+    form: Literal["number"]
+    anchor: float
+    knee: float  # where the distance from the anchor starts to be compressed, or 0 for nowhere
+    centre: float
+    scale: float
+    steps: np.ndarray | None  # the values, if they are as few as a rating's
+
+
+class Levels(TypedDict):
+    form: Literal["one-hot", "profiles"]
+    levels: list[str]  # any other is a gap
+    vectors: np.ndarray
+
+
+class Topics(TypedDict):
+    form: Literal["topics"]
+    vocabulary: Vocabulary
+    axes: np.ndarray  # with each word's idf
+    centre: np.ndarray
+    scale: float
+
+
+Encoding = Number | Levels | Topics
+
+
+def fit_number(column: Column) -> Number | None:
+    values = column.values[~column.is_gap]
+    distinct = np.unique(values)
+    if len(distinct) < 2:
+        return None
+    few = len(distinct) < _FEWEST_VALUES_OF_A_MEASUREMENT
+    anchor, knee = (0.0, 0.0) if few else _knee(values)
+    values = _compressed(values, anchor, knee)
+    values = values if few else _trimmed(values)
+    # Standardised, a rare flag would outweigh all measurements.
+    scale = np.ptp(values) / 2 if len(distinct) == 2 else values.std()
+    return Number(
+        form="number",
+        anchor=anchor,
+        knee=knee,
+        centre=float(values.mean()),
+        scale=float(scale),
+        steps=distinct if few else None,
+    )
+
+
+def fit_one_hot(column: Column) -> Levels | None:
+    """Two levels lie as far apart as a flag's. A level of one row links it to no other."""
+    assert column.levels is not None
+    uses = np.bincount(column.values[~column.is_gap], minlength=len(column.levels))
+    kept = np.sort(np.argsort(-uses, kind="stable")[: min(_MOST_LEVELS, (uses > 1).sum())])
+    if len(kept) < 2:
+        return None
+    vectors = np.array([[-1.0], [1.0]]) if len(kept) == 2 else np.sqrt(2) * np.eye(len(kept))
+    vectors -= np.average(vectors, 0, uses[kept])
+    return Levels(form="one-hot", levels=[plain(column.levels[i]) for i in kept], vectors=vectors)
+
+
+def has_many_levels(column: Column) -> bool:
+    uses = np.bincount(column.values[~column.is_gap]) if column.kind == "category" else np.zeros(0)
+    return bool((uses >= _ROWS_OF_A_PROFILE).sum() > _MOST_LEVELS)
+
+
+def fit_profiles(column: Column, others: np.ndarray) -> Levels | None:
+    """Place each level at the mean of its rows' other columns, which are centred."""
+    assert column.levels is not None
+    rows = np.flatnonzero(~column.is_gap)
+    members = sp.csr_array(
+        (np.ones(len(rows), np.float32), (column.values[rows], rows)),
+        (len(column.levels), len(others)),
+    )
+    uses = members.sum(1)
+    # A row would find itself in a level of few rows.
+    kept = np.flatnonzero(uses >= _ROWS_OF_A_PROFILE / 2)
+    means = members[kept] @ others / (uses[kept, None] + _ROWS_OF_A_PROFILE / 2)
+    if len(kept) < 2 or not means.any():
+        return None
+    vectors = means @ randomized_svd(means, _PROFILE_WIDTH, random_state=0)[2].T
+    vectors /= np.sqrt(np.average(np.square(vectors).sum(1), weights=uses[kept]))
+    return Levels(form="profiles", levels=[plain(column.levels[i]) for i in kept], vectors=vectors)
+
+
+def fit_topics(column: Column) -> Topics | None:
+    """Latent semantic analysis, as directions."""
+    assert column.levels is not None
+    used = np.unique(column.values[~column.is_gap])
+    if len(used) < 2:
+        return None
+    texts = [column.levels[i] for i in used[spread_rows(len(used), _MOST_TEXTS)]]
+    vocabulary, counts = fit_vocabulary(texts, labeled=False)
+    uses = np.bincount(counts.indices, minlength=counts.shape[1])
+    kept = np.sort(np.argsort(-uses, kind="stable")[:_MOST_WORDS])
+    if len(kept) < 2:
+        return None
+    vocabulary["words"] = [vocabulary["words"][i] for i in kept]
+    idf = np.log((2 + len(texts)) / (1 + uses[kept]))
+    weighted = normalize(counts[:, kept].sqrt() * idf)
+    axes = randomized_svd(weighted, _TEXT_WIDTH, random_state=0)[2].T
+    directions = normalize(weighted @ axes)
+    return Topics(
+        form="topics",
+        vocabulary=vocabulary,
+        axes=(idf[:, None] * axes).astype(np.float32),
+        centre=directions.mean(0),
+        scale=float(np.sqrt(directions.var(0).sum() / 2)) or 1.0,  # as much variance as a category
+    )
+
+
+def width(encoding: Encoding) -> int:
+    if encoding["form"] == "number":
+        return 1
+    return (
+        encoding["axes"].shape[1] if encoding["form"] == "topics" else encoding["vectors"].shape[1]
+    )
+
+
+def encode(encoding: Encoding, column: Column) -> np.ndarray:
+    if encoding["form"] == "number":
+        values = _compressed(column.values, encoding["anchor"], encoding["knee"])
+        values = (values - encoding["centre"]) / encoding["scale"]
+        inner = values.clip(-LINEAR_RANGE, LINEAR_RANGE)
+        return (inner + np.arcsinh(values - inner))[:, None]
+    used, places = np.unique(column.values, return_inverse=True)
+    if encoding["form"] == "topics":
+        assert column.levels is not None
+        texts = [column.levels[i] if i >= 0 else "" for i in used]
+        points = count_words(encoding["vocabulary"], texts).sqrt() @ encoding["axes"]
+        vectors = (normalize(points) - encoding["centre"]) / encoding["scale"]
+        return np.where(points.any(1, keepdims=True), vectors, np.nan)[places]
+    codes = _known_levels(encoding, column, used)
+    return np.where(codes[:, None] >= 0, encoding["vectors"][codes], np.nan)[places]
+
+
+def discrete_codes(encoding: Encoding, column: Column) -> np.ndarray | None:
+    """Which of its few values each row has, or -1. None for a column of measurements."""
+    if encoding["form"] == "one-hot":
+        used, places = np.unique(column.values, return_inverse=True)
+        return _known_levels(encoding, column, used)[places]
+    if encoding["form"] == "number" and (steps := encoding["steps"]) is not None:
+        nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, column.values)
+        return np.where(column.is_gap, -1, nearest)
+    return None
+
+
+def _known_levels(encoding: Levels, column: Column, used: np.ndarray) -> np.ndarray:
+    assert column.levels is not None
+    known = {level: position for position, level in enumerate(encoding["levels"])}
+    return np.array([known.get(plain(column.levels[i]), -1) if i >= 0 else -1 for i in used])
+
+
+def _compressed(values: np.ndarray, anchor: float, knee: float) -> np.ndarray:
+    return np.arcsinh((values - anchor) / knee) if knee else values
+
+
+def _trimmed(values: np.ndarray) -> np.ndarray:
+    """Pull in the far ends, unless the column has no spread without them."""
+    low, high = np.quantile(values, (_TRIMMED_SHARE, 1 - _TRIMMED_SHARE))
+    return values.clip(low, high) if low < high else values
+
+
+def _knee(values: np.ndarray) -> tuple[float, float]:
+    """The anchor and the knee under which a skewed column is most symmetric."""
+    values = _trimmed(values)
+    skewness = skew(values - values[0])
+    if not abs(skewness) > _SKEW_TO_COMPRESS:
+        return 0.0, 0.0
+    low, high = values.min(), values.max()
+    # Amounts grow from zero, even if a few are debts.
+    anchor = 0.0 if skewness > 0 and abs(low) < high / 5 else low if skewness > 0 else high
+    distances = abs(values - anchor)
+    knees = np.geomspace(np.quantile(distances[distances > 0], 0.1), distances.max(), 12)
+    left = abs(skew(np.arcsinh((values - anchor) / knees[:, None]), axis=1))
+    return float(anchor), float(knees[left.argmin()])

@@ -1,0 +1,88 @@
+"""Texts as counts of the words in a fitted vocabulary."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TypedDict
+
+import numpy as np
+import scipy.sparse as sp
+
+from .boilerplate import Boilerplate, Passages, find_boilerplate
+from .documents import columns_in_use
+from .source import spread_rows
+
+_CHARACTERS_AT_ONCE = 2**21
+_CHARACTERS_TO_FIND_BOILERPLATE = 2**23
+
+
+class Vocabulary(TypedDict):
+    words: list[str]
+    boilerplate: Boilerplate
+
+
+def fit_vocabulary(texts: Sequence[str], labeled: bool) -> tuple[Vocabulary, sp.csr_array]:
+    """Return the words that are worth a weight, and their counts in each text."""
+    affordable = _CHARACTERS_TO_FIND_BOILERPLATE * len(texts) // (1 + sum(map(len, texts)))
+    boilerplate = find_boilerplate([texts[row] for row in spread_rows(len(texts), affordable)])
+    return extend_vocabulary(Vocabulary(words=[], boilerplate=boilerplate), texts, labeled)
+
+
+def extend_vocabulary(
+    vocabulary: Vocabulary, texts: Sequence[str], labeled: bool
+) -> tuple[Vocabulary, sp.csr_array]:
+    """The same, with new words after the known ones."""
+    positions = _positions(vocabulary)
+    counts = _count(texts, vocabulary["boilerplate"], positions, grow=True)
+    columns = columns_in_use(counts, labeled, np.arange(len(vocabulary["words"])))
+    columns = columns[columns < len(positions)]
+    words = np.array(list(positions), dtype=object)[columns].tolist()
+    return Vocabulary(words=words, boilerplate=vocabulary["boilerplate"]), counts[
+        :, columns
+    ].sorted_indices()
+
+
+def count_words(vocabulary: Vocabulary, texts: Sequence[str]) -> sp.csr_array:
+    return _count(texts, vocabulary["boilerplate"], _positions(vocabulary), grow=False)
+
+
+def _positions(vocabulary: Vocabulary) -> dict[str, int]:
+    return dict(zip(vocabulary["words"], range(len(vocabulary["words"])), strict=True))
+
+
+def _count(
+    texts: Sequence[str], boilerplate: Boilerplate, positions: dict[str, int], grow: bool
+) -> sp.csr_array:
+    parts = []
+    for chunk in _chunks(texts):
+        rows, terms, spellings = _terms(Passages(chunk), boilerplate)
+        if grow:
+            for word in spellings:
+                positions.setdefault(word, len(positions))
+        columns = np.array([positions.get(word, -1) for word in spellings], np.int32)[terms]
+        places = rows[columns >= 0].astype(np.int32), columns[columns >= 0]
+        ones = np.ones(len(places[0]), np.float32)
+        parts.append(sp.csr_array((ones, places), (len(chunk), len(positions))))
+    for part in parts:
+        part.resize(part.shape[0], len(positions))
+    return sp.csr_array(sp.vstack(parts, format="csr"))
+
+
+def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    ends = np.cumsum([len(text) + 1 for text in texts]) // _CHARACTERS_AT_ONCE
+    bounds = [0, *(np.flatnonzero(np.diff(ends)) + 1), len(texts)]
+    return (texts[start:stop] for start, stop in pairwise(bounds))
+
+
+def _terms(
+    passages: Passages, boilerplate: Boilerplate
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The row and the term of each use, and the terms: words, characters and their pairs."""
+    tokens, kept = passages.tokens, ~passages.is_boilerplate(boilerplate)
+    ids, rows, n_words = passages.ids[kept], passages.rows[kept], len(tokens.words)
+    unspaced = tokens.is_character[ids]
+    paired = np.flatnonzero(unspaced[:-1] & unspaced[1:] & (np.diff(passages.positions[kept]) == 1))
+    uses = np.concatenate([ids, (ids[paired] + 1) * n_words + ids[paired + 1]])
+    distinct, terms = np.unique(uses, return_inverse=True)
+    first, second = np.divmod(distinct, n_words)
+    spellings = np.append("", tokens.words)[first] + tokens.words[second]
+    return np.concatenate([rows, rows[paired]]), terms, spellings.tolist()
