@@ -50,6 +50,18 @@ def check_interval(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be (low, high) with 0 < low <= high; got {value!r}.")
 
 
+def check_layout(image_shape: Any, channel_axis: Any) -> None:
+    check_choice("channel_axis", channel_axis, ("auto", 1, -1))
+    if image_shape is None:
+        return
+    if not isinstance(image_shape, tuple | list):
+        raise TypeError(f"image_shape must be a tuple or None; got {image_shape!r}.")
+    if len(image_shape) not in (2, 3) or image_shape.count(-1) > 1:
+        raise ValueError(f"image_shape needs 2 or 3 entries, at most one -1; got {image_shape}.")
+    for size in image_shape:
+        check_number("Each entry of image_shape", size, 1, integer=True, also=[-1])
+
+
 def is_one_of(value: Any, choices: Sequence[Any]) -> bool:
     """``value in choices`` that is safe for arrays."""
     return (value is None or np.isscalar(value)) and value in choices

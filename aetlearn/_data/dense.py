@@ -80,19 +80,11 @@ class ResidentSource(Source):
     """Rows held whole by a device."""
 
     def __init__(self, source: ArraySource, device: torch.device) -> None:
-        self.tensor = torch.empty(len(source), *source.shape, device=device)
-        start = 0
-        for chunk in source.chunks():
-            assert isinstance(chunk, Tensor)
-            self.tensor[start : start + len(chunk)] = chunk.to(device)
-            start += len(chunk)
+        self.shape = source.shape
+        self.tensor = _read_into(torch.empty(len(source), *self.shape, device=device), source)
 
     def __len__(self) -> int:
         return len(self.tensor)
-
-    @property
-    def values_per_row(self) -> int:
-        return math.prod(self.tensor.shape[1:])
 
     def read(self, rows: np.ndarray) -> Tensor:
         return self.tensor[send(torch.from_numpy(rows), self.tensor.device)]
@@ -109,10 +101,6 @@ class ImageListSource(Source):
 
     def __len__(self) -> int:
         return len(self.images)
-
-    @property
-    def values_per_row(self) -> int:
-        return math.prod(self.shape)
 
     def read(self, rows: np.ndarray) -> Tensor:
         images = (resize(self.read_whole(row), self.shape[1:]) for row in rows[:, None])
@@ -132,17 +120,21 @@ class ImageListSource(Source):
 def stored(source: Source, shape: tuple[int, ...], dtype: type = np.float32) -> ArraySource:
     """Read a source once and keep the result, in memory if it fits and on disk if not."""
     whole = (len(source), *shape)
-    array: np.ndarray
     if math.prod(whole) * np.dtype(dtype).itemsize <= _MEMORY_BYTES:
-        array, start = np.empty(whole, dtype), 0
-        for values in map(np.asarray, source.chunks()):
-            array[start : start + len(values)] = values
-            start += len(values)
-    else:
-        # Written through the file, since a full disk under a memory map kills the process.
-        with tempfile.TemporaryFile(prefix="aetlearn-") as file:
-            for chunk in source.chunks():
-                file.write(np.asarray(chunk).astype(dtype).tobytes())
-            file.flush()
-            array = np.memmap(file, dtype=dtype, mode="r", shape=whole)
-    return ArraySource(array, shape)
+        array = _read_into(torch.from_numpy(np.empty(whole, dtype)), source).numpy()
+        return ArraySource(array, shape)
+    # Written through the file, since a full disk under a memory map kills the process.
+    with tempfile.TemporaryFile(prefix="aetlearn-") as file:
+        for chunk in source.chunks():
+            file.write(np.asarray(chunk).astype(dtype).tobytes())
+        file.flush()
+        return ArraySource(np.memmap(file, dtype=dtype, mode="r", shape=whole), shape)
+
+
+def _read_into(tensor: Tensor, source: Source) -> Tensor:
+    start = 0
+    for chunk in source.chunks():
+        assert isinstance(chunk, Tensor)
+        tensor[start : start + len(chunk)] = chunk
+        start += len(chunk)
+    return tensor

@@ -67,10 +67,6 @@ class FileSource(Source):
     def __len__(self) -> int:
         return len(self.paths)
 
-    @property
-    def values_per_row(self) -> int:
-        return math.prod(self.shape)
-
     def read(self, rows: np.ndarray) -> Tensor:
         return torch.cat(self.map_whole(self._resize, rows, self.shape))
 

@@ -78,10 +78,6 @@ class FramedSource(Source):
     def __len__(self) -> int:
         return len(self.source)
 
-    @property
-    def values_per_row(self) -> int:
-        return math.prod(self.shape)
-
     def read(self, rows: np.ndarray) -> Tensor:
         if isinstance(self.source, FileSource):
             images = self.source.map_whole(self._frame, rows, self.shape)

@@ -1,5 +1,6 @@
 """The interface behind which every kind of input is read."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -74,13 +75,15 @@ class InputSpec:
 class Source(ABC):
     """Rows that can be read in any order, a batch at a time."""
 
+    shape: tuple[int, ...]  # of one row, where rows are dense
+
     @abstractmethod
     def __len__(self) -> int: ...
 
     @property
-    @abstractmethod
     def values_per_row(self) -> int:
         """How many numbers reading one row takes, about."""
+        return math.prod(self.shape)
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Rows:

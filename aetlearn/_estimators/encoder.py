@@ -9,7 +9,7 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import nn
 
-from .._checks import check_choice, check_number, is_one_of
+from .._checks import check_choice, check_layout, check_number, is_one_of
 from .._data.source import Source
 from .._fitting.requests import EncoderRequest
 from .._modalities.base import Modality, Preprocessing
@@ -47,7 +47,7 @@ class EncoderEstimator(NeuralEstimator):
             raise ValueError('A pretrained encoder has its own constants: leave normalize="auto".')
         if not callable(self.view):
             check_number("view", self.view, 0, also=["auto", None])
-        check_choice("channel_axis", self.channel_axis, ("auto", 1, -1))
+        check_layout(self.image_shape, self.channel_axis)
         if isinstance(self.image_size, tuple | list) and len(self.image_size) == 2:
             for side in self.image_size:
                 check_number("Each side of image_size", side, 1, integer=True)
@@ -55,8 +55,6 @@ class EncoderEstimator(NeuralEstimator):
             check_number("image_size", self.image_size, 1, integer=True, also=["auto"])
         if not (isinstance(self.normalize, tuple | list) and len(self.normalize) == 2):
             check_choice("normalize", self.normalize, ("auto", None), "or (mean, std)")
-        if self.image_shape is not None:
-            _check_image_shape(self.image_shape)
 
     def _encoder_request(self, kind: type[R]) -> R:
         """Its network is the fitted one if training goes on, and else as asked."""
@@ -89,12 +87,3 @@ class EncoderEstimator(NeuralEstimator):
                 self._build()
             modality.initialize(self.encoder_, preprocessing, source)
         self.objective_.to(run.device)
-
-
-def _check_image_shape(shape: Any) -> None:
-    if not isinstance(shape, tuple | list):
-        raise TypeError(f"image_shape must be a tuple or None; got {shape!r}.")
-    if len(shape) not in (2, 3) or list(shape).count(-1) > 1:
-        raise ValueError(f"image_shape must have 2 or 3 entries, at most one -1; got {shape!r}.")
-    for size in shape:
-        check_number("Each entry of image_shape", size, 1, integer=True, also=[-1])

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from .._checks import check_choice, check_number
+from .._checks import check_layout, check_number, is_one_of, unless_auto
 from .._data.framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
 from .._data.intake import Intake
 from .._data.source import InputSpec, Source
@@ -23,13 +23,7 @@ from .._networks.loading import load_pretrained
 from .._networks.sentence_models import SentenceModel
 from .._storage import hub, migrations, models
 from .._training.devices import prediction_device, resolve_device
-from .._training.embedding import (
-    IMAGES_PER_BATCH,
-    TEXTS_PER_BATCH,
-    collect,
-    embed_images,
-    embed_texts,
-)
+from .._training.embedding import collect, embed_images, embed_texts
 from .._training.progress import Progress, check_verbose
 from .._validation import check_column_names
 
@@ -157,7 +151,9 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if isinstance(model, ImageModel):
             fitted._fit_images(X, model)
         else:
-            fitted._fit_texts(X, model)
+            refuse_image_paths(take_texts(X))
+            fitted.prefix_ = unless_auto(self.prefix, model.default_prefix(os.fspath(self.model)))
+            fitted._spec = None
         fitted.revision_, fitted._original = snapshot.revision, hub.digest_of(snapshot)
         fitted._reads_whole_texts = True
         fitted._n_features_out = model.n_features
@@ -181,15 +177,13 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_is_fitted(self)
         self._check_params()
         device = prediction_device(self.device)
-        model = self._model_on(device)
+        model, size = self._model_on(device), unless_auto(self.batch_size, None)
         rows: Source | list[str]
         if isinstance(model, ImageModel):
             rows = self._framed_images(X, model)
-            size = self._batch_size(IMAGES_PER_BATCH[device.type])
             batches = embed_images(model.backbone, rows, size, device)
         else:
             rows = take_texts(X)
-            size = self._batch_size(TEXTS_PER_BATCH[device.type])
             batches = embed_texts(model, rows, self.prefix_, size, device, self._reads_whole_texts)
         progress = Progress.of(type(self).__name__, self.verbose)
         return collect(batches, (len(rows), model.n_features), device, progress)
@@ -229,25 +223,14 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             raise TypeError(f"revision must be a string or None; got {self.revision!r}.")
         if not isinstance(self.prefix, str):
             raise TypeError(f'prefix must be a string, "" for none; got {self.prefix!r}.')
-        if not _is_auto(self.value_range) and not _is_range(self.value_range):
+        if not is_one_of(self.value_range, ["auto"]) and not _is_range(self.value_range):
             raise ValueError(
                 'value_range must be "auto" or (black, white) with black < white; got '
                 f"{self.value_range!r}."
             )
-        if self.image_shape is not None and not _is_image_shape(self.image_shape):
-            raise ValueError(
-                "image_shape must be None, or two or three positive integers of which one may "
-                f"be -1; got {self.image_shape!r}."
-            )
-        check_choice("channel_axis", self.channel_axis, ("auto", 1, -1))
+        check_layout(self.image_shape, self.channel_axis)
         check_number("batch_size", self.batch_size, 1, integer=True, also=["auto"])
         check_verbose(self.verbose)
-
-    def _fit_texts(self, X: Any, model: SentenceModel) -> None:
-        refuse_image_paths(take_texts(X))
-        automatic = model.default_prefix(os.fspath(self.model))
-        self.prefix_ = automatic if _is_auto(self.prefix) else self.prefix
-        self._spec = None
 
     def _fit_images(self, X: Any, model: ImageModel) -> None:
         if self.prefix not in ("auto", ""):
@@ -273,9 +256,6 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _intake(self) -> Intake:
         return Intake(type(self).__name__, True, self.image_shape, self.channel_axis)
-
-    def _batch_size(self, automatic: int) -> int:
-        return automatic if _is_auto(self.batch_size) else int(self.batch_size)
 
     def _model_on(self, device: torch.device) -> ImageModel | SentenceModel:
         """The fitted revision, which an estimator from a file loads when it is first used."""
@@ -344,22 +324,9 @@ models.register(PretrainedFeaturizer)
 def _load(
     snapshot: hub.Snapshot, name: str, device: torch.device, images: bool
 ) -> ImageModel | SentenceModel:
-    model = load_pretrained(snapshot.folder, name, images)
-    (model.backbone if isinstance(model, ImageModel) else model).to(device)
-    return model
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
+    return load_pretrained(snapshot.folder, name, device, images)
 
 
 def _is_range(value: Any) -> bool:
     pair = np.asarray(value)
     return pair.shape == (2,) and pair.dtype.kind in "iuf" and -np.inf < pair[0] < pair[1] < np.inf
-
-
-def _is_image_shape(value: Any) -> bool:
-    sizes = np.asarray(value)
-    if sizes.shape not in ((2,), (3,)) or sizes.dtype.kind not in "iu":
-        return False
-    return sizes[sizes < 1].tolist() in ([], [-1])

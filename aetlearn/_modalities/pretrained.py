@@ -19,7 +19,7 @@ from .._networks.adapters import ViewWhitening
 from .._networks.image_models import ImageModel, as_modules, at_size
 from .._networks.loading import load_pretrained
 from .._storage import hub
-from .._training.embedding import IMAGES_PER_BATCH, collect, embed_images
+from .._training.embedding import collect, embed_images
 from .._training.progress import SILENT, Progress
 from .._training.randomness import seeded
 from .vectors import Vectors
@@ -135,8 +135,7 @@ class AdaptedModel:
     ) -> np.ndarray:
         record = self.record
         framed = FramedSource(images, self.model.framing, record["channels"], record["value_range"])
-        size = IMAGES_PER_BATCH[self.device.type]
-        batches = embed_images(network, framed, size, self.device, rows)
+        batches = embed_images(network, framed, None, self.device, rows)
         return collect(batches, (len(rows), record["n_features"]), self.device, progress)
 
 
@@ -145,13 +144,10 @@ class EmbeddedSource(Source):
 
     def __init__(self, images: Source, model: AdaptedModel, bar: Any = None) -> None:
         self.images, self.model, self.bar = images, model, bar
+        self.shape = (model.record["n_features"],)
 
     def __len__(self) -> int:
         return len(self.images)
-
-    @property
-    def values_per_row(self) -> int:
-        return self.model.record["n_features"]
 
     def read(self, rows: np.ndarray) -> Tensor:
         vectors = self.model.vectors(self.images, rows)
@@ -161,7 +157,7 @@ class EmbeddedSource(Source):
 
     def kept(self) -> Source:
         with self.model.progress.bar("embedding", len(self), unit=" rows") as bar:
-            return stored(EmbeddedSource(self.images, self.model, bar), (self.values_per_row,))
+            return stored(EmbeddedSource(self.images, self.model, bar), self.shape)
 
 
 class EmbeddedImages(Vectors):
@@ -193,11 +189,10 @@ class EmbeddedImages(Vectors):
 
 @functools.lru_cache(maxsize=1)  # so that the clones of a search load their model once
 def _load(name: str, revision: str, original: str, device: torch.device) -> ImageModel:
-    model = load_pretrained(hub.locate_again(name, revision, original).folder, name, images=True)
+    model = load_pretrained(hub.locate_again(name, revision, original).folder, name, device, True)
     if not isinstance(model, ImageModel):
         raise ValueError(
             f"encoder={name!r} is a model for text. Put PretrainedFeaturizer({name!r}) "
             "before this estimator in a Pipeline."
         )
-    model.backbone.requires_grad_(False).to(device)
     return model

@@ -13,8 +13,10 @@ from .sentence_models import SentenceModel, module_folders
 _lock = threading.Lock()
 
 
-def load_pretrained(folder: Path, name: str, images: bool) -> ImageModel | SentenceModel:
-    """Return a new copy on the CPU, in evaluation mode. ``name`` is for messages.
+def load_pretrained(
+    folder: Path, name: str, device: torch.device, images: bool
+) -> ImageModel | SentenceModel:
+    """Return a new, frozen copy in evaluation mode. ``name`` is for messages.
 
     ``images`` chooses the side of a sentence-transformers model that reads both kinds.
     """
@@ -37,6 +39,7 @@ def load_pretrained(folder: Path, name: str, images: bool) -> ImageModel | Sente
         if "trust_remote_code" in reason:
             reason = "it needs code of its own, and aetlearn runs no code from a model's files."
         raise ValueError(f"Cannot load the model {name!r}: {reason}") from error
+    network.requires_grad_(False).to(device)
     return model
 
 

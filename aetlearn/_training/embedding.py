@@ -15,8 +15,8 @@ from .passages import Passage, Reading, read_texts
 from .progress import Progress
 
 # A CPU is quickest while a batch's activations fit its cache, and a GPU when it is kept full.
-IMAGES_PER_BATCH = {"cpu": 8, "cuda": 128, "mps": 32}
-TEXTS_PER_BATCH = {"cpu": 32, "cuda": 128, "mps": 32}
+_IMAGES_PER_BATCH = {"cpu": 8, "cuda": 128, "mps": 32}
+_TEXTS_PER_BATCH = {"cpu": 32, "cuda": 128, "mps": 32}
 # How many batches are tokenized and sorted together. More pad less, and take more memory.
 _BATCHES_PER_WINDOW = 32
 _LETTERS_PER_WINDOW = 200_000
@@ -29,12 +29,12 @@ Embedded = Iterator[tuple[np.ndarray, Tensor]]  # row numbers, and their vectors
 def embed_images(
     backbone: Callable[[Tensor], Tensor],
     source: Source,
-    batch_size: int,
+    batch_size: int | None,
     device: torch.device,
     rows: np.ndarray | None = None,
 ) -> Embedded:
     start = 0
-    for pixels in source.chunks(rows, batch_size):
+    for pixels in source.chunks(rows, batch_size or _IMAGES_PER_BATCH[device.type]):
         assert isinstance(pixels, Tensor)
         pixels = send(pixels, device).contiguous(memory_format=torch.channels_last)
         yield np.arange(start, start + len(pixels)), backbone(pixels)
@@ -45,7 +45,7 @@ def embed_texts(
     model: SentenceModel,
     texts: list[str],
     prefix: str,
-    batch_size: int,
+    batch_size: int | None,
     device: torch.device,
     whole: bool,
 ) -> Embedded:
@@ -53,15 +53,16 @@ def embed_texts(
 
     A long text is the mean of its parts if ``whole``, and otherwise its beginning.
     """
+    size = batch_size or _TEXTS_PER_BATCH[device.type]
 
     def tokenize(window: np.ndarray) -> tuple[Reading, list[dict[str, Any]]]:
         reading = read_texts(model, {row: texts[row] for row in window}, prefix, whole)
         reading.passages.sort(key=lambda passage: -passage.n_tokens)
-        batches = _batches(reading.passages, batch_size, model.max_tokens is not None)
+        batches = _batches(reading.passages, size, model.max_tokens is not None)
         return reading, [model.tokenize(batch, prefix) for batch in batches]
 
     long, unreadable = [], []
-    for reading, batches in read_ahead(tokenize, _windows(texts, batch_size)):
+    for reading, batches in read_ahead(tokenize, _windows(texts, size)):
         vectors = [
             model({k: send(v, device) if isinstance(v, Tensor) else v for k, v in tokens.items()})
             for tokens in batches
