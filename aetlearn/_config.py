@@ -91,6 +91,7 @@ class SphereConfig(DisCoderConfig):
 @dataclass(frozen=True, kw_only=True)
 class CategoricalConfig(DisCoderConfig):
     regularizer: str | None
+    regularizer_weight: float
     # Or "graph", for pseudo-labels that follow the neighbour graph, or a clusterer's "k-means".
     start: str = "random"
     anchor_weight: float = 0.0  # the share that initial pseudo-labels keep in the targets

@@ -87,6 +87,8 @@ regularizer : {"auto", "negative_sampling", "generator"} or None, default="auto"
     The source of negative or generated samples, on which the encoder must have a high entropy.
     "auto" is negative sampling for documents and none otherwise. A generator, for images and
     vectors, enables ``sample``.
+regularizer_weight : float or "auto", default="auto"
+    The weight of that entropy in the loss. "auto" is 1, or 0.01 for a generator with two views.
 """,
     "table parameter": """
 column_kinds : "auto" or dict, default="auto"

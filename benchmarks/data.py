@@ -105,12 +105,17 @@ def images(name: str) -> Data:
 
 
 @cache
-def newsgroups(stripped: bool = False) -> Data:
+def newsgroups_counts(stripped: bool = False, n_words: int = 20_000) -> Data:
     remove = ("headers", "footers", "quotes") * stripped
     texts, y = datasets.fetch_20newsgroups(subset="all", remove=remove, return_X_y=True)
-    counts = CountVectorizer(stop_words="english", max_df=0.5, min_df=5, max_features=20000)
-    X = TfidfTransformer(sublinear_tf=True).fit_transform(counts.fit_transform(texts))
-    return Data(X, y, text=texts)
+    counts = CountVectorizer(stop_words="english", max_df=0.5, min_df=5, max_features=n_words)
+    return Data(counts.fit_transform(texts), y, text=texts)
+
+
+@cache
+def newsgroups(stripped: bool = False) -> Data:
+    counts = newsgroups_counts(stripped)
+    return counts._replace(X=TfidfTransformer(sublinear_tf=True).fit_transform(counts.X))
 
 
 @cache

@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from sklearn.cluster import KMeans
+from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer
 from torch import nn
 
 from aetlearn import recipes
 from aetlearn.metrics import clustering_accuracy, exemplar_accuracy
 
 from . import data
-from .runner import Benchmark, Trial
+from .runner import Benchmark, Trial, seeded
 
 
 def recipe(function: Callable, *args: Any, **params: Any) -> Callable[[Trial], Any]:
@@ -74,7 +79,7 @@ def discoder_accuracies(model: Any, trial: Trial) -> dict:
     X, y, X_test, y_test, *_ = trial.data
     log_p = trial.timed(model.fit, X).transform(X if X_test is None else X_test)
     y = y if X_test is None else y_test
-    if model.regularizer == "generator":
+    if hasattr(model, "sample"):
         digits, clusters = model.sample(1000)
         sheet = np.block([list(digits[clusters == cluster][:20]) for cluster in range(20)])
         Image.fromarray(sheet.astype(np.uint8)).save(trial.options.output / "mnist_samples.png")
@@ -84,16 +89,39 @@ def discoder_accuracies(model: Any, trial: Trial) -> dict:
     }
 
 
+def on_tfidf(*steps: Callable[[Trial], Any]) -> Callable[[Trial], Any]:
+    return lambda t: make_pipeline(TfidfTransformer(sublinear_tf=True), *(s(t) for s in steps))
+
+
+def nearness_to_centres(trial: Trial) -> Any:
+    """Higher is likelier, as in DisCoder's outputs, so a cluster's exemplar is its central row."""
+    return make_pipeline(KMeans(20, random_state=trial.seed), FunctionTransformer(np.negative))
+
+
 def with_and_without(name: str, function: Callable) -> dict:
     return {name: recipe(function), f"{name}, no regulariser": recipe(function, regularizer=None)}
 
 
 BENCHMARKS = {
     "newsgroups_recipe": Benchmark(
-        "DisCoder with and without negative sampling.",
-        {"whole": lambda _: data.newsgroups()},
-        with_and_without("recipe", recipes.newsgroups_discoder),
+        "All 18,846 messages, with their headers, in 10,000 words. Every method has one start. As "
+        "in the paper, LSA and LDA have 20 topics, and a message goes to its largest. LDA gets 30 "
+        "passes over the counts, and the others sublinear tf-idf. KMeans after LSA has 100 topics.",
+        {"whole": lambda _: data.newsgroups_counts(n_words=10_000)},
+        {
+            "recipe": on_tfidf(recipe(recipes.newsgroups_discoder)),
+            "recipe, no regulariser": on_tfidf(
+                recipe(recipes.newsgroups_discoder, regularizer=None)
+            ),
+            "KMeans": on_tfidf(nearness_to_centres),
+            "LSA": on_tfidf(seeded(TruncatedSVD, 20)),
+            "LSA then KMeans": on_tfidf(
+                seeded(TruncatedSVD, 100), lambda _: Normalizer(), nearness_to_centres
+            ),
+            "LDA": seeded(LatentDirichletAllocation, 20, max_iter=30),
+        },
         discoder_accuracies,
+        seeds=range(100, 110),
     ),
     "mnist_recipe": Benchmark(
         "DisCoder with and without the generator, scored on 5,000 test images.",

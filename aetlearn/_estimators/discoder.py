@@ -40,6 +40,7 @@ _READING = {"image_shape": None, "channel_axis": "auto", "image_size": "auto", "
 @dataclass(kw_only=True, repr=False, eq=False)
 class CategoricalEstimator(TableEstimator):
     regularizer: str | None = "auto"
+    regularizer_weight: float | str = "auto"
     selection: str = "two_views"
 
     def _has_generator(self) -> bool:
@@ -85,6 +86,7 @@ class CategoricalEstimator(TableEstimator):
         super()._check_params()
         regularizers = "auto", "negative_sampling", "generator", None
         check_choice("regularizer", self.regularizer, regularizers)
+        check_number("regularizer_weight", self.regularizer_weight, 0, also=["auto"])
         check_choice("selection", self.selection, SELECTIONS)
 
     def _take_in(self, X: Any, run: TrainingRun) -> tuple[Source, Any, dict[str, Any] | None]:

@@ -65,8 +65,6 @@ def build_categorical(
     if config.regularizer == "generator" and n_heads == 1:
         network = modality.build_generator(N_NOISE + n_trained, config.network)
         options["generator"] = ConditionalGenerator(network, code_gain=1.0 if paper else 10.0)
-        # The highest entropy on samples that resemble the data would blur the clusters.
-        options["entropy_weight"] = 1.0 if paper else 0.01
     if config.symmetric:
         options["projector"] = mlp_head(modality.code_size(encoder), 128)
     encoder.head = modality.build_head(encoder, n_heads * n_trained)
@@ -81,6 +79,7 @@ def build_categorical(
         n_codes,
         anchor_weight=config.anchor_weight,
         confidence=config.confidence,
+        entropy_weight=config.regularizer_weight,
         temperature=0.0 if paper else _TEMPERATURE,
         queue_size=_PAPER_QUEUE_SIZE if paper else 0,
         **options,

@@ -41,6 +41,7 @@ class DisCoderRequest(EncoderRequest):
 @dataclass(frozen=True, kw_only=True)
 class CategoricalRequest(DisCoderRequest):
     regularizer: str | None
+    regularizer_weight: float | str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -159,9 +159,12 @@ def resolve_categorical(
     modality.check_regularizer(regularizer)
     extra_passes += _PASSES_FOR_A_GENERATOR * (regularizer == "generator")
     config = resolve_discoder(request, defaults, run, modality, source, extra_passes)
+    # The highest entropy on samples that resemble the data would blur the clusters.
+    weight = 0.01 if regularizer == "generator" and request.selection == "two_views" else 1.0
     return CategoricalConfig(
         **vars(config),
         regularizer=regularizer,
+        regularizer_weight=float(unless_auto(request.regularizer_weight, weight)),
         start=defaults.start,
         anchor_weight=defaults.anchor_weight,
         confidence=defaults.confidence,

@@ -31,18 +31,30 @@ def mnist_discoder(share: float = 1.0, **params: Any) -> DisCoderClusterer:
 
 
 def newsgroups_discoder(share: float = 1.0, **params: Any) -> DisCoderClusterer:
-    """Twenty clusters of tf-idf rows with negative sampling.
+    """Twenty clusters of tf-idf rows with negative sampling, by one view and one head.
 
-    Our guesses: 100 hidden units, 100 epochs, and negative samples that have a real document's
-    length and weights, with words drawn by their frequency.
+    Ours, where the paper is silent: a linear encoder, a weight of 10 for the regulariser, 20
+    epochs, and negative samples that have a real document's length and weights, with words drawn
+    by their frequency. Ours, against the paper's constant rate of 2e-4: a rate of 0.1 that falls
+    to zero over the second half, and a weight decay of 0.03.
+
+    These were tuned on sublinear tf-idf of 10,000 words: see :doc:`/papers`.
     """
+    # A low rate keeps the first pseudo-labels. A high one escapes them, and must fall to settle.
+    schedule = {
+        "optimizer": partial(torch.optim.AdamW, betas=(0.5, 0.999), fused=True),
+        "learning_rate": 0.1,
+        "lr_schedule": [(0.0, 1.0), (0.5, 1.0), (1.0, 0.0)],
+        "weight_decay": 0.03,
+    }
     return DisCoderClusterer(
         20,
         n_init=1,
         cluster_prior="uniform",
-        encoder="mlp",
+        encoder="linear",
         regularizer="negative_sampling",
-        **_paper(100, share),
+        regularizer_weight=10.0,
+        **_paper(20, share) | schedule,
     ).set_params(**params)
 
 

@@ -120,15 +120,16 @@ def test_pseudo_labels_come_from_neighbours_and_lean_towards_initial_labels():
 
 
 @pytest.mark.parametrize("cls", [DisCoderClusterer, DisCoderClassifier])
-def test_negative_samples_are_pushed_towards_high_entropy(cls):
+@pytest.mark.parametrize(("asked", "weight"), [("auto", 1), (10, 10)])
+def test_negative_samples_are_pushed_towards_high_entropy(cls, asked, weight):
     X = torch.randn(12, 5)
-    objective = objective_of(cls, X, regularizer="negative_sampling")
+    objective = objective_of(cls, X, regularizer="negative_sampling", regularizer_weight=asked)
     loss, rows = loss_of(objective, Batch(X)), objective.encoder.rescale(X)
     view = objective.views.augmentation(rows)
     negatives = probabilities(objective, objective.negative_samples(view))
     main = discoder(probabilities(objective, view), pseudo_labels(probabilities(objective, rows)))
     penalty = -entropy(negatives) if cls is DisCoderClusterer else -negatives.log().mean()
-    assert_sum_of(loss, [main, penalty], objective)
+    assert_sum_of(loss, [main, weight * penalty], objective)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.2])

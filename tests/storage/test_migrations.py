@@ -62,6 +62,15 @@ def test_a_clusterer_of_format_1_gets_a_tree_and_scores(name):
         assert_allclose(opened.score_samples(X), first - second, atol=1e-5)
 
 
+@pytest.mark.parametrize("folder", ["format1", "format2"])
+@pytest.mark.parametrize(
+    ("name", "weight"), [("generator-vectors", 0.01), ("clusterer-documents", 1)]
+)
+def test_a_regulariser_keeps_the_weight_that_its_release_gave_it(folder, name, weight):
+    model = aetlearn.load(FORMAT1.with_name(folder) / f"{name}.safetensors")
+    assert model.config_.regularizer_weight == weight
+
+
 @pytest.mark.parametrize("suffix", ["joblib", "safetensors"])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_sentence_featurizer_of_format_2_keeps_cutting(suffix, monkeypatch):

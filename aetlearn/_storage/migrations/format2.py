@@ -27,6 +27,9 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
         return state
     if record := state["spec"].get("pretrained"):
         state["spec"] = state["spec"] | {"pretrained": record | {"original": record["model"]}}
+    if "regularizer" in (config := state["config"]):
+        damped = config["regularizer"] == "generator" and config["selection"] == "two_views"
+        state["config"] = config | {"regularizer_weight": 0.01 if damped else 1.0}
     attributes, optimizer = dict(state["attributes"]), state["params"].get("optimizer")
     if attributes["_optimizer_key"] == Format1Fingerprinter().digest(optimizer):
         attributes["_optimizer_key"] = fingerprint(optimizer)

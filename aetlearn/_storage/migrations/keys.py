@@ -11,7 +11,7 @@ from torch.distributions import Distribution
 from ..._data.source import Source
 from ..fingerprint import Fingerprinter, fingerprint, is_from_a_library
 
-_PARAMETERS_SINCE_FORMAT2 = ("column_kinds",)
+_PARAMETERS_SINCE_FORMAT2 = ("column_kinds", "regularizer_weight")
 _FORMAT1_GLOBALS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
 
 
