@@ -22,6 +22,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?\u0964])\s+|(?<=[\u3002\uff01\uff1f])")
 _WORDS_IN_A_PASSAGE = 10
 # Fewer uses would also drop what a few replies quote, which is their topic.
 _FEWEST_USES, _TEXTS_PER_USE = 5, 1000
+_SHARE_OF_RAREST_WORD = 0.5  # of that word's uses, that a run must account for
 _FEWEST_WORDS_LEFT = 2
 _ABOVE_CHANCE = 1.25  # how much better than a stranger's a text's own end must match its start
 _MULTIPLIER = np.int64(1_099_511_628_211)
@@ -85,24 +86,30 @@ def find_boilerplate(texts: Sequence[str]) -> Boilerplate:
     passages = Passages(list(dict.fromkeys(texts)))
     enough = max(_FEWEST_USES, passages.n_texts // _TEXTS_PER_USE)
     later, whole = passages.is_later > 0, passages.starts_a_run
-    hashes = np.union1d(
-        _shared(passages.sentences[later], passages.rows[later], enough),
-        _shared(passages.runs[whole], passages.rows[whole], enough),
-    )
+    repeats = _uses(passages.sentences, passages.rows) >= enough
+    is_stock = _uses(passages.sentences[later], passages.rows[later]) >= enough
+    run_uses = _uses(passages.runs[whole], passages.rows[whole])
+    # Short stock phrases meet by chance too, and are then used far more often than their run.
+    word_uses = np.pad(_uses(passages.ids, passages.rows), (0, _WORDS_IN_A_PASSAGE))
+    rarest = sliding_window_view(word_uses, _WORDS_IN_A_PASSAGE)[:-1].min(1)[whole]
+    is_fixed = run_uses >= np.maximum(enough, _SHARE_OF_RAREST_WORD * rarest)
+    hashes = np.union1d(passages.sentences[later][is_stock], passages.runs[whole][is_fixed])
+
     dropped = passages.is_boilerplate(Boilerplate(hashes=hashes, anywhere=True))
-    if not dropped.any():
+    own = ~(dropped | repeats | np.isin(passages.runs, hashes))
+    own &= ~passages.tokens.is_filler[passages.ids]
+    affected = np.unique(passages.rows[dropped])
+    if 2 * np.isin(affected, passages.rows[own]).sum() <= len(affected):
         return Boilerplate(hashes=hashes, anywhere=False)
-    repeated = dropped | np.isin(passages.sentences, hashes) | np.isin(passages.runs, hashes)
-    own = ~repeated & ~passages.tokens.is_filler[passages.ids]
     return Boilerplate(hashes=hashes, anywhere=_have_topics(passages.rows[own], passages.ids[own]))
 
 
-def _shared(hashes: np.ndarray, rows: np.ndarray, enough: int) -> np.ndarray:
-    order = np.argsort(hashes, kind="stable")
-    hashes, rows = hashes[order], rows[order]
-    first = (np.diff(hashes, prepend=0) != 0) | (np.diff(rows, prepend=-1) != 0)
-    distinct, uses = np.unique(hashes[first], return_counts=True)
-    return distinct[uses >= enough]
+def _uses(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each entry, the number of rows that hold its key. The rows are in order."""
+    _, keys = np.unique(keys, return_inverse=True)
+    order = np.argsort(keys, kind="stable")
+    first = (np.diff(keys[order], prepend=-1) != 0) | (np.diff(rows[order], prepend=-1) != 0)
+    return np.bincount(keys[order][first])[keys]
 
 
 def _have_topics(rows: np.ndarray, words: np.ndarray) -> bool:

@@ -84,6 +84,15 @@ def test_footers_do_not_become_the_topics(form):
     assert adjusted_rand_score(Y, clusterer().fit_predict(texts)) == 1
 
 
+@pytest.mark.parametrize("joint", [", and ", ". "])
+def test_topics_that_are_made_of_stock_phrases_are_kept(joint):
+    phrases = [[f"my {word} is {word}ed now" for word in topic[:5]] for topic in TOPICS]
+    bodies, y = tickets(600, phrases, separator=joint)
+    openings = np.random.default_rng(0).choice(["Good morning all", "Dear support team"], 600)
+    texts = [f"{opening}. {body}." for opening, body in zip(openings, bodies, strict=True)]
+    assert adjusted_rand_score(y, clusterer().fit_predict(texts)) == 1
+
+
 def test_a_saved_model_keeps_its_words_and_no_text(model, tmp_path):
     model.save(tmp_path / "model")
     opened = aetlearn.load(tmp_path / "model")
