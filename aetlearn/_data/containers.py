@@ -1,8 +1,9 @@
 """Telling what the user's X is: paths, a sparse matrix, an array or a list of images."""
 
+import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,11 @@ def unpack(X: Any, images_only: bool) -> Paths | MixedImages | Array | sp.csr_ar
     # Before the list is made, so that a lazy column's pictures are never all in memory.
     if len(items) and isinstance(items[0], Image.Image):
         return _from_dataset(DatasetRows(items), like_files=True)
+    if len(items) and _is_encoded(items[0]):
+        raise TypeError(
+            f"X holds bytes or open files: row 0 is {items[0]!r:.40}. Open pictures first, as with "
+            "PIL.Image.open(io.BytesIO(data)), and decode texts."
+        )
     if isinstance(X, Sequence):
         X = items = list(items)
     if np.ma.is_masked(X) or any(map(np.ma.is_masked, items)):
@@ -108,7 +114,7 @@ def _check_container(X: Any) -> None:
             f"X is the single name {os.fspath(X)[:200]!r}, but must have a row for each sample. "
             "For a folder of images, pass aetlearn.datasets.list_images(folder)."
         )
-    if X is None or isinstance(X, Mapping | set | Iterator | bytes | Image.Image):
+    if X is None or isinstance(X, Mapping | MappingView | set | Iterator | bytes | Image.Image):
         raise TypeError(f"X must be an array, a sparse matrix or a list, got {kind}.")
     if isinstance(X, DataLoader | IterableDataset):
         raise TypeError(
@@ -121,6 +127,11 @@ def _check_container(X: Any) -> None:
                 raise TypeError(f"X must be an array, a frame or a list, got {kind}. {advice}")
     if isinstance(X, Sequence | Dataset) and not len(X):  # type: ignore[arg-type]
         raise ValueError("X has no rows (0 samples).")
+
+
+def _is_encoded(item: Any) -> bool:
+    """The Parquet files of ``datasets`` hold each picture as a dict."""
+    return isinstance(item.get("bytes") if isinstance(item, dict) else item, bytes | io.IOBase)
 
 
 def _all_are(items: Sequence[Any], kind: Any, name: str) -> bool:

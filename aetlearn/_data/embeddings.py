@@ -12,6 +12,7 @@ from .frames import is_missing
 # What Python, NumPy, torch and databases write around and between the numbers.
 _PUNCTUATION = re.compile(r"np\.\w+|array|tensor|\w+=[^,)]+|[][(){},;]")
 _ROWS_TO_TELL_BY = 20
+_NARROWEST = 8  # fewer numbers in a table's cell are more likely a place or a box
 
 
 def holds_written_vectors(items: Sequence[Any]) -> bool:
@@ -31,6 +32,25 @@ def read_vectors(items: Sequence[Any]) -> list[np.ndarray]:
                 f"X holds vectors as text, but row {row} is no list of numbers: {text!r:.60}.{cut}"
             ) from None
     return vectors
+
+
+def refuse_embedding_column(name: Any, column: Any) -> None:
+    """Among other columns it would be ignored or read as words, and it may be all that counts."""
+    head = column[:_ROWS_TO_TELL_BY]
+    cells = head.tolist() if isinstance(head, np.ndarray) else head.to_list()
+    widths = {_width(cell) for cell in cells if not is_missing(cell)}
+    if len(widths) == 1 and widths.pop() >= _NARROWEST:
+        raise ValueError(
+            f"Column {name!r} of X holds a vector in each row. To use the vectors, pass "
+            f'X[{name!r}] alone. To use the other columns, set column_kinds={{{name!r}: "ignore"}}.'
+        )
+
+
+def _width(cell: Any) -> int:
+    if isinstance(cell, str):
+        return len(_numbers_in(cell.replace("...", " 0 0 "))) if _is_written_vector(cell) else 0
+    is_vector = isinstance(cell, list | tuple | np.ndarray) and len(cell)
+    return len(cell) if is_vector and isinstance(cell[0], float | np.floating) else 0
 
 
 def _numbers_in(text: str) -> np.ndarray:

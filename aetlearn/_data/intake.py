@@ -69,8 +69,8 @@ class Intake:
             columns = columns_in_use(matrix, self.labeled)
             spec = InputSpec("documents", (len(columns),), X.shape[1:], columns=columns)
             return DocumentSource(matrix, columns), spec
-        if X.ndim == 2 and self.image_shape is None and not self.images_only:
-            return self._numbers(given, X)
+        if self.image_shape is None and not self.images_only and _is_flat(X):
+            return self._numbers(given, _as_rows(X))
         folded = fold(X, self.image_shape)
         last = folded.ndim == 3 or has_channels_last(folded.shape[1:], self.channel_axis)
         images = to_channels_first(folded, last)
@@ -85,11 +85,12 @@ class Intake:
         X = unpack(X, self.images_only)
         if spec.kind == "images":
             return self._images_like(X, spec)
-        if isinstance(X, Paths | MixedImages) or X.ndim != 2:
+        if isinstance(X, Paths | MixedImages) or not _is_flat(X):
             raise ValueError(
                 f"X holds images, but {self.estimator_name} was fitted on {spec.kind}."
             )
         assert spec.row_shape is not None
+        X = _as_rows(X)
         self._check_width(X.shape[1], spec.row_shape[0])
         if spec.columns is not None:
             return DocumentSource(_as_documents(X), spec.columns)
@@ -192,6 +193,15 @@ class Intake:
                 f"X has images of another shape than at fit: {found} channels, where "
                 f"{self.estimator_name} is expecting {spec.shape[0]}."
             )
+
+
+def _is_flat(X: Any) -> bool:
+    """A model that is called on one row at a time gives each vector as a batch of one."""
+    return X.shape[1:-1] in ((), (1,))
+
+
+def _as_rows(X: Any) -> Any:
+    return X if X.ndim == 2 else X.reshape(len(X), X.shape[2])
 
 
 def _is_one_colour_image(shape: tuple[int, ...]) -> bool:

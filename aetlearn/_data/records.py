@@ -12,6 +12,7 @@ from .cells import Notation
 from .columns import Column, raw_columns, read_column, read_columns
 from .containers import unpack
 from .documents import DocumentSource
+from .embeddings import refuse_embedding_column
 from .frames import as_frame
 from .source import InputSpec, Reading, Source
 from .table_signs import refuse_misread_file
@@ -25,6 +26,9 @@ def take_table(
 ) -> tuple[Source, InputSpec] | None:
     """A table in which only text counts is taken as texts. None if X repeats a row of numbers."""
     refuse_misread_file(X)
+    for name, raw in raw_columns(X).items():
+        if name not in (kinds or {}):
+            refuse_embedding_column(name, raw)
     columns = read_columns(X, kinds)
     for column in columns:
         if column.is_nested and column.name not in (kinds or {}):

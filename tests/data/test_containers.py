@@ -169,6 +169,31 @@ def test_a_column_of_vectors_is_as_their_array_and_a_gap_is_named(column):
             model.fit(column([*rows[:row], None, *rows[row:]]))
 
 
+def test_vectors_that_come_as_batches_of_one_are_no_images():
+    rows = np.random.RandomState(0).randn(30, 12)
+    expected = clusterer(max_epochs=0).fit_transform(rows)
+    for X in rows[:, None], pd.Series(list(rows[:, None])):
+        assert_array_equal(clusterer(max_epochs=0).fit(X).transform(X), expected)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("write", [list, str], ids=["lists", "text"])
+def test_embeddings_beside_other_columns_say_what_to_pass(library, write):
+    rows = np.random.RandomState(0).randn(30, 12).tolist()
+    X = library({"size": NUMBERS[:, 0], "vector": [None, *map(write, rows[1:])]})
+    with pytest.raises(ValueError, match=r"pass X\['vector'\] alone"):
+        clusterer().fit(X)
+    model = clusterer(max_epochs=0, column_kinds={"vector": "ignore"}).fit(X)
+    assert model.column_weights_["vector"] == 0
+
+
+@pytest.mark.parametrize("wrap", [bytes, io.BytesIO, lambda data: {"bytes": data, "path": None}])
+def test_encoded_pictures_say_how_to_open_them(wrap):
+    for X in [wrap(b"\x89PNG")] * 3, pd.Series([wrap(b"\x89PNG")] * 3):
+        with pytest.raises(TypeError, match=r"PIL\.Image\.open"):
+            clusterer().fit(X)
+
+
 def test_a_vector_that_is_cut_short_is_named():
     with pytest.raises(ValueError, match=r"row 30 .* shape \(2,\)"):
         clusterer().fit(pd.Series([*NUMBERS.tolist(), [1, 2]]))
