@@ -50,7 +50,7 @@ class EncoderConfig(Config):
     width: int
     view: Augmentation | None
     default_view: Augmentation  # ``score`` uses it, to compare models on equal terms
-    normalize: str | tuple[Any, Any] | None  # or "learned", "robust", "tf-idf", "length"
+    normalize: str | tuple[Any, Any] | None  # or the name of a learned scaling
     image_size: tuple[int, ...] | None
     channel_axis: int | None
     adapter: str | None = None  # what trains on or beside a pretrained encoder

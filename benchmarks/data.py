@@ -10,19 +10,53 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
-from sklearn.decomposition import TruncatedSVD
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize, scale
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from aetlearn import PretrainedFeaturizer
 from aetlearn.datasets import list_images
 
+CACHE = Path(__file__).parents[1] / "build"
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 TEXTS = ("stackoverflow", "searchsnippets", "tweet", "banking77")
-VECTORS = (*BUNDLED, "pbmc", "isolet", "pendigits", "letter", *TEXTS, "stl10")
+TEXTS_TO_EMBED = {
+    "agnews": "all-MiniLM-L6-v2",
+    "clinc150": "all-MiniLM-L6-v2",
+    "massive_intent": "all-MiniLM-L6-v2",
+    "thucnews": "paraphrase-multilingual-MiniLM-L12-v2",
+}
+EMBEDDINGS = (*TEXTS, *TEXTS_TO_EMBED, "stl10")
+MEASUREMENTS = (
+    "pbmc",
+    "isolet",
+    "pendigits",
+    "letter",
+    "dna",
+    "glass",
+    "shuttle",
+    "zeisel",
+    "mfeat",
+)
+VECTORS = (*BUNDLED, *MEASUREMENTS, *EMBEDDINGS)
+WORDS = (*TEXTS, "agnews", "r8")
 IMAGES = ("coil20", "orl", "neu", "wbc")
+STANDARDISED = ("wine", "breast_cancer", "glass", "shuttle")  # as a user would
+
+
+def _logs_of_shares(counts: np.ndarray) -> np.ndarray:
+    return np.log1p(normalize(counts, "l1") * np.median(counts.sum(1)))
+
+
+# What an expert would put in front of a peer. We get these sets as they are.
+_PEER_STEPS = {
+    "mfeat": (StandardScaler(),),
+    "zeisel": (FunctionTransformer(_logs_of_shares), PCA(50, random_state=0)),
+}
 
 
 class NotMeasured(Exception):
@@ -36,10 +70,11 @@ class Data(NamedTuple):
     y_test: Any = None
     text: list[str] | None = None
     embedded: bool = False  # the peers then get rows of unit length
+    peer_steps: tuple = ()
 
     @property
     def n_classes(self) -> int:
-        return len(np.unique(self.y))
+        return len(np.unique(self.y[self.y != -1]))  # -1 marks noise
 
     def first(self, n_train: int | None, n_test: int | None = None) -> "Data":
         return Data(self.X[:n_train], self.y[:n_train], self.X_test[:n_test], self.y_test[:n_test])
@@ -48,7 +83,9 @@ class Data(NamedTuple):
         return Data(self.X[:cut], self.y[:cut], self.X[cut:], self.y[cut:])
 
     def rows(self, chosen: np.ndarray) -> "Data":
-        return Data(self.X[chosen], self.y[chosen], embedded=self.embedded)
+        return Data(
+            self.X[chosen], self.y[chosen], embedded=self.embedded, peer_steps=self.peer_steps
+        )
 
     def words(self) -> "Data":
         return Data(TfidfVectorizer().fit_transform(self.text), self.y)
@@ -82,14 +119,47 @@ def read_collection(path: Path) -> Data:
     return Data(X, y, text=text, embedded=text is not None and X.ndim == 2)
 
 
+def shared_file(relative: str) -> Path:
+    if not (folder := own_folder()) or not (folder.parent / relative).exists():
+        raise NotMeasured(f"there is no $AETLEARN_DATA/{relative}")
+    return folder.parent / relative
+
+
 @cache
 def collection(name: str) -> Data:
     if name in BUNDLED:
-        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        return Data((scale(X) if name in ("wine", "breast_cancer") else X).astype(np.float32), y)
-    if not (folder := own_folder()) or not (folder / f"{name}.npz").exists():
-        raise NotMeasured(f"there is no $AETLEARN_DATA/collections/{name}.npz")
-    return read_collection(folder / f"{name}.npz")._replace(embedded=name in (*TEXTS, "stl10"))
+        found = Data(*getattr(datasets, f"load_{name}")(return_X_y=True))
+    elif name in (*TEXTS_TO_EMBED, "r8"):
+        found = _texts(name)
+    else:
+        found = read_collection(shared_file(f"collections/{name}.npz"))
+    if name in (*BUNDLED, *STANDARDISED):
+        X = np.float64(found.X)
+        found = found._replace(X=np.float32(scale(X) if name in STANDARDISED else X))
+    return found._replace(embedded=name in EMBEDDINGS, peer_steps=_PEER_STEPS.get(name, ()))
+
+
+def _texts(name: str) -> Data:
+    frame = pd.read_csv(shared_file(f"texts/{name}.csv.gz"), keep_default_na=False)
+    found = Data(None, pd.factorize(frame["class"])[0], text=frame["text"].tolist())
+    if name not in TEXTS_TO_EMBED:
+        return found
+    if not (path := CACHE / "embedded" / f"{name}.npy").exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        model = PretrainedFeaturizer(f"sentence-transformers/{TEXTS_TO_EMBED[name]}")
+        np.save(path, model.fit_transform(found.text))
+    return found._replace(X=np.load(path))
+
+
+def names_in(folder: str) -> list[str]:
+    found = own_folder()
+    return sorted(path.stem for path in (found.parent / folder).glob("*")) if found else []
+
+
+@cache
+def shape(name: str) -> Data:
+    with np.load(shared_file(f"shapes/{name}.npz")) as file:
+        return Data(np.float32(file["x"]), file["y"])
 
 
 @cache

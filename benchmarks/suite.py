@@ -70,7 +70,7 @@ VECTORS = Benchmark(
 WORDS = replace(
     VECTORS,
     about="Clusters of short texts through ``TfidfVectorizer()``.",
-    sets={name: lambda _, name=name: data.collection(name).words() for name in data.TEXTS},
+    sets={name: lambda _, name=name: data.collection(name).words() for name in data.WORDS},
     methods=OURS | peers.ON_WORDS,
     against="sIB",
     takes=lambda found: found.words() if found.text else None,

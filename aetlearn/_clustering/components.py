@@ -3,9 +3,7 @@
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from .graph import Graph, cluster_means
-from .neighbors import first_of_each
-from .proposals import MANY_CLUSTERS, tree_of_micro_clusters
+from .graph import cluster_means
 
 _SHRINKAGE = 0.2  # less finds thinner groups, and blows up columns that hardly vary
 _MOST_COMPONENTS = 100  # more add little to embeddings but time
@@ -35,22 +33,27 @@ def principal_axes(centred: np.ndarray, fewest: int) -> np.ndarray:
     return axes[:count].T.copy()
 
 
-def local_whitening(points: np.ndarray, n_groups: int) -> np.ndarray:
-    """Axes under which groups are round, so that correlated columns do not count many times.
+def leading_components(points: np.ndarray, count: int) -> np.ndarray:
+    """The centred points on at most ``count`` principal axes, in double precision."""
+    centred = points - points.mean(0, dtype=np.float64)
+    if points.shape[1] <= count:
+        return centred
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, -count:]
 
-    The spread is that within twice as many rough groups as are wanted, which seldom mix true ones.
-    """
-    points = points[first_of_each(points)[0]]
-    basis, low, high = np.eye(points.shape[1], dtype=np.float32), points.min(0), points.max(0)
+
+def whitening_axes(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Axes under which the groups are round, so that correlated columns do not count many times."""
+    axes, low, high = np.eye(points.shape[1], dtype=np.float32), points.min(0), points.max(0)
     # Whitened, the small spread of one-hot columns would grow until the categories were the groups.
-    measured = ~((points == low) | (points == high)).all(0) | (low == high)
-    too_few = len(points) < 4 * n_groups + points.shape[1]
-    if n_groups > MANY_CLUSTERS or too_few or not (measured & (low < high)).any():
-        return basis
-    micro_clusters, tree = tree_of_micro_clusters(Graph.of(points, n_groups, 0), 3 * n_groups)
-    labels = tree.cut(2 * n_groups)[micro_clusters]
-    residuals = (points - cluster_means(points, labels)[labels])[:, measured]
-    variances, axes = np.linalg.eigh(residuals.T.astype(np.float64) @ residuals)
-    relative = variances / variances.mean()
-    basis[np.ix_(measured, measured)] = axes / np.sqrt((1 - _SHRINKAGE) * relative + _SHRINKAGE)
-    return basis
+    measured = ~((points == low) | (points == high)).all(0)
+    if measured.any() and len(points) >= 2 * (groups.max() + 1) + points.shape[1]:
+        residuals = (points - cluster_means(points, groups)[groups])[:, measured]
+        variances, rotation = np.linalg.eigh(shrunken(residuals.T.astype(np.float64) @ residuals))
+        axes[np.ix_(measured, measured)] = rotation / np.sqrt(variances / variances.mean())
+    return axes
+
+
+def shrunken(covariance: np.ndarray) -> np.ndarray:
+    """Drawn towards a multiple of the identity, so that it can be inverted."""
+    typical = max(np.trace(covariance) / len(covariance), 1e-12)
+    return (1 - _SHRINKAGE) * covariance + _SHRINKAGE * typical * np.eye(len(covariance))

@@ -1,26 +1,40 @@
 """How many clusters there are, and whether there are any."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 
-from .graph import Graph, one_hot, quality
-from .proposals import tree_of_micro_clusters
+from .geometry import Geometry, are_directions
+from .graph import Graph
+from .micro_clusters import MicroTree
+from .score import cut_ratio, graph_measures, weighted_sum
 
-# Beside the silhouettes, the first weight favours fewer clusters and the second more. They were
-# fitted on skewed and shrunken copies of the suite.
-_CUT_WEIGHT, _CONCENTRATION_WEIGHT = 0.3, 0.7
+# The measures that choose among proposals, a cost for each cluster, and what the next finer cut
+# would change. ``python -m benchmarks.bench fit`` fits these weights.
+WEIGHTS = {
+    "modularity": 29.0,
+    "cut": -13.4,
+    "valley": 27.0,
+    "own": 7.0,
+    "parameters": -8.4,
+    "next valley": -46.0,
+    "next own": -3.0,
+}
 # What crosses between the clusters, over what crosses between as many parts of a shapeless cloud.
 # Below the first ratio groups are clear, and above the second there are none. Higher ratios keep
 # overlapping groups, and find some in noise.
 _CLEAR, _FAINT = 0.7, 0.92
-_LUCKY_EDGES = 8  # added to each cut, since one of fewer edges is mostly luck
-_MOST_ROWS_FOR_SILHOUETTE = 1500
+_LUCKY_EDGES = 16  # added to each cut, since one of fewer edges is mostly luck
 _FEWEST_POINTS, _FEWEST_REPEATS = 12, 5
 _USUAL_COUNT = 10  # sets the graph's number of neighbours
+_STEP = 1.2  # between the numbers that are tried first
+# The most clusters that are cut from the usual trees, and from a finer one.
+_MOST_FOR_A_TREE, _MOST_FOR_A_FINE_TREE, _MOST_BY_DEEPEST_GAPS = 50, 300, 12
+
+Cut = Callable[[int], np.ndarray]
 
 
 class Count(NamedTuple):
@@ -28,10 +42,16 @@ class Count(NamedTuple):
     clear: bool
 
 
+class Candidate(NamedTuple):
+    labels: np.ndarray
+    measures: dict[str, float]
+    nearby: Callable[[], Iterator["Candidate"]]  # those of its tree that the steps passed over
+
+
 def count_clusters(
     points: np.ndarray, counts: np.ndarray, low: int, high: int, smallest: float, seed: int
 ) -> Count:
-    """The cut of a tree over the graph that stands best apart, in the layout and on the graph.
+    """That of the best cut of several trees.
 
     Each point stands for its count of rows, and a cluster needs the share ``smallest`` of them.
     """
@@ -43,43 +63,89 @@ def count_clusters(
         otherwise = Count(max(low, int(repeated.sum())), True)
     if len(points) < _FEWEST_POINTS:
         return otherwise
-    graph, cloud = (Graph.of(each, _USUAL_COUNT, seed) for each in (points, _cloud(points, seed)))
-    micro_clusters, cuts = _cuts(graph, high)
-    rows = np.random.RandomState(seed).permutation(len(graph))[:_MOST_ROWS_FOR_SILHOUETTE]
-    spaces = graph.layout, points  # the first shows curved groups, and the second round ones
-    to_micro_clusters = [
-        euclidean_distances(each[rows], each) @ one_hot(micro_clusters) for each in spaces
-    ]
-    options = []
-    for (groups, cut_weights), (_, cloud_cut_weights) in zip(
-        cuts, _cuts(cloud, high)[1], strict=False
-    ):
-        labels = groups[micro_clusters]
-        count = int(np.count_nonzero(np.bincount(labels, shares) >= smallest))
-        if count > high:
-            break
-        value = (
-            sum(_silhouette(sums @ one_hot(groups), labels, rows) for sums in to_micro_clusters)
-            + _CUT_WEIGHT * quality(cut_weights, balance=0)
-            - _CONCENTRATION_WEIGHT * _concentration(cut_weights)
-        )
-        ratio = _crossing(cut_weights, graph) / _crossing(cloud_cut_weights, cloud)
-        if count >= max(low, 2):
-            options.append((ratio < _CLEAR, value, ratio, count))
-    clear, _, ratio, count = max(options, default=(False, 0, 1, low))
-    if clear or (ratio < _FAINT and not otherwise.clear):
-        return Count(count, bool(clear))
+
+    def count_of(candidate: Candidate) -> int:
+        return int(np.count_nonzero(np.bincount(candidate.labels, shares) >= smallest))
+
+    def allowed(found: Iterator[Candidate]) -> list[Candidate]:
+        return [each for each in found if max(low, 2) <= count_of(each) <= high]
+
+    def value(candidate: Candidate) -> float:
+        return weighted_sum(candidate.measures, WEIGHTS)
+
+    geometry = geometry_for_counting(points, seed)
+    if not (options := allowed(candidates(geometry, low, high))):
+        return otherwise
+    ratio = _ratio_to_a_cloud(geometry)
+    clear = [each for each in options if ratio(each.labels) < _CLEAR]
+    best = max(clear or options, key=value)
+    best = max([best, *allowed(best.nearby())], key=value)
+    if clear or (ratio(best.labels) < _FAINT and not otherwise.clear):
+        return Count(count_of(best), bool(clear))
     return otherwise
 
 
-def _cuts(graph: Graph, most: int) -> tuple[np.ndarray, Iterator[tuple[np.ndarray, np.ndarray]]]:
-    """Each point's micro-cluster, and for two clusters or more, their groups and cut weights."""
-    micro_clusters, tree = tree_of_micro_clusters(graph, min(3 * most, max(2 * most, 150)))
-    cut_weights = graph.cut_weights(micro_clusters)
-    cuts = map(tree.cut, range(2, tree.n_leaves + 1))
-    return micro_clusters, (
-        (groups, one_hot(groups).T @ cut_weights @ one_hot(groups)) for groups in cuts
-    )
+def geometry_for_counting(points: np.ndarray, seed: int) -> Geometry:
+    return Geometry.of(points, int(np.clip(len(points) // 12, 2, _USUAL_COUNT)), seed)
+
+
+def candidates(geometry: Geometry, low: int, high: int) -> Iterator[Candidate]:
+    """Cuts of each tree, at numbers that grow by steps."""
+    high = min(high, max(low, len(geometry) // 3))
+    gaps, densest = geometry.density_trees
+    chains: list[tuple[Cut, int, int]] = [
+        (geometry.plain_tree.cut, 2, _MOST_FOR_A_TREE),
+        (geometry.whitened_tree.cut, 2, _MOST_FOR_A_TREE),
+        (partial(gaps.cut, size_power=0.5), 2, _MOST_BY_DEEPEST_GAPS),
+        (densest.cut, 2, high),
+    ]
+    if high > _MOST_FOR_A_TREE:
+        fine = MicroTree.of(geometry.whitened, 2 * min(high, _MOST_FOR_A_FINE_TREE))
+        chains.append((fine.cut, _MOST_FOR_A_TREE + 1, _MOST_FOR_A_FINE_TREE))
+    for cut, fewest, most in chains:
+        yield from _cuts(geometry, cut, max(low, fewest), min(high, most))
+
+
+def _cuts(geometry: Geometry, cut: Cut, fewest: int, most: int) -> Iterator[Candidate]:
+    n_rows, n_columns = geometry.components.shape
+
+    @cache
+    def measured(count: int) -> tuple[np.ndarray, dict[str, float]]:
+        labels = cut(count)
+        return labels, graph_measures(geometry, labels)
+
+    def candidate(count: int) -> Candidate:
+        (labels, own), (_, finer) = measured(count), measured(_next(count))
+        measures = own | {
+            "parameters": (labels.max() + 1) * n_columns**2 * np.log(n_rows) / n_rows / 100,
+            "next valley": finer["valley"] - own["valley"],
+            "next own": (finer["own"] - own["own"]) / np.log(_next(count) / count),
+        }
+        nearby = range(max(fewest, int(count / _STEP) + 1), min(most + 1, _next(count)))
+        return Candidate(labels, measures, lambda: map(candidate, nearby))
+
+    count = fewest
+    while count <= most and (count == fewest or measured(count)[0].max() + 1 == count):
+        yield candidate(count)
+        count = most if count < most < _next(count) else _next(count)
+
+
+def _next(count: int) -> int:
+    return max(count + 1, int(_STEP * count))
+
+
+def _ratio_to_a_cloud(geometry: Geometry) -> Callable[[np.ndarray], float]:
+    graph = geometry.plain
+    cloud = Geometry.of(_cloud(graph.points, graph.seed), geometry.n_clusters, graph.seed)
+
+    def crossing(graph: Graph, labels: np.ndarray) -> float:
+        return cut_ratio(graph, labels) + _LUCKY_EDGES / graph.weights.sum()
+
+    @cache
+    def in_the_cloud(count: int) -> float:
+        return crossing(cloud.plain, cloud.plain_tree.cut(count))
+
+    return lambda labels: crossing(graph, labels) / in_the_cloud(int(labels.max()) + 1)
 
 
 def _cloud(points: np.ndarray, seed: int) -> np.ndarray:
@@ -87,25 +153,6 @@ def _cloud(points: np.ndarray, seed: int) -> np.ndarray:
     spreads = np.linalg.svd(points - points.mean(0), compute_uv=False) / np.sqrt(len(points))
     cloud = np.random.default_rng(seed).uniform(-1, 1, (len(points), len(spreads))) * spreads
     # Directions gather at both ends of a long axis, so a cloud must do that too.
-    for _ in range(10 * np.allclose(np.linalg.norm(points, axis=1), 1, atol=1e-3)):
+    for _ in range(10 * are_directions(points)):
         cloud = normalize(cloud * spreads / cloud.std(0).clip(min=1e-12))
     return cloud.astype(np.float32)
-
-
-def _concentration(cut_weights: np.ndarray) -> float:
-    """The share of the weight that random clusters of these sizes would keep inside."""
-    return float(np.square(cut_weights.sum(1)).sum())
-
-
-def _crossing(cut_weights: np.ndarray, graph: Graph) -> float:
-    cut = 1 - cut_weights.trace() + _LUCKY_EDGES / graph.weights.sum()
-    return float(cut / (1 - _concentration(cut_weights)))
-
-
-def _silhouette(sums: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> float:
-    """From each row's summed distances to each cluster, which are shared between the cuts."""
-    rows, own, sizes = np.arange(len(sample)), labels[sample], np.bincount(labels)
-    inside, means = sums[rows, own] / (sizes[own] - 1).clip(min=1), sums / sizes
-    means[rows, own] = np.inf
-    nearest = means.min(1)
-    return float(np.mean((sizes[own] > 1) * (nearest - inside) / np.maximum(nearest, inside)))

@@ -1,11 +1,10 @@
-"""The neighbour graph of a sample, and how well a partition follows it."""
+"""The neighbour graph of a sample, and sums over its clusters."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import entr
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
@@ -13,39 +12,51 @@ from .layout import neighbor_layout
 
 # More neighbours steady the graph, and tie small groups to large ones.
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 5, 15
-# Cuts below this share count much alike, or a few edges would outweigh any balance.
-NEGLIGIBLE_CUT = 0.05
+_MOST_COLUMNS_FOR_A_TREE = 6  # beyond this, comparing all pairs is faster than a k-d tree
 
 
 @dataclass
 class Graph:
-    """Points, and symmetric weights that tie each to its nearest neighbours."""
+    """Points, each with its nearest neighbours and the distances to them, the nearest first."""
 
     points: np.ndarray
-    weights: sp.csr_array
+    neighbors: np.ndarray
+    distances: np.ndarray
     seed: int
 
     @classmethod
     def of(cls, points: np.ndarray, n_clusters: int, seed: int) -> "Graph":
-        """As in UMAP, each point's weights fall off on the scale of its own neighbourhood."""
-        n_rows = len(points)
+        if (n_rows := len(points)) == 1:
+            return cls(
+                points, np.zeros((1, 1), np.intp), np.ones((1, 1)), seed
+            )  # its own neighbour
         count = np.clip(n_rows // (2 * n_clusters), _FEWEST_NEIGHBORS, _MOST_NEIGHBORS)
         count = int(max(1, min(count, n_rows // n_clusters - 1)))  # fewer than a cluster has rows
-        search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points)
+        algorithm = "brute" if points.shape[1] > _MOST_COLUMNS_FOR_A_TREE else "kd_tree"
+        search = NearestNeighbors(n_neighbors=count, algorithm=algorithm).fit(points)
         distances, neighbors = search.kneighbors()
-        gaps = distances - distances[:, :1]
-        low, high = np.zeros(n_rows), 10 * gaps[:, -1] + 1e-9
+        return cls(points, neighbors, distances, seed)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def weights(self) -> sp.csr_array:
+        """Symmetric. As in UMAP, they fall off on the scale of each point's own neighbourhood."""
+        gaps, count = self.distances - self.distances[:, :1], self.neighbors.shape[1]
+        low, high = np.zeros(len(self)), 10 * gaps[:, -1] + 1e-9
         for _ in range(20):  # bisect for the scale at which the weights add up to log2(count + 1)
             scale = (low + high) / 2
             weights = np.exp(-gaps / scale[:, None])
             too_wide = weights.sum(1) > np.log2(count + 1)
             low, high = np.where(too_wide, low, scale), np.where(too_wide, scale, high)
-        entries = weights.ravel(), neighbors.ravel(), count * np.arange(n_rows + 1)
-        directed = sp.csr_array(entries, shape=(n_rows, n_rows), dtype=np.float32)
-        return cls(points, sp.csr_array(directed + directed.T - directed * directed.T), seed)
+        directed = self.to_neighbors(weights.astype(np.float32))
+        return sp.csr_array(directed + directed.T - directed * directed.T)
 
-    def __len__(self) -> int:
-        return len(self.points)
+    @cached_property
+    def edges(self) -> sp.coo_array:
+        """The weights as shares of their sum."""
+        return (self.weights.astype(np.float64) / self.weights.sum(dtype=np.float64)).tocoo()
 
     @cached_property
     def transitions(self) -> sp.csr_array:
@@ -56,37 +67,21 @@ class Graph:
     def layout(self) -> np.ndarray:
         return neighbor_layout(self.weights, self.points, self.seed)
 
+    def to_neighbors(self, values: np.ndarray) -> sp.csr_array:
+        """A square matrix that has a value from each point to each of its neighbours."""
+        starts = values.shape[1] * np.arange(len(self) + 1, dtype=np.int32)
+        entries = values.ravel(), self.neighbors.ravel().astype(np.int32), starts
+        return sp.csr_array(entries, shape=(len(self), len(self)))
+
     def cut_weights(self, labels: np.ndarray, n_clusters: int | None = None) -> np.ndarray:
         """The share of all weight that lies between each two clusters."""
-        count, edges = n_clusters or labels.max() + 1, self.weights.tocoo()
+        count, edges = n_clusters or labels.max() + 1, self.edges
         pairs = count * labels[edges.row].astype(np.int64) + labels[edges.col]
-        return np.bincount(pairs, edges.data / edges.data.sum(), count**2).reshape(count, count)
+        return np.bincount(pairs, edges.data, count**2).reshape(count, count)
 
     def votes(self, labels: np.ndarray) -> np.ndarray:
         """For each point, its neighbours' shares of each cluster."""
-        count, edges = labels.max() + 1, self.transitions.tocoo()
-        votes = np.zeros((len(labels), count), np.float32)
-        np.add.at(votes, (edges.row, labels[edges.col]), edges.data)
-        return votes
-
-    def smooth(self, labels: np.ndarray) -> np.ndarray:
-        """Move each point to the cluster of its neighbours, twice, unless they are divided."""
-        for _ in range(2):
-            votes = self.votes(labels)
-            votes[np.arange(len(labels)), labels] += 0.05
-            labels = votes.argmax(1)
-        return labels
-
-
-def quality(cut_weights: np.ndarray, balance: float, negligible: float = NEGLIGIBLE_CUT) -> float:
-    """``balance`` times the entropy of the clusters' sizes, less the log of the cut.
-
-    The first term keeps outliers from being all the clusters but one. The second is a ratio, so
-    clear gaps outweigh even sizes, and faint ones do not.
-    """
-    return float(
-        balance * entr(cut_weights.sum(1)).sum() - np.log(1 - cut_weights.trace() + negligible)
-    )
+        return (self.transitions @ one_hot(labels)).toarray()
 
 
 def one_hot(labels: np.ndarray, n_clusters: int | None = None) -> sp.csr_array:

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .graph import Graph, quality
+from .geometry import Geometry
 from .neighbors import first_of_each
-from .proposals import OPEN_BALANCE, tree_of_micro_clusters
+from .score import cut_ratio
 
 # More rows find smaller groups, and the search for neighbours grows with their square.
 _ROWS, _ROWS_PER_CLUSTER = 8000, 25
+# A pile has so many copies, that share of the rows, and so many times the copies of all but a
+# twentieth of the distinct rows. Less would make a cluster of each frequent answer.
+_PILE_COPIES, _PILE_SHARE, _PILE_RATIO = 30, 0.015, 20
 
 
 def subsample_size(n_clusters: int) -> int:
@@ -25,16 +28,28 @@ class Subsample:
     counts: np.ndarray  # how many rows of the sample each stands for
 
     @classmethod
-    def of(cls, rows: np.ndarray, points: np.ndarray) -> "Subsample":
-        first, counts = first_of_each(points)
-        return cls(rows[first], points[first], counts)
+    def of(
+        cls, rows: np.ndarray, points: np.ndarray, counts: np.ndarray | None = None
+    ) -> "Subsample":
+        first, inverse = first_of_each(points)
+        return cls(rows[first], points[first], np.bincount(inverse, counts))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Subsample":
+        return Subsample(self.rows[chosen], self.points[chosen], self.counts[chosen])
+
+    def are_piles(self) -> np.ndarray:
+        """Which points are repeated far more often than the others, as a default record is."""
+        usual = np.quantile(self.counts, 0.95, method="lower")
+        least = max(_PILE_COPIES, _PILE_SHARE * self.counts.sum(), _PILE_RATIO * usual)
+        return self.counts >= least
 
 
 def separation(points: np.ndarray, n_clusters: int, seed: int) -> float:
     """How clearly distinct points fall into that many clusters. It compares descriptors."""
     if len(points) <= 2 * n_clusters:
         return -np.inf
-    graph = Graph.of(points, n_clusters, seed)
-    micro_clusters, tree = tree_of_micro_clusters(graph, 3 * n_clusters)
-    labels = graph.smooth(tree.cut(n_clusters)[micro_clusters])
-    return quality(graph.cut_weights(labels), OPEN_BALANCE)
+    geometry = Geometry.of(points, n_clusters, seed)
+    return -cut_ratio(geometry.plain, geometry.plain_tree.cut(n_clusters))

@@ -10,7 +10,7 @@ import torch
 from .._sparse import SparseRows
 from .source import Source, spread_rows
 
-_ROWS_PER_REQUIRED_USE = 5000
+_COMMONEST_WORDS, _ROWS_PER_REQUIRED_USE = 20_000, 5000
 _FEWEST_DOCUMENTS_TO_JUDGE = 15
 
 
@@ -38,13 +38,13 @@ def columns_in_use(
 ) -> np.ndarray:
     """List the columns worth a weight, after those that already have one.
 
-    A word must be in one of every 5,000 documents to matter, and without labels in two, since
-    it can only teach by linking them.
+    Without labels a word must be in two documents, since it can only teach by linking them. Each
+    costs time in every step, so beyond the commonest it must be in one of every 5,000.
     """
     columns, uses = np.unique(matrix.indices, return_counts=True)
-    shared = columns[
-        uses >= max(1 if labeled else 2, matrix.shape[0] // _ROWS_PER_REQUIRED_USE)
-    ].astype(np.int64)
+    common = uses >= matrix.shape[0] // _ROWS_PER_REQUIRED_USE
+    common[np.argsort(-uses, kind="stable")[:_COMMONEST_WORDS]] = True
+    shared = columns[common & (uses >= (1 if labeled else 2))].astype(np.int64)
     if known is not None:
         return np.concatenate([known, np.setdiff1d(shared, known)])
     return shared if len(shared) else np.zeros(1, dtype=np.int64)

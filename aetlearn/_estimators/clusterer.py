@@ -51,8 +51,8 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     ----------
     n_clusters : int or "auto", default=8
         The number of clusters. "auto" finds it: see :doc:`/exploring`.
-    n_clusters_range : (int, int), default=(1, 200)
-        The fewest and the most clusters that ``n_clusters="auto"`` may find.
+    n_clusters_range : (int, int or None), default=(1, None)
+        The fewest and the most clusters that ``n_clusters="auto"`` may find. None sets no bound.
     min_cluster_size : int, default=5
         The fewest rows of a cluster that ``n_clusters="auto"`` may find.
     cluster_prior : {"auto", "uniform", "learn"} or array-like, default="auto"
@@ -109,7 +109,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
     n_clusters: int | str = 8
     _: KW_ONLY
-    n_clusters_range: tuple[int, int] = (1, 200)
+    n_clusters_range: tuple[int, int | None] = (1, None)
     min_cluster_size: int = 5
     cluster_prior: str | Sequence[float] | np.ndarray = "auto"
     n_init: int | str = "auto"
@@ -379,8 +379,11 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     def _check_params(self) -> None:
         super()._check_params()
         check_number("n_clusters", self.n_clusters, 1, integer=True, also=["auto"])
-        check_interval("n_clusters_range", self.n_clusters_range)
-        for bound in self.n_clusters_range:
+        bounds: Any = self.n_clusters_range
+        if isinstance(bounds, Sequence) and len(bounds) == 2 and bounds[1] is None:
+            bounds = bounds[0], bounds[0]
+        check_interval("n_clusters_range", bounds)
+        for bound in bounds:
             check_number("Each end of n_clusters_range", bound, 1, integer=True)
         check_number("min_cluster_size", self.min_cluster_size, 1, integer=True)
         check_number("n_init", self.n_init, 1, integer=True, also=["auto"])

@@ -68,6 +68,7 @@ class EncoderEstimator(NeuralEstimator):
     ) -> Preprocessing:
         """Also note the ranges of the input in ``input_spec_``."""
         normalize = modality.resolve_normalize(self.normalize, source)
+        normalize = run.stored_setting("normalize", normalize)
         preprocessing = modality.fit_preprocessing(source, normalize)
         if run.checkpoints is not None and run.checkpoints.scaling:
             # Now, since neighbours are found before the training loop resumes.

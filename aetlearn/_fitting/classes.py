@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from .._checks import is_one_of
-from .._clustering.graph import Graph
+from .._clustering.geometry import Geometry
 from .._clustering.partition import Partition, labels_of_all_rows, partition_of_subsample
 from .._clustering.spreading import spread_labels
 from .._clustering.subsample import subsample_size
@@ -119,10 +119,10 @@ def _spread_labels(
     subsample = represent(modality, encoder.rescale, names, source, rows, n_classes, run).subsample
     rows, labels = subsample.rows, y[subsample.rows]
     if len(rows) > 1:
-        graph = Graph.of(subsample.points, n_classes, run.seed)
+        geometry = Geometry.of(subsample.points, n_classes, run.seed)
         describe = modality.linear_features(encoder)
         with torch.no_grad():
             chunks = [describe(chunk) for chunk in device_chunks(source, run.device, rows)]
         features = modality.flat_points(concatenate(*chunks))
-        labels = run.processes.broadcast(spread_labels(graph, features, labels, n_classes))
+        labels = run.processes.broadcast(spread_labels(geometry, features, labels, n_classes))
     return partition_of_subsample(rows, labels, subsample.counts, n_classes)

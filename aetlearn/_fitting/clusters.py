@@ -7,29 +7,29 @@ import numpy as np
 
 from .._checks import is_one_of
 from .._clustering.consensus import vote
+from .._clustering.geometry import Geometry
 from .._clustering.graph import Graph
 from .._clustering.partition import Partition, labels_of_all_rows, merged
 from .._clustering.prior import unevenness
-from .._clustering.subsample import Subsample, subsample_size
 from .._clustering.top_words import merge_columns
 from .._config import ClustererConfig
 from .._data.batches import Batches
-from .._data.source import Source, spread_rows
+from .._data.source import Source
 from .._modalities.base import Modality, Preprocessing
 from .._objectives.categorical import CategoricalDisCoder
 from .._training.run import TrainingRun
 from . import labelling
 from .distillation import distil, fit_head_to_centres, is_linear
-from .initial_partition import choose_partition, find_n_clusters, graph_with_votes
+from .initial_partition import choose_partition, find_n_clusters, geometry_with_votes
 from .neighbors import batches_with_neighbors
 from .networks import build_clusterer, new_objective
-from .representation import Representation, represent
+from .prototypes import fit_prototypes
 from .requests import ClustererRequest
 from .resolution import resolve_clusterer, settle
 from .restarts import fit_head_to_restarts, train_restarts
+from .sampling import Sample, take_sample
 from .streaming import gentle
 
-_SECONDS_PER_SUBSAMPLED_ROW = 5e-4  # on one core, for the descriptors, the graph and its partition
 # While the number of clusters is unknown, descriptors and the pilot's restarts are made for this.
 _EXPECTED_COUNT = 30
 # The initial pseudo-labels' share in the targets, for very uneven sizes. An uneven prior alone
@@ -56,14 +56,13 @@ def fit_clusters(
     """Represent a subsample, start the encoder as its partition, and train on all rows."""
     low, high = request.bounds(len(source))
     n_clusters = int(np.clip(_EXPECTED_COUNT, low, high))
-    representation = _represent_subsample(modality, preprocessing, source, n_clusters, high, run)
-    descriptor_name, _, subsample = representation
-
-    resolve = partial(resolve_clusterer, request, modality, source, run, descriptor_name)
-    config = resolve(n_clusters)
+    sample = take_sample(modality, preprocessing, source, n_clusters, low < high, run)
+    resolve = partial(resolve_clusterer, request, modality, source, run)
+    config = resolve(sample.representation.descriptor_name, n_clusters)
     if low < high:
-        count = find_n_clusters(request, config, modality, preprocessing, source, subsample, run)
-        config = resolve(count)
+        count = find_n_clusters(request, config, modality, preprocessing, source, sample, run)
+        config = resolve(sample.representation.descriptor_name, count)
+    representation, subsample = sample.representation, sample.representation.subsample
     config = settle(config, run)
     n_clusters, epochs = config.n_clusters, config.max_epochs or 0
 
@@ -77,19 +76,26 @@ def fit_clusters(
     )
 
     whole, graph = bool(epochs) and not run.one_pass, None
-    if whole and min(n_clusters, len(subsample.rows)) > 1:
-        batches, graph, epochs = _start(
-            objective, request, config, modality, batches, subsample, run
-        )
-    run.train(objective, batches, replace(config, max_epochs=epochs))
-
-    if whole:
-        labelling.calibrate(objective, batches, sample_size)
+    if config.network == "prototypes":
+        geometry = Geometry.of(subsample.points, n_clusters, run.seed)
+        first = choose_partition(request, config, sample, geometry, None, modality, source, run)
+        batches = _with_partition(objective, request, batches, first)
+        fit_prototypes(objective, config, batches, sample, geometry, first, run)
+        graph = geometry.plain
+    else:
+        if whole and min(n_clusters, len(subsample) + len(sample.piles)) > 1:
+            batches, graph, epochs = _start(
+                objective, request, config, modality, batches, sample, run
+            )
+        run.train(objective, batches, replace(config, max_epochs=epochs))
+        if whole:
+            labelling.calibrate(objective, batches, sample_size)
     partition = labelling.label_rows(objective, source, run.device)
     description = labelling.describe(encoder, partition, modality, source, sample_size)
     tree = labelling.grow_tree(partition, subsample, graph, run.seed)
     config = _with_found_prior(config, request, partition)
-    fitted = FittedClusters(config, objective, replace(partition, tree=tree), description, whole)
+    settled = whole or config.network == "prototypes"
+    fitted = FittedClusters(config, objective, replace(partition, tree=tree), description, settled)
 
     if request.n_clusters == "auto" and epochs and not run.one_pass:
         groups = tree.absorb_small(partition.sizes, request.min_cluster_size, low)
@@ -98,29 +104,13 @@ def fit_clusters(
     return fitted
 
 
-def _represent_subsample(
-    modality: Modality,
-    preprocessing: Preprocessing,
-    source: Source,
-    n_clusters: int,
-    most_clusters: int,
-    run: TrainingRun,
-) -> Representation:
-    wanted, fewest = subsample_size(most_clusters), labelling.fewest_rows(n_clusters)
-    size = run.rows_in_time(wanted, _SECONDS_PER_SUBSAMPLED_ROW, 0.25, fewest)
-    rows = spread_rows(len(source), size)
-    chosen = run.stored_setting("descriptor", None)
-    names = (chosen,) if chosen else modality.descriptor_names
-    return represent(modality, preprocessing.rescale, names, source, rows, n_clusters, run)
-
-
 def _start(
     objective: CategoricalDisCoder,
     request: ClustererRequest,
     config: ClustererConfig,
     modality: Modality,
     batches: Batches,
-    subsample: Subsample,
+    sample: Sample,
     run: TrainingRun,
 ) -> tuple[Batches, Graph, int]:
     """Restarts vote, the graph judges the proposals, and the encoder learns the best.
@@ -128,32 +118,38 @@ def _start(
     Return the batches with their initial pseudo-labels, the graph, and the epochs that are left.
     """
     assert config.n_init is not None and config.max_epochs is not None
-    encoder, source = objective.encoder, batches.source
+    encoder, source, subsample = objective.encoder, batches.source, sample.representation.subsample
     restarts, logits, epochs = None, None, config.max_epochs
     if config.n_init > 1:
         restarts = train_restarts(objective, config, modality, batches, subsample.rows, run)
         logits, epochs = restarts.logits, epochs - restarts.epochs
 
-    graph = graph_with_votes(subsample, logits, config, run.seed)
+    geometry = geometry_with_votes(subsample, logits, config, run.seed)
     if config.start == "random":
         if restarts is not None:
             labels = run.processes.broadcast(vote(restarts.logits, run.seed))
             fit_head_to_restarts(encoder.head, restarts, labels)
-        return batches, graph, epochs
+        return batches, geometry.plain, epochs
 
-    partition = choose_partition(request, config, subsample, graph, logits, modality, source, run)
-
-    if not is_one_of(request.cluster_prior, ["uniform"]):
-        objective.start_from(partition.prior, _WEIGHT_WHEN_UNEVEN * unevenness(partition.sizes))
-    initial_labels = labels_of_all_rows(len(source), partition.rows, partition.labels)
-    batches = replace(batches, initial_labels=initial_labels)
+    partition = choose_partition(request, config, sample, geometry, logits, modality, source, run)
+    batches = _with_partition(objective, request, batches, partition)
     if restarts is not None:
-        fit_head_to_restarts(encoder.head, restarts, partition.labels)
+        fit_head_to_restarts(encoder.head, restarts, partition.labels[: len(subsample)])
     if restarts is None and is_linear(encoder):
         fit_head_to_centres(encoder, source, partition)
     else:
         distil(objective, config, batches, run)
-    return batches, graph, epochs
+    return batches, geometry.plain, epochs
+
+
+def _with_partition(
+    objective: CategoricalDisCoder, request: ClustererRequest, batches: Batches, first: Partition
+) -> Batches:
+    """Give the objective its prior, and the batches its labels as their initial pseudo-labels."""
+    if not is_one_of(request.cluster_prior, ["uniform"]):
+        objective.start_from(first.prior, _WEIGHT_WHEN_UNEVEN * unevenness(first.sizes))
+    initial_labels = labels_of_all_rows(len(batches.source), first.rows, first.labels)
+    return replace(batches, initial_labels=initial_labels)
 
 
 def train_further(
@@ -175,7 +171,7 @@ def train_further(
     run.train(objective, batches, config)
 
     whole = bool(config.max_epochs) and not run.one_pass
-    if whole:
+    if whole and config.network != "prototypes":
         labelling.calibrate(objective, batches, sample_size)
     partition = labelling.label_rows(objective, source, run.device)
     description, tree = fitted.description, fitted.partition.tree

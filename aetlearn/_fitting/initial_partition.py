@@ -5,10 +5,11 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import is_one_of
-from .._clustering.consensus import with_votes
+from .._clustering.choice import best_partition
+from .._clustering.components import leading_components
+from .._clustering.consensus import agree, with_votes
 from .._clustering.counting import Count, count_clusters
-from .._clustering.graph import Graph, renumber
+from .._clustering.geometry import Geometry
 from .._clustering.kmeans import kmeans
 from .._clustering.partition import (
     Partition,
@@ -17,7 +18,8 @@ from .._clustering.partition import (
     with_given_prior,
     with_prior_of_sizes,
 )
-from .._clustering.proposals import EVEN_BALANCE, OPEN_BALANCE, best_proposal
+from .._clustering.prior import unevenness
+from .._clustering.score import scores
 from .._clustering.subsample import Subsample
 from .._config import ClustererConfig
 from .._data.source import Source
@@ -25,9 +27,11 @@ from .._modalities.base import Modality, Preprocessing
 from .._training.run import TrainingRun
 from .requests import ClustererRequest
 from .restarts import pilot_logits
+from .sampling import Sample
 
 # With less, the count follows single words, and finds groups in shuffled text.
 _SHARE_OF_PILOT_VOTES = 0.8
+_COMPONENTS_WITH_VOTES = 100  # more add only time
 
 
 def find_n_clusters(
@@ -36,22 +40,26 @@ def find_n_clusters(
     modality: Modality,
     preprocessing: Preprocessing,
     source: Source,
-    subsample: Subsample,
+    sample: Sample,
     run: TrainingRun,
 ) -> int:
     """``pilot`` is the config for a typical number. Its restarts vote, if it gives them a share."""
+    subsample = sample.representation.subsample
     points = subsample.points
     if pilot.share_of_votes and pilot.max_epochs and not run.one_pass:
         logits = pilot_logits(pilot, modality, preprocessing, source, subsample.rows, run)
         points = with_votes(points, logits, _SHARE_OF_PILOT_VOTES)
     low, high = request.bounds(len(source))
     smallest = request.min_cluster_size / len(source)
-    found = count_clusters(points, subsample.counts, low, high, smallest, run.seed)
+    n_piles = len(sample.piles) * (len(sample.piles) < high)
+    bounds = max(1, low - n_piles), high - n_piles
+    found = count_clusters(points, subsample.counts, *bounds, smallest, run.seed)
     cells = kmeans(points, min(found[0], len(points)), run.seed)
-    labels = modality.reconsider(source, subsample, cells, (low, high), run.seed)
+    labels = modality.reconsider(source, subsample, cells, bounds, run.seed)
     if labels is not cells:
-        found = Count(max(low, int(labels.max()) + 1), bool(labels.any()))
+        found = Count(max(bounds[0], int(labels.max()) + 1), bool(labels.any()))
     count, clear = run.processes.broadcast(found)
+    count, clear = count + n_piles, clear or n_piles > 0
     if not clear:
         warnings.warn(
             "X falls into groups hardly more clearly than a shapeless cloud does, so the "
@@ -60,50 +68,88 @@ def find_n_clusters(
             ConvergenceWarning,
             stacklevel=5,
         )
+    elif low < count == request.n_clusters_range[1]:
+        warnings.warn(
+            f"The number of clusters reached the end of n_clusters_range, {count}. X may have "
+            "more groups.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
     return count
 
 
-def graph_with_votes(
+def geometry_with_votes(
     subsample: Subsample, logits: np.ndarray | None, config: ClustererConfig, seed: int
-) -> Graph:
-    """The subsample's neighbour graph. ``logits`` are the restarts', if there were any."""
+) -> Geometry:
+    """That of the subsample. ``logits`` are the restarts', if there were any."""
     points = subsample.points
     if logits is not None and config.share_of_votes:
         points = with_votes(points, logits, config.share_of_votes)
-    return Graph.of(points, config.n_clusters, seed)
+        points = leading_components(points, _COMPONENTS_WITH_VOTES).astype(np.float32)
+    return Geometry.of(points, config.n_clusters, seed)
 
 
 def choose_partition(
     request: ClustererRequest,
     config: ClustererConfig,
-    subsample: Subsample,
-    graph: Graph,
+    sample: Sample,
+    geometry: Geometry,
     logits: np.ndarray | None,
     modality: Modality,
     source: Source,
     run: TrainingRun,
 ) -> Partition:
-    """The best proposal for the subsample, with the prior that was asked for."""
+    """The best proposal for the sample, with the prior that was asked for."""
+    subsample, piles = sample.representation.subsample, sample.piles
     n_clusters, asked_prior = config.n_clusters, request.cluster_prior
-    n_rows = len(source)
-    balance = EVEN_BALANCE if is_one_of(asked_prior, ["uniform"]) else OPEN_BALANCE
     # At the lower bound of "auto" a small cluster cannot be merged away, and training may halve it.
     forced = config.n_clusters_range is not None and config.n_clusters_range[0] == n_clusters
-    smallest = 2 * forced * (config.min_cluster_size or 0) / n_rows
+    smallest = 2 * forced * (config.min_cluster_size or 0) / len(source)
+
+    def divide(count: int) -> np.ndarray:
+        if config.start == "k-means" and len(subsample) > count:
+            labels = kmeans(geometry.plain.points, count, run.seed, subsample.counts)
+        else:
+            shares = given_shares(request, count) if count == n_clusters else None
+            labels = best_partition(geometry, count, shares=shares, smallest=smallest)
+            labels = labels if logits is None else _with_restarts(geometry, labels, logits, config)
+        return modality.reconsider(source, subsample, labels, (count, count), run.seed)
 
     def propose() -> np.ndarray:
-        if config.start == "k-means" and len(graph) > n_clusters:
-            labels = renumber(kmeans(graph.points, n_clusters, run.seed, subsample.counts))
+        labels, n_others = np.full(len(source), -1), n_clusters - len(piles)
+        if len(piles) and n_others > 0:  # each is a cluster, unless the other rows need them all
+            labels[subsample.rows] = fewer = divide(n_others)
+            labels[piles.rows] = np.arange(n_others, n_clusters)
+            if request.n_clusters == "auto" or len(subsample) <= n_clusters:
+                return labels
+            if scores(geometry, [fewer, more := divide(n_clusters)]).argmax() == 0:
+                return labels
         else:
-            trust = config.trust_in_restarts
-            labels = best_proposal(graph, n_clusters, balance, logits, trust, smallest)
-        labels = modality.reconsider(source, subsample, labels, (n_clusters,) * 2, run.seed)
-        return labels_of_all_rows(n_rows, subsample.rows, labels)
+            more = divide(n_clusters)
+        return labels_of_all_rows(len(source), subsample.rows, more)
 
-    labels = run.recall("partition", propose)[subsample.rows].clip(min=0)
-    partition = partition_of_subsample(subsample.rows, labels, subsample.counts, n_clusters)
+    labels = run.recall("partition", propose)
+    piles = piles[labels[piles.rows] >= 0]
+    rows, counts = np.append(subsample.rows, piles.rows), np.append(subsample.counts, piles.counts)
+    partition = partition_of_subsample(rows, labels[rows].clip(min=0), counts, n_clusters)
     if not isinstance(asked_prior, str):
         return with_given_prior(partition, np.array(config.cluster_prior))
     if asked_prior == "uniform":
         return partition
     return with_prior_of_sizes(partition, shrink=asked_prior == "auto")
+
+
+def given_shares(request: ClustererRequest, n_clusters: int) -> np.ndarray | None:
+    if isinstance(request.cluster_prior, str):
+        return np.ones(n_clusters) if request.cluster_prior == "uniform" else None
+    return np.asarray(request.cluster_prior, dtype=float)
+
+
+def _with_restarts(
+    geometry: Geometry, labels: np.ndarray, logits: np.ndarray, config: ClustererConfig
+) -> np.ndarray:
+    """Where groups are even and overlap, DisCoder's restarts draw the borders better."""
+    if config.trust_in_restarts <= 0.5 or unevenness(np.bincount(labels)) >= 1:
+        return labels
+    votes = with_votes(geometry.plain.votes(labels), logits, config.trust_in_restarts)
+    return agree(votes, labels.max() + 1, geometry.plain.seed)

@@ -13,6 +13,7 @@ from .._modalities.base import Modality
 from .._networks.encoder import Encoder, TwoViewLogits
 from .._networks.heads import mlp_head
 from .._networks.layers import MergedHead
+from .._networks.prototypes import Prototypes
 from .._objectives.base import Objective
 from .._objectives.categorical import CategoricalDisCoder
 from .._objectives.regularizers import N_NOISE, ConditionalGenerator
@@ -67,7 +68,10 @@ def build_categorical(
         options["generator"] = ConditionalGenerator(network, code_gain=1.0 if paper else 10.0)
     if config.symmetric:
         options["projector"] = mlp_head(modality.code_size(encoder), 128)
-    encoder.head = modality.build_head(encoder, n_heads * n_trained)
+    if config.network == "prototypes":
+        encoder.head = Prototypes(modality.code_size(encoder), n_trained)
+    else:
+        encoder.head = modality.build_head(encoder, n_heads * n_trained)
     if groups is not None:
         encoder.head = MergedHead(encoder.head, groups)
         if "generator" in options:

@@ -31,19 +31,23 @@ def represent(
     rows: np.ndarray,
     n_groups: int,
     run: TrainingRun,
+    counts: np.ndarray | None = None,
 ) -> Representation:
-    """Of the named descriptors, take the one under which the rows fall apart most clearly."""
+    """Of the named descriptors, take the one under which the rows fall apart most clearly.
+
+    ``counts`` say how many rows each of ``rows`` stands for.
+    """
     rescale = copy.deepcopy(rescale).to(run.device)
     hurried = run.max_time is not None and len(rows) < min(len(source), subsample_size(1))
     sample = Subset(source, rows) if hurried else source
     descriptors = {n: modality.descriptor(n, rescale, sample, n_groups, run.device) for n in names}
 
-    def under(name: str, rows: np.ndarray) -> Subsample:
-        return Subsample.of(rows, outputs_of(descriptors[name], source, run.device, rows))
+    def under(name: str, rows: np.ndarray, counts: np.ndarray | None = None) -> Subsample:
+        return Subsample.of(rows, outputs_of(descriptors[name], source, run.device, rows), counts)
 
     best = names[0]
     if len(names) > 1:
         shuffled = np.random.RandomState(run.seed).permutation(rows)
         few = np.sort(shuffled[:_ROWS_TO_COMPARE_DESCRIPTORS])
         best = max(names, key=lambda name: separation(under(name, few).points, n_groups, run.seed))
-    return Representation(best, descriptors[best], under(best, rows))
+    return Representation(best, descriptors[best], under(best, rows, counts))

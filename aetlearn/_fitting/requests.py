@@ -52,7 +52,7 @@ class ClassifierRequest(CategoricalRequest):
 @dataclass(frozen=True, kw_only=True)
 class ClustererRequest(CategoricalRequest):
     n_clusters: int | str
-    n_clusters_range: tuple[int, int]
+    n_clusters_range: tuple[int, int | None]
     min_cluster_size: int
     cluster_prior: str | Sequence[float] | np.ndarray
     n_init: int | str
@@ -63,7 +63,8 @@ class ClustererRequest(CategoricalRequest):
             if n_rows < self.n_clusters:
                 raise ValueError(f"n_samples={n_rows} should be >= n_clusters={self.n_clusters}.")
             return int(self.n_clusters), int(self.n_clusters)
-        low, high, size = map(int, (*self.n_clusters_range, self.min_cluster_size))
+        low, size = int(self.n_clusters_range[0]), int(self.min_cluster_size)
+        high = int(self.n_clusters_range[1] or n_rows)
         if low > 1 and low * size > n_rows:
             raise ValueError(
                 f"n_samples={n_rows} are too few for {low} clusters of min_cluster_size="

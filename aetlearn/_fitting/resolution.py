@@ -179,6 +179,8 @@ def resolve_clusterer(
     descriptor: str | None,
     n_clusters: int,
 ) -> ClustererConfig:
+    if is_one_of(request.network, ["auto"]) and _suits_prototypes(request, modality, run):
+        request = replace(request, network="prototypes")
     defaults = choose_defaults("clusters", modality, source, request.network, run, n_clusters)
     shared = resolve_categorical(request, defaults, run, modality, source)
     start, counts = defaults.start, request.n_clusters == "auto"
@@ -186,6 +188,13 @@ def resolve_clusterer(
         start, descriptor = "random", None  # the paper's method, with nothing added
     n_heads = np.clip(defaults.most_head_outputs // n_clusters, 2, defaults.most_heads)
     if n_clusters > MANY_CLUSTERS or shared.max_epochs == 1:
+        n_heads = 1
+    if shared.network == "prototypes":
+        if not is_one_of(request.n_init, ["auto", 1]) or start == "random":
+            raise ValueError(
+                'encoder="prototypes" starts from one partition: leave n_init and selection as '
+                "they are, or use another encoder."
+            )
         n_heads = 1
     # Under "auto" the restarts are uniform, and the prior is settled after them.
     prior = unless_auto(request.cluster_prior, "uniform")
@@ -198,6 +207,21 @@ def resolve_clusterer(
         min_cluster_size=int(request.min_cluster_size) if counts else None,
         share_of_votes=defaults.share_of_votes,
         trust_in_restarts=defaults.trust_in_restarts,
+    )
+
+
+def _suits_prototypes(request: ClustererRequest, modality: Modality, run: TrainingRun) -> bool:
+    """They keep a partition. A fit that has none, or should leave it far behind, gets a network."""
+    resumed = run.checkpoints.settings if run.checkpoints else {}
+    return (
+        "prototypes" in modality.architectures
+        and not run.one_pass
+        and request.max_epochs != 0
+        and request.selection == "two_views"
+        and request.regularizer != "generator"
+        and is_one_of(request.n_init, ["auto", 1])
+        and not is_one_of(request.cluster_prior, ["uniform"])
+        and (not resumed or "prototypes" in map(resumed.get, ("encoder", "adapter")))
     )
 
 

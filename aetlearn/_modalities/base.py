@@ -40,6 +40,7 @@ class Modality(ABC):
     regularizers: ClassVar[tuple[str, ...]]
     descriptor_names: ClassVar[tuple[str, ...]]
     takes_modules: ClassVar[bool] = True
+    has_cheap_descriptor: ClassVar[bool] = True  # so that all rows can be searched by it
 
     def __init__(self, spec: InputSpec) -> None:
         self.spec = spec

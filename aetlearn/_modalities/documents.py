@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from .._clustering.top_words import top_columns
 from .._config import Augmentation, Defaults, Task
+from .._data.distinct import distinct_sample
 from .._data.documents import DocumentSource
-from .._data.source import Source, send_rows, spread_rows
+from .._data.source import Source, send_rows
 from .._networks import catalog
 from .._networks.encoder import Encoder, WordWeighting
 from .._networks.exported import FromDenseRows
@@ -28,6 +29,7 @@ _DOCUMENTS_FOR_LSA, _MOST_LSA_COMPONENTS = 8000, 200
 # Half the words of a short text often miss its topic, so there the graph must hold DisCoder to it.
 # In long texts DisCoder is the better judge. These are medians of distinct words.
 _SHORT_AND_LONG = 15, 30
+_SHORTEST_DIRECTION = 0.2  # of the median length; more would gather short texts of any topic
 
 
 class Documents(Modality):
@@ -117,15 +119,19 @@ class Documents(Modality):
         self, name: str, rescale: nn.Module, source: Source, n_groups: int, device: torch.device
     ) -> Descriptor:
         """Latent semantic analysis, as directions from the mean document."""
-        rows = send_rows(source.read(spread_rows(len(source), _DOCUMENTS_FOR_LSA)), device)
+        rows = send_rows(source.read(distinct_sample(source, _DOCUMENTS_FOR_LSA)[0]), device)
         sample = self.flat_points(rescale(rows))
         count = min(*sample.shape, 2 * n_groups + 10, _MOST_LSA_COMPONENTS)
         axes = randomized_svd(
             sample, count, n_iter=3, power_iteration_normalizer="QR", random_state=0
         )[2].T
         mean = normalize(sample @ axes).mean(0)
+        # A document of which the components hold next to nothing has no direction in them.
+        least = float(
+            _SHORTEST_DIRECTION * np.median(np.linalg.norm(sample @ axes, axis=1)) + 1e-12
+        )
         centre, basis = (torch.tensor(part, device=device).contiguous() for part in (mean, axes))
-        return lambda rows: F.normalize(F.normalize(rescale(rows).times(basis)) - centre)
+        return lambda rows: F.normalize(F.normalize(rescale(rows).times(basis), eps=least) - centre)
 
     def top_columns(self, source: Source, labels: np.ndarray, n_clusters: int) -> list[np.ndarray]:
         assert isinstance(source, DocumentSource)

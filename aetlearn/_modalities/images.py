@@ -60,6 +60,7 @@ class Images(Modality):
     architectures = catalog.IMAGE_ARCHITECTURES
     regularizers = ("generator",)
     descriptor_names: ClassVar[tuple[str, ...]] = ("hog", "texture")
+    has_cheap_descriptor = False
 
     def defaults(
         self, task: Task, source: Source, encoder: Any, device: torch.device, n_groups: int = 1

@@ -32,6 +32,9 @@ class Tables(Vectors):
     def fit_preprocessing(self, source: Source, normalize: Any) -> Preprocessing:
         return self.blank_preprocessing(normalize)
 
+    def _learned_rescale(self, source: Source, rows: np.ndarray) -> ChannelScale:
+        return ChannelScale(self.spec.shape)
+
     def check_units(self, source: Source) -> None:
         assert isinstance(source, TableSource) and self.spec.readings is not None
         rows = spread_rows(len(source), 32)

@@ -8,20 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._clustering.components import local_whitening, principal_axes
+from .._clustering.components import principal_axes
+from .._clustering.graph import Graph
 from .._clustering.proposals import MANY_CLUSTERS
 from .._config import Augmentation, Defaults, Task
+from .._data.distinct import distinct_sample
 from .._data.source import Source, affordable_rows, spread_rows
 from .._data.statistics import channel_statistics
 from .._networks import catalog
-from .._networks.encoder import ChannelScale, ClippedScale
+from .._networks.encoder import ChannelScale, ClippedScale, CompressedScale, Encoder
 from .._networks.exported import LessOffset
 from .._networks.generators import vector_generator
-from .._sparse import Rows
+from .._networks.prototypes import Projection
 from .._training.inference import outputs_of
 from ..transforms import VectorNoise
 from .base import Descriptor, Modality, Preprocessing, given_scaling
 from .scaling import learn_scaling
+from .skew import knees, total_of_counts
 from .units import typical_ranges, warn_of_other_units
 
 # A low effective dimension suggests curved groups, which an MLP and neighbours trace. In a high
@@ -36,6 +39,10 @@ _ROWS_TO_SAMPLE = 4000
 # More levels, or a lower ratio between full and empty cells, would give up the graph on data whose
 # curved groups it still traces.
 _MOST_LEVELS, _FULL_TO_EMPTY_CELLS = 11, 3
+_NOISE_IN_NEIGHBOR_DISTANCES = 0.7  # more smooths the borders, and crosses narrow gaps
+# Scaling, noise and projection cost so much for a value. Wide rows get fewer epochs.
+_FLOPS_PER_VALUE, _MOST_FLOPS_FOR_PROTOTYPES = 1000, 2e10
+_SCALES = {"compressed": CompressedScale, "robust": ClippedScale}
 
 
 class Vectors(Modality):
@@ -46,7 +53,28 @@ class Vectors(Modality):
     def defaults(
         self, task: Task, source: Source, encoder: Any, device: torch.device, n_groups: int = 1
     ) -> Defaults:
-        dimension = _effective_dimension(source)
+        scaled = self._scaled_sample(source)
+        coarse = task == "clusters" and _is_coarse_grid(_sample(source, _ROWS_TO_SAMPLE))
+        if encoder == "prototypes":
+            if task != "clusters":
+                raise ValueError('encoder="prototypes" is for DisCoderClusterer alone.')
+            return Defaults(
+                encoder=encoder,
+                view=VectorNoise(_NOISE_IN_NEIGHBOR_DISTANCES * _neighbor_distance(scaled)),
+                batch_size=min(len(source), max(500, 4 * n_groups)),
+                steps=60,
+                most_epochs=30,
+                flops=_MOST_FLOPS_FOR_PROTOTYPES,
+                learning_rate=0.02,
+                weight_decay=0.0,
+                target_view="clean",
+                start="k-means" if coarse else "graph",
+                anchor_weight=0.3,
+                most_heads=1,
+            )
+        gram = scaled @ scaled.T
+        # In how many directions the rows spread: the participation ratio of their variances.
+        dimension = max(1.0, float(gram.trace() ** 2 / max(np.square(gram).sum(), 1e-30)))
         spread = math.sqrt(source.values_per_row / dimension)  # along a typical direction
         curved = Defaults(
             encoder="mlp",
@@ -78,9 +106,7 @@ class Vectors(Modality):
                 n_neighbors=0,
             )
         if dimension <= _LARGEST_CURVED_DIMENSION:
-            if task == "clusters" and _is_coarse_grid(_sample(source, _ROWS_TO_SAMPLE)):
-                return replace(curved, n_neighbors=0, start="k-means")
-            return curved
+            return replace(curved, n_neighbors=0, start="k-means") if coarse else curved
         # With few rows for each dimension, a free linear head can overfit any partition. More
         # decay blurs the clusters of LSA vectors.
         decay = min(12.0, 25 * math.sqrt(dimension / len(source)))
@@ -96,32 +122,41 @@ class Vectors(Modality):
             trust_in_restarts=0.9,
         )
 
+    def _scaled_sample(self, source: Source) -> np.ndarray:
+        rows = distinct_sample(source, affordable_rows(1000, source.values_per_row))[0]
+        return outputs_of(self._learned_rescale(source, rows), source, torch.device("cpu"), rows)
+
     def scale_augmentation(self, default: Any, strength: float) -> Augmentation:
         return VectorNoise(default.std * strength)
 
     def resolve_normalize(self, normalize: Any, source: Source) -> Any:
-        return "robust" if isinstance(normalize, str) else normalize
+        return "compressed" if isinstance(normalize, str) else normalize
 
     def blank_preprocessing(self, normalize: Any) -> Preprocessing:
-        robust = isinstance(normalize, str) and normalize == "robust"
-        scale = ClippedScale if robust else ChannelScale
+        scale = _SCALES.get(normalize, ChannelScale) if isinstance(normalize, str) else ChannelScale
         return Preprocessing(scale(self.spec.shape), nn.Identity())
 
     def fit_preprocessing(self, source: Source, normalize: Any) -> Preprocessing:
-        statistics, sample = channel_statistics(source), _sample(source, _ROWS_TO_SAMPLE)
+        statistics = channel_statistics(source)
         rescale: Any = self.blank_preprocessing(normalize).rescale
         if isinstance(normalize, str):
-            shift, scale = map(torch.from_numpy, learn_scaling(sample))
-            # The mean of all rows is exact, unless a wild value is among them.
-            tame = (statistics.high - statistics.low) / scale < 2 * ClippedScale.limit
-            rescale.set(torch.where(tame, statistics.mean, shift), scale)
-        elif normalize is not None:
-            rescale.set(*given_scaling(normalize, statistics))
-        if not isinstance(normalize, str) and self.spec.offset is not None:
-            rescale.shift -= torch.from_numpy(self.spec.offset)
-        ranges = typical_ranges(sample)
+            learned = self._learned_rescale(source, _distinct_rows(source))
+            rescale.load_state_dict(learned.state_dict(), strict=False)
+        else:
+            if normalize is not None:
+                rescale.set(*given_scaling(normalize, statistics))
+            if self.spec.offset is not None:
+                rescale.shift -= torch.from_numpy(self.spec.offset)
+        ranges = typical_ranges(_sample(source, _ROWS_TO_SAMPLE))
         value_range = float(ranges[0, :-1].min()), float(ranges[1, :-1].max())
         return Preprocessing(rescale, nn.Identity(), value_range, typical_ranges=ranges)
+
+    def _learned_rescale(self, source: Source, rows: np.ndarray) -> ChannelScale:
+        rescale, sample = CompressedScale(self.spec.shape), np.asarray(source.read(rows))
+        rescale.total.fill_(total := total_of_counts(sample))
+        rescale.knee.copy_(torch.as_tensor(1.0 if total else knees(sample)))
+        unskewed = rescale.unskewed(torch.from_numpy(sample)).numpy()
+        return rescale.set(*map(torch.from_numpy, learn_scaling(unskewed)))
 
     def check_units(self, source: Source) -> None:
         warn_of_other_units(_sample(source, 32), self.spec)
@@ -137,23 +172,21 @@ class Vectors(Modality):
     def descriptor(
         self, name: str, rescale: nn.Module, source: Source, n_groups: int, device: torch.device
     ) -> Descriptor:
-        """Of many columns, the direction in their principal components. Few are whitened."""
+        """Of many columns, the direction in their principal components."""
         if name == "scaled":
             return rescale
-        sample = outputs_of(rescale, source, device, _sampled_rows(source, _ROWS_TO_SAMPLE))
-        mean, many = sample.mean(0), self.spec.shape[0] >= _COLUMNS_FOR_DIRECTIONS
-        if many:
-            axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
+        sample = outputs_of(rescale, source, device, _distinct_rows(source))
+        mean, power = sample.mean(0), 0.0
+        if self.spec.shape[0] < _COLUMNS_FOR_DIRECTIONS:
+            axes = np.eye(len(mean), dtype=np.float32)
         else:
-            axes = local_whitening(sample, n_groups)
-        centre, basis = (torch.tensor(part, device=device) for part in (mean, axes))
-        power = _noise_in_lengths((sample - mean) @ axes) if many else 0.0
+            axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
+            power = _noise_in_lengths((sample - mean) @ axes)
+        projection = Projection(torch.from_numpy(mean), torch.from_numpy(axes), power)
+        return nn.Sequential(rescale, projection.to(device))
 
-        def describe(rows: Rows) -> Tensor:
-            points = (rescale(rows) - centre) @ basis
-            return points / points.norm(dim=1, keepdim=True).clamp_min(1e-12) ** power
-
-        return describe
+    def flops_per_row(self, encoder: Encoder) -> float:
+        return _FLOPS_PER_VALUE * self.spec.shape[0]
 
     def rows_for_typicality(self, source: Source, wanted: int) -> int:
         return affordable_rows(wanted, source.values_per_row)
@@ -174,6 +207,18 @@ def _sample(source: Source, n_rows: int) -> np.ndarray:
     return np.asarray(source.read(_sampled_rows(source, n_rows)))
 
 
+def _distinct_rows(source: Source) -> np.ndarray:
+    return distinct_sample(source, affordable_rows(_ROWS_TO_SAMPLE, source.values_per_row))[0]
+
+
+def _neighbor_distance(scaled: np.ndarray) -> float:
+    """From a row to its nearest, as a standard deviation in each column."""
+    if len(distinct := np.unique(scaled, axis=0)) < 2:
+        return 0.0
+    nearest = Graph.of(distinct, 1, seed=0).distances[:, 0]
+    return float(np.median(nearest) / math.sqrt(scaled.shape[1]))
+
+
 def _is_coarse_grid(rows: np.ndarray) -> bool:
     """Whether rows pile up in a few cells, as ratings do.
 
@@ -189,12 +234,3 @@ def _noise_in_lengths(points: np.ndarray) -> float:
     """1 where the rows' lengths vary as little as noise makes them, and 0 where far more."""
     low, median, high = np.quantile(np.linalg.norm(points, axis=1), (0.1, 0.5, 0.9))
     return float(np.interp((high - low) / (median + 1e-12), _SPREAD_OF_LENGTHS, (1, 0)))
-
-
-def _effective_dimension(source: Source) -> float:
-    """In how many directions scaled vectors spread: the participation ratio of their variances."""
-    sample = _sample(source, 1000)
-    rescale = ClippedScale(sample.shape[1:]).set(*map(torch.from_numpy, learn_scaling(sample)))
-    scaled = rescale(torch.from_numpy(sample))
-    gram = scaled @ scaled.T
-    return max(1.0, float(gram.trace() ** 2 / gram.square().sum().clamp_min(1e-30)))

@@ -52,6 +52,7 @@ IMAGE_ARCHITECTURES = {
 VECTOR_ARCHITECTURES = {
     "linear": Architecture(compact.linear),
     "mlp": Architecture(compact.mlp, width=256),
+    "prototypes": Architecture(compact.linear),  # all of it is in the head
 }
 DOCUMENT_ARCHITECTURES = {
     "linear": Architecture(compact.linear),

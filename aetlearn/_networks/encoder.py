@@ -44,6 +44,37 @@ class ClippedScale(ChannelScale):
         return super().forward(values).clamp(-self.limit, self.limit)
 
 
+class CompressedScale(ChannelScale):
+    """The same after logarithms where they suit, with far values drawn in but kept in order."""
+
+    limit = 12.0  # standard deviations, up to which it is linear; stored models rely on it
+
+    total: Tensor  # above zero, rows are counts, and are scaled to this sum
+    knee: Tensor  # above zero, where a column turns from linear to logarithmic
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__(shape)
+        self.register_buffer("total", torch.zeros(()))
+        self.register_buffer("knee", torch.zeros(shape))
+
+    def unskewed(self, values: Tensor) -> Tensor:
+        sums = values.abs().sum(1, keepdim=True).clamp_min(1e-30)
+        values = values * torch.where(self.total > 0, self.total / sums, 1.0)
+        logs = (values.abs() / self.knee.clamp_min(1e-30)).clamp_max(1e30).log1p()
+        return torch.where(self.knee > 0, logs * values.sign(), values)
+
+    def forward(self, values: Tensor) -> Tensor:
+        scaled = super().forward(self.unskewed(values))
+        excess = (scaled.abs() / self.limit).clamp(1, 1e30).log()
+        return scaled.clamp(-self.limit, self.limit) * (1 + excess)
+
+    def inverse(self, values: Tensor) -> Tensor:
+        excess = (values.abs() / self.limit - 1).clamp(0, 20).exp()
+        values = super().inverse(values.clamp(-self.limit, self.limit) * excess)
+        powers = self.knee * values.abs().clamp_max(60).expm1() * values.sign()
+        return torch.where(self.knee > 0, powers, values)
+
+
 class WordWeighting(nn.Module):
     """Turn counts into sublinear tf-idf, and scale each document to length one."""
 

@@ -79,7 +79,9 @@ def _row_shape(spec: Mapping[str, Any]) -> tuple[int, ...]:
 def _check_input(shape: tuple[int, ...], weights: Mapping[str, Tensor]) -> None:
     """No weight of a convolution bounds the size of its images."""
     # The scaling has a value for each channel or column.
-    scaled = {len(tensor) for name, tensor in weights.items() if ".rescale." in name}
+    scaled = {
+        len(tensor) for name, tensor in weights.items() if ".rescale." in name and tensor.ndim
+    }
     if shape[0] not in scaled:
         raise OverLimit(f"{shape[0]:,} channels or columns, which its tensors do not have")
     if math.prod(shape[1:]) > MAX_TRAINING_PIXELS:

@@ -41,7 +41,7 @@ def newsgroups_discoder(share: float = 1.0, **params: Any) -> DisCoderClusterer:
     These were tuned on sublinear tf-idf of 10,000 words: see :doc:`/papers`.
     """
     # A low rate keeps the first pseudo-labels. A high one escapes them, and must fall to settle.
-    schedule = {
+    schedule: dict[str, Any] = {
         "optimizer": partial(torch.optim.AdamW, betas=(0.5, 0.999), fused=True),
         "learning_rate": 0.1,
         "lr_schedule": [(0.0, 1.0), (0.5, 1.0), (1.0, 0.0)],

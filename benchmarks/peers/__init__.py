@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.linear_model import LogisticRegression
@@ -33,7 +33,8 @@ def dense(trial: Trial, *steps: Any) -> Pipeline:
         lsa = TruncatedSVD(min(100, X.shape[1] - 1), random_state=trial.seed)
         return make_pipeline(lsa, Normalizer(), *steps)
     flatten = FunctionTransformer(flat_pixels if X.ndim > 2 else None)
-    return make_pipeline(Normalizer() if trial.data.embedded else flatten, *steps)
+    first = Normalizer() if trial.data.embedded else flatten
+    return make_pipeline(first, *map(clone, trial.data.peer_steps), *steps)
 
 
 def kmeans(trial: Trial, n_init: int = 10) -> KMeans:

@@ -67,7 +67,7 @@ def test_n_init_holds_in_a_fit_of_one_epoch(n_init, n_heads):
             widths.add(output.shape[1])
 
     with torch.nn.modules.module.register_module_forward_hook(record):
-        model = DisCoderClusterer(3, n_init=n_init, max_epochs=1, random_state=0).fit(X)
+        model = DisCoderClusterer(3, encoder="mlp", n_init=n_init, max_epochs=1).fit(X)
     assert widths == {3, 3 * n_heads} and model.config_.n_init == n_heads and model.n_iter_ == 1
 
 

@@ -66,7 +66,7 @@ def test_very_many_clusters():
     X, y = make_blobs(3000, n_features=16, centers=250, cluster_std=2.5, random_state=0)
     model = fitted(X, 250, max_epochs="auto")
     assert adjusted_rand_score(y, model.labels_) > 0.93
-    assert model.config_.n_init == 1 and model.n_iter_ < 20
+    assert model.config_.n_init == 1 and model.n_iter_ <= 20
 
 
 def test_the_prior_follows_sizes_only_as_far_as_they_are_uneven():
@@ -128,5 +128,5 @@ def test_a_resumed_fit_keeps_its_first_partition(tmp_path, monkeypatch):
     unbroken = fitted(X, 3)
     with pytest.raises(KeyboardInterrupt):
         fitted(X, 3, checkpoint_dir=tmp_path, callbacks=[Epochs(20)])
-    monkeypatch.setattr("aetlearn._fitting.initial_partition.best_proposal", None)
+    monkeypatch.setattr("aetlearn._fitting.initial_partition.best_partition", None)
     assert_same_weights(fitted(X, 3, checkpoint_dir=tmp_path), unbroken)

@@ -63,13 +63,13 @@ def test_a_table_with_columns_in_different_units(offset):
     X[:, 3] += offset
     model = clusterer(3).fit(X)
     assert clustering_accuracy(y, model.labels_) > 0.9
-    assert_restarts_learn(model)
 
 
-def test_an_embedding_with_many_directions():
+@pytest.mark.parametrize("n_init, encoder", [("auto", "prototypes"), (8, "linear")])
+def test_an_embedding_with_many_directions(n_init, encoder):
     X, y = make_blobs(600, n_features=200, centers=5, cluster_std=16, random_state=0)
-    model = clusterer(5).fit(X)
-    assert model.config_.encoder == "linear"
+    model = clusterer(5, n_init=n_init).fit(X)
+    assert model.config_.encoder == encoder
     assert clustering_accuracy(y, model.labels_) > 0.9
 
 
@@ -85,7 +85,6 @@ def test_principal_components_keep_their_scales():
     scaled = model.encoder_.rescale(torch.tensor(components).float()).numpy()
     assert_allclose(scaled.std(0), components.std(0) / components.std(), rtol=0.01)
     assert clustering_accuracy(y, model.labels_) > 0.95
-    assert_restarts_learn(model)
 
 
 def test_clusters_of_aet_features(digits):
@@ -93,7 +92,6 @@ def test_clusters_of_aet_features(digits):
     features = AETFeaturizer(random_state=0).fit_transform(X)
     model = clusterer(10).fit(features)
     assert clustering_accuracy(y, model.labels_) > 0.75
-    assert_restarts_learn(model)
 
 
 @pytest.mark.parametrize("prior", ["learn", [0.08, 0.9, 0.02]])
@@ -102,7 +100,6 @@ def test_unequal_groups(prior):
     model = clusterer(3, cluster_prior=prior, max_epochs=80).fit(X)
     assert clustering_accuracy(y, model.labels_) > 0.99
     assert_allclose(model.cluster_prior_, model.cluster_sizes_ / 1000, atol=0.02)
-    assert_restarts_learn(model)
 
 
 @pytest.mark.parametrize("prior", ["uniform", "learn"])

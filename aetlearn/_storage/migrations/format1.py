@@ -74,10 +74,13 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
     """It held no config, so the fit resolves one from the defaults of 0.1."""
+    config = {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False}
+    if spec.kind == "vectors":  # a shift and a scale, which are among the weights
+        config["normalize"] = "learned"
     return state | {
         "module": _upgrade_weights(state["module"]),
         "n_steps": None,
-        "config": {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False},
+        "config": config,
         "defaults": format1_defaults,
     }
 

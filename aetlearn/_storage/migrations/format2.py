@@ -16,7 +16,7 @@ from .keys import Fit, Format1Fingerprinter, Format2Fingerprinter, without_defau
 
 MOVED_MODULES: dict[str, str] = {}
 # The defaults of 0.2 that have changed since, among the parameters that a key holds.
-OLD_DEFAULTS: dict[str, Any] = {}
+OLD_DEFAULTS: dict[str, Any] = {"n_clusters_range": (1, 200)}
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _upgrade_pretrained_featurizer(state: dict[str, Any]) -> dict[str, Any]:
 def _upgrade_clusterer(state: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     if "children_" not in attributes:
         attributes |= _tree_of_weights(state)
-    names = [f"Cluster {number}" for number in range(attributes["n_clusters_"])]
+    names = [f"Cluster {number}" for number in range(len(attributes["cluster_sizes_"]))]
     attributes["cluster_names_"] = np.array(names, dtype=object)
     return attributes | {"_typicality": attributes["_typicality"] or {}}
 

@@ -1,0 +1,58 @@
+"""What is worked out once for a set of points, and shared by all proposals and their scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from .components import leading_components, whitening_axes
+from .density import DensityTree
+from .graph import Graph
+from .micro_clusters import MicroTree
+
+# Clusters get covariances of their own in so many components. More need more rows, and time.
+_COMPONENTS_FOR_GAUSSIANS = 12
+
+
+@dataclass
+class Geometry:
+    """The neighbour graph of the points as they are, and that after whitening rough groups."""
+
+    plain: Graph
+    n_clusters: int  # about as many as will be asked for
+
+    @classmethod
+    def of(cls, points: np.ndarray, n_clusters: int, seed: int) -> "Geometry":
+        return cls(Graph.of(points, n_clusters, seed), n_clusters)
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    @cached_property
+    def whitened(self) -> Graph:
+        points = self.plain.points
+        # Twice as many groups as are wanted seldom mix true ones.
+        whitened = points @ whitening_axes(points, self.plain_tree.cut(2 * self.n_clusters))
+        whitened = normalize(whitened) if are_directions(points) else whitened
+        return Graph.of(whitened, self.n_clusters, self.plain.seed)
+
+    @cached_property
+    def plain_tree(self) -> MicroTree:
+        return MicroTree.of(self.plain, 3 * self.n_clusters)
+
+    @cached_property
+    def whitened_tree(self) -> MicroTree:
+        return MicroTree.of(self.whitened, 3 * self.n_clusters)
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        return leading_components(self.plain.points, _COMPONENTS_FOR_GAUSSIANS)
+
+    @cached_property
+    def density_trees(self) -> tuple[DensityTree, DensityTree]:
+        return DensityTree.of(self.plain), DensityTree.of(self.whitened)
+
+
+def are_directions(points: np.ndarray) -> bool:
+    return bool(np.median(abs(np.linalg.norm(points, axis=1) - 1)) < 1e-3)

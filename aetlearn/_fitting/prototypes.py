@@ -1,0 +1,87 @@
+"""A head of prototypes: it starts as a partition, and keeps what training gains on that."""
+
+import copy
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from torch import nn
+
+from .._clustering.geometry import Geometry
+from .._clustering.graph import one_hot, renumber
+from .._clustering.partition import Partition
+from .._clustering.prototypes import Centres, prototypes_of
+from .._clustering.score import scores
+from .._config import ClustererConfig
+from .._data.batches import Batches
+from .._networks.prototypes import Prototypes
+from .._objectives.categorical import CategoricalDisCoder
+from .._training.inference import outputs_of
+from .._training.run import TrainingRun
+from .sampling import Sample
+
+_ROWS_TO_CALIBRATE = 2000
+# The least keeps a row that lies on a prototype sure of it. Beyond the most, training has no
+# gradient.
+_SHARPNESS = 4.0, 100.0
+
+
+def fit_prototypes(
+    objective: CategoricalDisCoder,
+    config: ClustererConfig,
+    batches: Batches,
+    sample: Sample,
+    geometry: Geometry,
+    first: Partition,
+    run: TrainingRun,
+) -> None:
+    """``first`` covers the points of the geometry, and after them any piles."""
+    encoder, descriptor, n_points = (
+        objective.encoder,
+        sample.representation.descriptor,
+        len(geometry),
+    )
+    head = encoder.head
+    assert isinstance(head, Prototypes) and isinstance(descriptor, nn.Sequential)
+    head.projection.load_state_dict(descriptor[-1].state_dict())
+    points = np.concatenate([geometry.plain.points, sample.piles.points])[: len(first.rows)]
+    centres = run.processes.broadcast(prototypes_of(points, first.labels, first.weights, run.seed))
+    members = one_hot(first.labels[:n_points], first.n_clusters)
+    place_prototypes(head, centres, points[:n_points], geometry.plain.transitions @ members)
+
+    def labels() -> np.ndarray:
+        return outputs_of(lambda x: encoder(x).argmax(1), batches.source, run.device, first.rows)
+
+    start, before = copy.deepcopy(head.state_dict()), labels()
+    run.train(objective, batches, config)
+    after = labels()
+    lost_a_cluster = len(np.setdiff1d(before, after)) > 0
+    scored = scores(geometry, [renumber(each[:n_points]) for each in (before, after)])
+    if run.processes.broadcast(bool(lost_a_cluster or scored[1] < scored[0])):
+        head.load_state_dict(start)
+
+
+@torch.no_grad()
+def place_prototypes(
+    head: Prototypes, centres: Centres, points: np.ndarray, votes: sp.csr_array
+) -> None:
+    """The head becomes as sure of the projected ``points`` as their neighbours' ``votes`` are."""
+    parts = dict(zip(Centres._fields, map(torch.as_tensor, centres), strict=True))
+    head.load_state_dict(head.state_dict() | parts | {"moves": torch.zeros(centres.places.shape)})
+
+    rows = np.random.RandomState(0).permutation(len(points))[:_ROWS_TO_CALIBRATE]
+    sample = torch.as_tensor(points[rows], device=head.places.device)
+    squares = head.squared_distances(sample).cpu().double().numpy()
+    # The second term is where float32 no longer tells distances apart.
+    radius = np.sqrt(np.median(squares.min(1)) + 1e-6 * np.square(points).sum(1).mean() + 1e-20)
+    logs, targets = np.log(squares + (radius / 2) ** 2), votes[rows].toarray()
+
+    def cross_entropy(sharpness: float) -> float:
+        return -float((targets * log_softmax(-sharpness * logs, axis=1)).sum())
+
+    head.radius.fill_(radius)
+    head.sharpness.fill_(
+        minimize_scalar(cross_entropy, bounds=_SHARPNESS, options={"xatol": 0.5}).x
+    )

@@ -1,0 +1,1 @@
+"""Several hundred small tasks on which a rule for finding a partition is scored in minutes."""

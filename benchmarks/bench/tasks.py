@@ -1,0 +1,117 @@
+"""The tasks: each collection, changed copies of it, and made-up data."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
+
+from aetlearn.metrics import clustering_accuracy
+
+from .. import data
+from ..data import Data
+from .generated import KINDS
+
+IMAGES = ("coil20", "orl", "neu", "wbc", "pneumonia", "gtsrb", "omniglot")
+_DRAWS_OF_A_KIND, _ROWS_OF_A_COPY = 6, 2000
+
+
+class Task(NamedTuple):
+    family: str
+    collection: str  # a rule is fitted without all the tasks that share this
+    change: str  # empty for the collection itself
+    load: Callable[[], Data]
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}-{self.collection}-{self.change}".rstrip("-")
+
+    @property
+    def group(self) -> str:
+        """The row of the printed table that it counts in."""
+        return f"{self.family}, copies" if self.change in COPIES else self.family
+
+    def score(self, y: np.ndarray, labels: np.ndarray, number_given: bool = True) -> float:
+        by_matching = number_given and self.family in ("vectors", "words", "images")
+        measure = clustering_accuracy if by_matching else adjusted_rand_score
+        return float(measure(y[y >= 0], labels[y >= 0]))
+
+
+def skewed(whole: Data, rng: np.random.Generator) -> Data:
+    """Classes in random order, the last with a twentieth of the first one's share of rows."""
+    classes = rng.permutation(np.unique(whole.y))
+    shares = dict(zip(classes, np.geomspace(1, 0.05, len(classes)), strict=True))
+    parts = [rng.permutation(np.flatnonzero(whole.y == label)) for label in classes]
+    rows = np.concatenate(
+        [part[: max(6, int(len(part) * shares[whole.y[part[0]]]))] for part in parts]
+    )
+    return whole.rows(rng.permutation(rows)[:_ROWS_OF_A_COPY])
+
+
+def shrunken(whole: Data, rng: np.random.Generator) -> Data:
+    count = min(len(whole.y) // 2, max(300, 12 * whole.n_classes))
+    return whole.rows(rng.permutation(len(whole.y))[:count])
+
+
+def few_classes(whole: Data, rng: np.random.Generator) -> Data:
+    count = rng.integers(2, min(6, max(3, whole.n_classes)))
+    large = np.flatnonzero(np.bincount(whole.y[whole.y >= 0]) >= 15)
+    rows = np.flatnonzero(np.isin(whole.y, rng.permutation(large)[:count]))
+    return whole.rows(rng.permutation(rows)[:_ROWS_OF_A_COPY])
+
+
+def noisy(whole: Data, rng: np.random.Generator) -> Data:
+    """One row in twenty is junk, with each value from another row. Junk is not scored."""
+    part = whole.rows(rng.permutation(len(whole.y))[:_ROWS_OF_A_COPY])
+    junk = rng.permuted(part.X, axis=0)[: len(part.y) // 20]
+    return part._replace(X=np.vstack([part.X, junk]), y=np.r_[part.y, [-1] * len(junk)])
+
+
+COPIES = {"skewed": skewed, "shrunken": shrunken, "few": few_classes, "noisy": noisy}
+
+
+def encoded_table(name: str) -> Data:
+    """As a user writes it: medians for gaps, standardised numbers, one-hot categories, no ids."""
+    frame = pd.read_csv(data.shared_file(f"tables/{name}.csv"))
+    y = pd.factorize(frame.pop("class"))[0]
+    numbers, others = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
+    parts = [scale(numbers.fillna(numbers.median()))] if numbers.size else []
+    parts += [pd.get_dummies(each) for _, each in others.items() if each.nunique() <= 50]
+    return Data(np.hstack(parts, dtype=np.float32), y)
+
+
+def _rng(*names: object) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(repr(names).encode()))
+
+
+def _with_copies(family: str, name: str, load: Callable[[], Data], *changes: str) -> Iterator[Task]:
+    yield Task(family, name, "", load)
+    for change in changes:
+        yield Task(family, name, change, lambda c=change: COPIES[c](load(), _rng(name, c)))
+
+
+def _generated(name: str, draw: int) -> Data:
+    X, y = KINDS[name](_rng(name, draw))
+    return Data(np.float32(X), y)
+
+
+def all_tasks() -> Iterator[Task]:
+    for name in data.VECTORS:
+        yield from _with_copies("vectors", name, partial(data.collection, name), *COPIES)
+    for name in data.WORDS:
+        words = lambda name=name: data.collection(name).words()  # noqa: E731
+        yield from _with_copies("words", name, words, "skewed", "few")
+    for name in data.names_in("tables"):
+        yield from _with_copies("tables", name, partial(encoded_table, name), "shrunken", "noisy")
+    for name in data.names_in("shapes"):
+        yield from _with_copies("shapes", name, partial(data.shape, name), "shrunken")
+    for name in IMAGES:
+        for descriptor in ("hog", "texture"):
+            yield Task("images", name, descriptor, partial(data.collection, name))
+    for name in KINDS:
+        for draw in range(_DRAWS_OF_A_KIND):
+            yield Task("generated", name, str(draw), partial(_generated, name, draw))
