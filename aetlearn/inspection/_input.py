@@ -37,6 +37,10 @@ def content_of(X: Any, steps: Sequence[Any], n_rows: int) -> Content | None:
             f"X has {n_given} rows, but the model has labelled {n_rows}."
             + advice * isinstance(first, CountVectorizer | HashingVectorizer)
         )
+    spec = getattr(first, "input_spec_", None)
+    if spec and spec.kind == "vectors" and getattr(X, "shape", ())[1:] != spec.row_shape:
+        vectors: Any = unpack(X, images_only=False)  # as text, say, or as batches of one
+        X = vectors.reshape(n_rows, *spec.row_shape)
     if sp.issparse(X):
         return SparseTable(sp.csr_array(X))
     kinds = getattr(first, "column_kinds_", None)

@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset
 
 from aetlearn import DisCoderClusterer
 from aetlearn._data.containers import unpack
+from aetlearn.inspection import describe_clusters
 
 NUMBERS = np.random.RandomState(0).randint(5, size=(30, 3))
 
@@ -167,6 +168,14 @@ def test_a_column_of_vectors_is_as_their_array_and_a_gap_is_named(column):
     for row in 17, 0:
         with pytest.raises(ValueError, match=rf"row {row}\b"):
             model.fit(column([*rows[:row], None, *rows[row:]]))
+
+
+@pytest.mark.parametrize("write", [lambda row: row[None], lambda row: str(row.tolist())])
+def test_a_report_shows_a_column_of_vectors_as_their_array(write):
+    rows = np.random.RandomState(0).randn(30, 12) + 5 * (np.arange(30) % 2)[:, None]
+    model = clusterer().fit(rows)
+    found = describe_clusters(model, pd.Series([write(row) for row in rows]))
+    pd.testing.assert_frame_equal(found.table, describe_clusters(model, rows).table)
 
 
 def test_vectors_that_come_as_batches_of_one_are_no_images():
