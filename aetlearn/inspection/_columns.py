@@ -36,15 +36,15 @@ def distinctive_columns(
 ) -> tuple[Marks, Marks]:
     """Against all other clusters, and against the nearest.
 
-    Both start with the columns that tell a cluster from its nearest, since two near clusters
+    The former start with what also tells a cluster from its nearest, since two near clusters
     differ from the rest in the same ways.
     """
-    marks = _strongest(columns, names, labels, len(nearest), None, N_COLUMNS)
+    marks = _strongest(columns, names, labels, len(nearest), None, 2 * N_COLUMNS)
     versus = _strongest(columns, names, labels, len(nearest), nearest, _N_VERSUS_NEAREST)
     for own, telling in zip(marks, versus, strict=True):
-        ranks = {mark.column: rank for rank, mark in enumerate(telling)}
-        own.sort(key=lambda mark: ranks.get(mark.column, N_COLUMNS))
-    return marks, versus
+        ranks = {mark.label: rank for rank, mark in enumerate(telling[:2])}
+        own.sort(key=lambda mark: ranks.get(mark.label, len(ranks)))
+    return [own[:N_COLUMNS] for own in marks], versus
 
 
 def profile_columns(

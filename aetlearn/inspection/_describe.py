@@ -62,7 +62,7 @@ def describe_clusters(
 
     content = model_input = content_of(X, steps if vectors is None else [], n_rows)
     if features is not X:
-        model_input = content_of(features, steps[-1:], n_rows)
+        model_input = content_of(features, steps[-1:], n_rows, "vectors")
     content, model_input = content or model_input, model_input or content
     if content is None or model_input is None:
         raise TypeError("X holds no texts, images or numbers. Pass vectors that describe its rows.")

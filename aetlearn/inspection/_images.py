@@ -19,6 +19,7 @@ _SIDES = (160, 128, 96, 80, 64, 48, 32, 16)
 _SIDE_IN_LISTS, _SIDE_TO_COMPARE = 96, 12
 _BYTES_PER_PIXEL = 0.25  # of a photo, to guess the first side that may fit
 _MOST_VALUES_KEPT_EXACTLY = 1024
+_FAINTEST_CONTRAST = 0.05  # of the usual one. Less would blow up the noise of blank pictures.
 
 
 class Images(Content):
@@ -61,7 +62,12 @@ class Images(Content):
             pixels = _shown(read_pictures(self.reader, self.X, rows, (_SIDE_TO_COMPARE,) * 2))
             return np.broadcast_to(pixels, (*pixels.shape[:3], 3)).reshape(len(rows), -1)
 
-        return by_chunks(read, np.arange(len(self.X)), 1000)
+        pixels = by_chunks(read, np.arange(len(self.X)), 1000)
+        # At one contrast, or all dark pictures would be alike. Flat ones keep their brightness.
+        means, contrasts = pixels.mean(1, keepdims=True), pixels.std(1, keepdims=True)
+        pixels -= means
+        pixels /= contrasts + (_FAINTEST_CONTRAST * contrasts.mean() or 1)
+        return np.hstack([pixels, means / (means.std() or 1)])
 
     @cached_property
     def _shared_folders(self) -> int | None:

@@ -27,14 +27,14 @@ from ._tables import SparseTable, Table
 from ._texts import Texts
 
 
-def content_of(X: Any, steps: Sequence[Any], n_rows: int) -> Content | None:
+def content_of(X: Any, steps: Sequence[Any], n_rows: int, name: str = "X") -> Content | None:
     """Wrap what these steps read, or give None if X is of no kind that can be shown."""
     first = steps[0] if steps else None
     X = _columns_read(_plain(X), first)
     if (n_given := X.shape[0] if hasattr(X, "shape") else len(X)) != n_rows:
         advice = " A vectoriser takes a column such as X['text'], not a DataFrame."
         raise ValueError(
-            f"X has {n_given} rows, but the model has labelled {n_rows}."
+            f"{name} has {n_given} rows, but the model has labelled {n_rows}."
             + advice * isinstance(first, CountVectorizer | HashingVectorizer)
         )
     spec = getattr(first, "input_spec_", None)

@@ -18,7 +18,7 @@ from ._summary import N_COPIES_SHOWN, N_COPY_GROUPS, Summary
 
 # The map's side in pixels on a laptop and on a phone, to leave out labels that would overlap.
 _MAP_SIDES = {"wide": 520, "narrow": 300}
-_MAP_MARGIN = 0.04
+_MAP_MARGIN, _BADGE = 0.04, (32, 24)
 _LONGEST_MAP_LABEL, _LONGEST_NAME = 24, 200
 
 
@@ -134,11 +134,14 @@ def _pins(summary: Summary, clusters: list[dict[str, Any]]) -> list[_Pin]:
         labels = [name] if name else [mark.label for mark in summary.marks[cluster]]
         labels = [shorten(label, _LONGEST_MAP_LABEL) for label in labels]
         text = min(labels, key={pin.text for pin in pins}.__contains__, default="")
-        # As the style sheet draws it: a phone shows the number alone.
+        # As the style sheet draws it. A phone, or a crowded place, shows the number alone.
         wide = (76, 46) if summary.kind == "images" else (44 + _width(text), 24)
         own = _own_points(summary, cluster)
         central_first = own[abs(own - np.median(own, axis=0)).sum(1).argsort()]
-        for screen, size in {"wide": wide, "narrow": (32, 24)}.items():
+        tries = [("wide", wide, text), ("wide", _BADGE, ""), ("narrow", _BADGE, "")]
+        for screen, size, label in tries[:: 2 if summary.kind == "images" else 1]:
+            if pins and (pins[-1].cluster, pins[-1].screen) == (cluster, screen):
+                continue
             half = np.array(size) / 2 / _MAP_SIDES[screen]
             places = central_first.clip(half - _MAP_MARGIN, 1 - half + _MAP_MARGIN)
             for at, other_half in boxes[screen]:
@@ -146,7 +149,7 @@ def _pins(summary: Summary, clusters: list[dict[str, Any]]) -> list[_Pin]:
             if len(places):
                 boxes[screen].append((places[0], half))
                 x, y = 100 * places[0]
-                pins.append(_Pin(cluster, x, y, text if screen == "wide" else "", screen))
+                pins.append(_Pin(cluster, x, y, label, screen))
     return pins
 
 

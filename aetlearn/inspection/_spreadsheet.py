@@ -11,7 +11,7 @@ import pandas as pd
 
 # Spreadsheets run these, in their full-width forms too, even within quotes.
 _STARTS_A_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_LONGEST_EXACT_INTEGER = 10**15  # a spreadsheet zeroes the digits beyond
+_LONG_INTEGER = re.compile(r"-?\d{16,}$")  # a spreadsheet zeroes the digits beyond 15
 
 
 def as_csv(rows: pd.DataFrame) -> bytes:
@@ -31,9 +31,8 @@ def as_csv(rows: pd.DataFrame) -> bytes:
 def _cell(value: Any) -> Any:
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, int | np.integer) and abs(int(value)) >= _LONGEST_EXACT_INTEGER:
-        return f"'{value}"
+    if _LONG_INTEGER.match(text := str(value)):
+        return "'" + text
     if isinstance(value, Number):
         return value
-    text = str(value)
     return "'" + text if _STARTS_A_FORMULA.match(text) else text

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ._assignment import Assignment, EditTarget
 from ._clusters import Chosen, Clusters
-from ._columns import profile_columns
-from ._content import Content, Example, Mark
+from ._content import Content, Example, Mark, shorten
 from ._context import Timeline
 from ._copies import originals
 from ._geometry import Geometry
@@ -22,7 +21,7 @@ from ._tables import Table
 # So many copies of a row enter a sample. More would be one another's only neighbours.
 _MOST_COPIES_SAMPLED = 5
 N_COPY_GROUPS, N_COPIES_SHOWN = 20, 4
-_CONTEXT_IN_EXAMPLES = 4
+_CONTEXT_IN_EXAMPLES, _LONGEST_CONTEXT = 4, 80
 
 
 @dataclass
@@ -70,7 +69,7 @@ class Summary:
         geometry = Geometry.of(model_input, labels, n_clusters, usable)
         clusters = Clusters.of(assignment, geometry, learned_view=not model_input.has_own_units)
         marks, versus_nearest = content.marks(labels, clusters.nearest)
-        profiles = profile_columns(context.columns, context.names, labels, n_clusters)
+        profiles = context.profiles(labels, n_clusters)
         chosen, copies = clusters.choose_examples(content, original), _groups_of_copies(original)
 
         shown = chosen.rows() + [
@@ -166,7 +165,10 @@ def _examples(
     content: Content, context: Table, rows: np.ndarray, labels: np.ndarray, marks: list[list[Mark]]
 ) -> dict[int, Example]:
     examples = content.examples(rows, [marks[cluster] for cluster in labels[rows]])
-    cells = context.cells(rows)[:_CONTEXT_IN_EXAMPLES]
+    cells = [
+        (name, [shorten(value, _LONGEST_CONTEXT) for value in values])
+        for name, values in context.cells(rows, with_texts=True)[:_CONTEXT_IN_EXAMPLES]
+    ]
     return {
         int(row): replace(example, context=[(name, values[i]) for name, values in cells])
         for i, (row, example) in enumerate(zip(rows, examples, strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from .._data.columns import Column, raw_columns, read_column
-from ._columns import N_COLUMNS, distinctive_columns, format_value
+from ._columns import N_COLUMNS, distinctive_columns, format_value, profile_columns
 from ._content import Cells, Content, Example, Mark, Marks, shorten
 from ._geometry import moments
 from ._keywords import TermCounts
@@ -56,6 +56,17 @@ class Table(Content):
             for columns, words in zip([*marks, *versus], [*phrases[0], *phrases[1]], strict=True):
                 columns[:0] = words[:_PHRASES_BESIDE_COLUMNS]
         return marks, versus
+
+    def profiles(self, labels: np.ndarray, n_clusters: int) -> Marks:
+        """Every column in every cluster, and of free text its keywords."""
+        marks = profile_columns(self.columns, self.names, labels, n_clusters)
+        for position, column in self.texts.items():
+            texts = column.astype(object).fillna("").tolist()
+            keywords, _ = distinctive_phrases(texts, labels, np.full(n_clusters, -1))
+            for own, found in zip(marks, keywords, strict=True):
+                if words := ", ".join(mark.name for mark in found[:_PHRASES_BESIDE_COLUMNS]):
+                    own.insert(0, Mark(self.names[position], f"has {words}", column=position))
+        return marks
 
     def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
         numbers = [i for i, column in self.columns.items() if column.dtype.kind in "iuf"]
@@ -221,7 +232,8 @@ def _encoded(column: pd.Series, rows: np.ndarray) -> np.ndarray:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
         commonest = np.argsort(-np.bincount(codes[codes >= 0], minlength=1), kind="stable")
-        return 1.0 * (codes[rows, None] == commonest[:_MOST_LEVELS_COMPARED])
+        n_levels = 1 if len(commonest) == 2 else _MOST_LEVELS_COMPARED  # or a flag counts twice
+        return 1.0 * (codes[rows, None] == commonest[:n_levels])
     values = column.to_numpy()[rows, None]
     if values.dtype.kind in "mM":
         return values.view("m8[us]") / np.timedelta64(1, "s")

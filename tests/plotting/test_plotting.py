@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from aetlearn import DisCoderClassifier, DisCoderClusterer
 from aetlearn.plotting import (
+    DendrogramDisplay,
     FeatureMapDisplay,
     KNNErrorDisplay,
     NeighborsDisplay,
@@ -132,3 +133,18 @@ def test_the_wrong_estimator_is_named(digits):
         SamplesDisplay.from_estimator(on_vectors)
     with pytest.raises(TypeError, match="AETFeaturizer; got DisCoderClusterer"):
         TransformationDisplay.from_estimator(on_vectors, X)
+
+
+def test_displays_show_the_names_of_clusters(digits):
+    texts, images = ["cat dog pet fur", "sun moon sky star"] * 10, digits[0][:40]
+    words = TfidfVectorizer().fit(texts)
+    topics = DisCoderClusterer(2, random_state=0).fit(words.transform(texts)).rename({1: "$5 $^"})
+    shapes = DisCoderClusterer(2, regularizer="generator", **QUICK).fit(images).rename({1: "$5 $^"})
+    for display in [
+        DendrogramDisplay.from_estimator(topics),
+        TopWordsDisplay.from_estimator(make_pipeline(words, topics)),
+        TypicalImagesDisplay.from_estimator(shapes, images),
+        SamplesDisplay.from_estimator(make_pipeline(shapes)),
+    ]:
+        display.figure_.canvas.draw()
+        assert {tick.get_text() for tick in display.ax_.get_yticklabels()} == {"0", "1 $5 $^"}
