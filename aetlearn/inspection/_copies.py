@@ -19,6 +19,8 @@ _WINDOW = 1500
 _ROWS_TO_JUDGE_BY = 3000
 # Of the usual distance to the fifth neighbour. More would take look-alikes for copies.
 _WIDEST_RADIUS = 0.25
+# Skewed columns and categories crowd a part of a table, where rows meet by chance far more often.
+_QUANTILE_IN_TABLES = 0.02
 _FALSE_COPIES = 0.1  # how many rows of the whole collection may come that close by chance
 
 
@@ -32,7 +34,8 @@ def originals(content: Content, labels: np.ndarray) -> np.ndarray:
     if content.copy_cosine:
         points, radius = normalize(points), np.sqrt(2 - 2 * content.copy_cosine)
     else:
-        radius = _radius(points)
+        is_table = content.has_own_units and points.shape[1] < _N_DIMENSIONS
+        radius = _radius(points, _QUANTILE_IN_TABLES if is_table else 0.5)
 
     # Near-copies share a cluster, and lie close together along any one direction.
     order = np.lexsort([points[:, 0], labels[first]])
@@ -67,7 +70,7 @@ def _projector(content: Content, sample: Any) -> Callable[[Any], np.ndarray]:
     return project
 
 
-def _radius(points: np.ndarray) -> float:
+def _radius(points: np.ndarray, quantile: float) -> float:
     """A distance at which rows hardly meet by chance. In few dimensions, that is tiny."""
     sample = points[spread_rows(len(points), _ROWS_TO_JUDGE_BY)]
     if len(sample) <= 10:
@@ -77,4 +80,4 @@ def _radius(points: np.ndarray) -> float:
     # Doubling the neighbours widens their ball by 2 ** (1 / dimensions).
     one_over_dimensions = np.median(np.log2(tenth / fifth))
     chance = _FALSE_COPIES * len(sample) / (5 * len(points) ** 2)
-    return float(np.median(fifth) * min(_WIDEST_RADIUS, chance**one_over_dimensions))
+    return float(np.quantile(fifth, quantile) * min(_WIDEST_RADIUS, chance**one_over_dimensions))

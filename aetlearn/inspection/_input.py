@@ -107,9 +107,11 @@ def _is_vector(row: Any) -> bool:
 
 def _columns_read(X: Any, first: Any) -> Any:
     """Leave out the columns that the model drops: they may be identifiers, or private."""
-    overrides = getattr(first, "column_kinds", None)
-    if isinstance(overrides, dict) and isinstance(X, pd.DataFrame):
-        return X.loc[:, [overrides.get(name) != "ignore" for name in X.columns]]
+    if isinstance(X, pd.DataFrame) and (kinds := getattr(first, "column_kinds_", None)):
+        # Those that it ignores of its own accord, such as ids, help to find a row.
+        given = first.column_kinds if isinstance(first.column_kinds, dict) else {}
+        read = [name in kinds and given.get(name) != "ignore" for name in X.columns]
+        return X.loc[:, read] if any(read) else X
     if not isinstance(first, ColumnTransformer) or not isinstance(X, pd.DataFrame | np.ndarray):
         return X
     frame = pd.DataFrame(X, copy=False)

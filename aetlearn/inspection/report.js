@@ -91,7 +91,9 @@ function listRows() {
   one("#hits").replaceChildren(...best.slice(0, 12).map((k) =>
     make("button", { title: nameOf(k), onclick: () => listMembers(k) }, badge(k), ` ${count(hits[k])}`)));
   const total = chosen < 0 ? clusters.reduce((sum, c) => sum + c.size, 0) : clusters[chosen].size;
-  one("#count").textContent = `${count(found.length)} of ${count(total)} ${data.kind}`;
+  const listed = data.cluster.filter((k) => chosen < 0 || k === chosen).length;
+  const sample = listed < total ? `, a sample of ${count(total)}` : "";
+  one("#count").textContent = `${count(found.length)} of ${count(listed)} ${data.kind}${sample}`;
   one("#list").replaceChildren();
   one("#list").scrollTop = 0;
   showMore();

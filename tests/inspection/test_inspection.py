@@ -241,6 +241,14 @@ def test_vectorised_text_and_files_of_text(tmp_path):
     pd.testing.assert_frame_equal(describe_clusters(model, paths).table, table)
 
 
+def test_a_fit_on_raw_texts():
+    texts = sentences([[", ".join(phrases)] for phrases in TOPICS], ["bank", "account", "money"])
+    model = DisCoderClusterer(3, random_state=0).fit(texts)
+    assert list(map(set, by_group(model, describe_clusters(model, texts)))) == list(
+        map(set, TOPICS)
+    )
+
+
 def test_nested_and_frozen_steps_transform_the_input_once(clusterer):
     calls = []
     embedder = FunctionTransformer(lambda X: calls.append(len(X)) or POINTS)

@@ -123,7 +123,7 @@ def clusters_listed(page):
 
 
 @pytest.mark.parametrize(
-    "make, n_clusters", [(texts, 3), (table, 3), (photos, 3), (texts, 200), (photos, 40)]
+    "make, n_clusters", [(texts, 3), (table, 3), (photos, 3), (texts, 120), (photos, 40)]
 )
 def test_the_page_is_readable_and_keeps_text_as_text(visit, make, n_clusters, tmp_path):
     rng, groups = np.random.RandomState(0), np.arange(max(90, 3 * n_clusters)) % n_clusters
@@ -310,5 +310,6 @@ def test_a_page_that_holds_a_sample_says_so(visit):
     report = describe_clusters(labels, rng.randint(256, size=(3210, 8, 8, 3), dtype=np.uint8))
     page = visit(report)
     expect(page.locator("#sample")).to_contain_text("3,000 of the 3,210 images")
+    expect(page.locator("#count")).to_have_text("3,000 of 3,000 images, a sample of 3,210")
     page.get_by_label("List the 10 members").click()
     assert set(ids_listed(page)) == {f"row {row}" for row in range(3200, 3210)}

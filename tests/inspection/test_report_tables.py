@@ -136,7 +136,29 @@ def test_what_tells_a_segment_from_its_nearest_comes_first():
     assert report.table["versus_nearest"][0] == [f"age lower ({young:.1f} vs {old:.1f})"]
     assert [mark.split()[0] for mark in report.table["marks"][0][:2]] == ["age", "spend"]
     overview = report.to_html().partition('data-cluster="0"')[2]
-    assert overview.index("age</bdi>") < overview.index(f"{old:.1f}") < overview.index("spend")
+    assert overview.index("age</bdi>") < overview.index(f"{old:.1f}") < overview.index("<bdi>spend")
+
+
+def test_a_fit_on_a_raw_table_is_explained_in_its_columns_as_the_fit_read_them():
+    X = pd.DataFrame(
+        {
+            "customer": [f"C{row:04}" for row in range(N)],
+            "income": [f"{value:,.2f}" for value in 1000 * (POINTS[:, 0] + 10)],
+            "plan": np.array(["free", "team", "pro"])[GROUPS],
+            "region": GROUPS + 11,
+            "secret": NAMES,
+        }
+    )
+    X.loc[::10, "income"], X.loc[::7, "plan"] = "n/a", X["plan"].str.upper()
+    kinds = {"region": "category", "secret": "ignore"}
+    model = DisCoderClusterer(3, column_kinds=kinds, random_state=0).fit(X)
+    report = describe_clusters(model, X.assign(secret_too=NAMES))
+    marks = report.table["marks"][model.labels_[GROUPS == 2][0]]
+    median = 1000 * (np.median(POINTS[(GROUPS == 2) & (X["income"] != "n/a"), 0]) + 10)
+    assert {"plan = pro (100% vs 0%)", "region = 13 (100% vs 0%)"} <= set(marks)
+    assert any(mark.startswith(f"income higher ({median:,.0f} vs") for mark in marks)
+    page = report.to_html()
+    assert "C0017" in page and "secret" not in page
 
 
 def test_the_spreadsheet_keeps_any_script_and_runs_nothing(tmp_path):
@@ -183,7 +205,7 @@ def test_the_page_stays_under_20_mb_and_counts_all_rows():
     rng, labels = np.random.RandomState(0), np.arange(3000) % 3
     codes = rng.randint(0x4E00, 0x9000, (3, 300), np.int32)
     notes = codes.view("U300").ravel()  # three bytes a character
-    context = pd.DataFrame({name: notes[labels] for name in "abcdefghij"})
+    context = pd.DataFrame(dict.fromkeys("abcdefghij", notes[labels]))
     page = describe_clusters(labels, rng.rand(len(labels), 1), context=context).to_html()
     assert 8_000_000 < len(page.encode()) < 20_000_000
     assert re.search(r"only a sample, [\d,]+ of the 3,000 rows", page) and "size 1,000" in page
