@@ -65,7 +65,7 @@ class CompressedScale(ChannelScale):
 
     def forward(self, values: Tensor) -> Tensor:
         scaled = super().forward(self.unskewed(values))
-        excess = (scaled.abs() / self.limit).clamp(1, 1e30).log()
+        excess = (scaled.abs() / self.limit).clamp(1.0, 1e30).log()
         return scaled.clamp(-self.limit, self.limit) * (1 + excess)
 
     def inverse(self, values: Tensor) -> Tensor:
