@@ -79,7 +79,7 @@ class DisCoderConfig(EncoderConfig):
     target_view: str  # where pseudo-labels come from: "same", "clean" or "augmented"
     symmetric: bool  # whether each view trains on the other's pseudo-labels
     n_neighbors: int  # above zero, a neighbour stands in for the row in the target view
-    descriptor: str | None = None  # what neighbours are found by; None is the modality's first
+    descriptor: str | None = None  # what neighbours are found by; None is the modality's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +140,7 @@ class Defaults:
     target_view: str = "augmented"
     symmetric: bool = False
     n_neighbors: int = 0
-    descriptor: str | None = None  # None leaves the choice to the data
+    descriptor: str | None = None  # None is the modality's
     start: str = "random"
     anchor_weight: float = 0.0
     confidence: float = 0.0

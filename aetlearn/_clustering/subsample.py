@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .geometry import Geometry
 from .neighbors import first_of_each
-from .score import cut_ratio
 
 # More rows find smaller groups, and the search for neighbours grows with their square.
 _ROWS, _ROWS_PER_CLUSTER = 8000, 25
@@ -45,11 +43,3 @@ class Subsample:
         usual = np.quantile(self.counts, 0.95, method="lower")
         least = max(_PILE_COPIES, _PILE_SHARE * self.counts.sum(), _PILE_RATIO * usual)
         return self.counts >= least
-
-
-def separation(points: np.ndarray, n_clusters: int, seed: int) -> float:
-    """How clearly distinct points fall into that many clusters. It compares descriptors."""
-    if len(points) <= 2 * n_clusters:
-        return -np.inf
-    geometry = Geometry.of(points, n_clusters, seed)
-    return -cut_ratio(geometry.plain, geometry.plain_tree.cut(n_clusters))

@@ -115,8 +115,7 @@ def _spread_labels(
     per_row = _PASSES_TO_SPREAD * run.seconds_per_row(encoder, source)
     n_rows = run.rows_in_time(n_rows, per_row, _SHARE_FOR_SPREADING, _FEWEST_TO_SPREAD_OVER)
     rows = np.concatenate([part[spread_rows(len(part), n_rows)] for part in parts])
-    names = modality.descriptor_names[:1]
-    subsample = represent(modality, encoder.rescale, names, source, rows, n_classes, run).subsample
+    subsample = represent(modality, encoder.rescale, source, rows, n_classes, run).subsample
     rows, labels = subsample.rows, y[subsample.rows]
     if len(rows) > 1:
         geometry = Geometry.of(subsample.points, n_classes, run.seed)

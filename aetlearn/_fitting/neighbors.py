@@ -64,7 +64,7 @@ def batches_with_neighbors(
     **companions: Any,
 ) -> Batches:
     if config.n_neighbors and config.max_epochs:
-        name = config.descriptor or modality.descriptor_names[0]
+        name = config.descriptor or modality.descriptor_name
         if representation is not None and representation.descriptor_name == name:
             descriptor = representation.descriptor
         else:

@@ -18,7 +18,8 @@ def wants_pretraining(
 ) -> bool:
     """For a new fit that leaves its encoder open."""
     as_default = request.selection == "two_views" and request.max_epochs != 0
-    began_without = run.stored_setting("descriptor", None) in modality.descriptor_names
+    began_with = run.stored_setting("descriptor", None)
+    began_without = began_with not in (None, FeaturizedImages.descriptor_name)
     whole = not (run.one_pass or began_without)
     return as_default and whole and modality.wants_pretraining(len(source))
 
@@ -27,7 +28,7 @@ def modality_to_go_on_with(
     modality: Modality, config: DisCoderConfig, encoder: Encoder, device: torch.device
 ) -> Modality:
     """The featurizer of the first fit is gone, so the fitted encoder finds the neighbours."""
-    if config.descriptor not in FeaturizedImages.descriptor_names:
+    if config.descriptor != FeaturizedImages.descriptor_name:
         return modality
     encoder = copy.deepcopy(encoder).to(device)
     return FeaturizedImages(modality.spec, config, encoder, modality.typicality_features(encoder))

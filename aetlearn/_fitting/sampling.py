@@ -33,14 +33,12 @@ def take_sample(
     is_guess: bool,
     run: TrainingRun,
 ) -> Sample:
-    """The descriptor is chosen for ``n_clusters``, which is a guess if they will be counted."""
+    """The descriptor is made for ``n_clusters``, which is a guess if they will be counted."""
     wanted = subsample_size(n_clusters)
     size = run.rows_in_time(wanted, _SECONDS_PER_SUBSAMPLED_ROW, 0.25, fewest_rows(n_clusters))
     rows, counts = distinct_sample(source, size)
-    chosen = run.stored_setting("descriptor", None)
-    names = (chosen,) if chosen else modality.descriptor_names
     representation = represent(
-        modality, preprocessing.rescale, names, source, rows, n_clusters, run, counts
+        modality, preprocessing.rescale, source, rows, n_clusters, run, counts
     )
     subsample = representation.subsample
     if len(rows) == wanted < len(source) and modality.has_cheap_descriptor:

@@ -38,7 +38,7 @@ class Modality(ABC):
 
     architectures: ClassVar[Mapping[str, catalog.Architecture]]
     regularizers: ClassVar[tuple[str, ...]]
-    descriptor_names: ClassVar[tuple[str, ...]]
+    descriptor_name: ClassVar[str]
     takes_modules: ClassVar[bool] = True
     has_cheap_descriptor: ClassVar[bool] = True  # so that all rows can be searched by it
 

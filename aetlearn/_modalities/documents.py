@@ -35,7 +35,7 @@ _SHORTEST_DIRECTION = 0.2  # of the median length; more would gather short texts
 class Documents(Modality):
     architectures = catalog.DOCUMENT_ARCHITECTURES
     regularizers = ("negative_sampling",)
-    descriptor_names = ("lsa",)
+    descriptor_name = "lsa"
     takes_modules = False
 
     def defaults(

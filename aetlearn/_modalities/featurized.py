@@ -29,7 +29,7 @@ _ROWS_TO_JUDGE_MIRROR = 4000  # many classes need more, and each row is read twi
 class FeaturizedImages(Images):
     """The scaling and the first weights are the encoder's, and neighbours are by ``features``."""
 
-    descriptor_names = ("learned",)
+    descriptor_name = "learned"
 
     def __init__(
         self,

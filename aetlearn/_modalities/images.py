@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,6 +42,8 @@ _IMAGES_FOR_FILTERS, _IMAGES_FOR_WHITENING = 200, 4000
 # A descriptor's components, and the power of their variances that they are divided by. More of
 # either adds detail and noise. Textures need more whitening, or contrast outweighs all else.
 _WHITENING = {"hog": (64, 0.25), "texture": (24, 0.4)}
+# More texture helps surfaces and photos, and costs digits and letters.
+_WEIGHTS = {"hog": 1.0, "texture": 0.8}
 
 
 def auto_sides(encoder: str | nn.Module, device: torch.device) -> tuple[int, int]:
@@ -59,7 +61,7 @@ def default_augmentation(channels: int) -> ImageView:
 class Images(Modality):
     architectures = catalog.IMAGE_ARCHITECTURES
     regularizers = ("generator",)
-    descriptor_names: ClassVar[tuple[str, ...]] = ("hog", "texture")
+    descriptor_name = "hog+texture"
     has_cheap_descriptor = False
 
     def defaults(
@@ -201,7 +203,20 @@ class Images(Modality):
     def descriptor(
         self, name: str, rescale: nn.Module, source: Source, n_groups: int, device: torch.device
     ) -> Descriptor:
-        """HOG features for shapes or filter statistics for textures, partly whitened."""
+        """The named features side by side: HOG for shapes, and filter statistics for surfaces."""
+        parts = {part: self._whitened(part, rescale, source, device) for part in name.split("+")}
+
+        def describe(rows: Rows) -> Tensor:
+            images = rescale(rows)
+            weighted = [_WEIGHTS[part] * features(images) for part, features in parts.items()]
+            return F.normalize(torch.cat(weighted, 1))
+
+        return describe
+
+    def _whitened(
+        self, name: str, rescale: nn.Module, source: Source, device: torch.device
+    ) -> Callable[[Tensor], Tensor]:
+        """One kind of features of rescaled images, partly whitened, as rows of length one."""
 
         def images(n_rows: int) -> Iterator[Tensor]:
             return map(rescale, device_chunks(source, device, spread_rows(len(source), n_rows)))
@@ -217,7 +232,7 @@ class Images(Modality):
         variances, axes = (part.float().to(device) for part in torch.linalg.eigh(covariance))
         count, power = _WHITENING[name]
         axes = (axes / variances.clamp_min(1e-8) ** power)[:, -count:] / scale[:, None]
-        return lambda rows: F.normalize((describe(rescale(rows)) - mean) @ axes)
+        return lambda rescaled: F.normalize((describe(rescaled) - mean) @ axes)
 
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
         """The learned code, since distances between pixels say little."""

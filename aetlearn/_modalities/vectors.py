@@ -48,7 +48,7 @@ _SCALES = {"compressed": CompressedScale, "robust": ClippedScale}
 class Vectors(Modality):
     architectures = catalog.VECTOR_ARCHITECTURES
     regularizers = ("negative_sampling", "generator")
-    descriptor_names = ("components",)
+    descriptor_name = "components"
 
     def defaults(
         self, task: Task, source: Source, encoder: Any, device: torch.device, n_groups: int = 1

@@ -65,11 +65,11 @@ class _Reached(Exception):
 
 def fit(task: Task, seed: int, n_clusters: int | str | None = None, **params: Any) -> np.ndarray:
     """An image task names its descriptor, and has no pretraining."""
-    found, descriptors = task.load(), Images.descriptor_names
+    found, descriptor = task.load(), Images.descriptor_name
     if task.family == "images":
-        params, descriptors = {"encoder": "strided"} | params, (task.change,)
+        params, descriptor = {"encoder": "strided"} | params, task.change
     model = DisCoderClusterer(n_clusters or found.n_classes, random_state=seed, **params)
-    with patch.object(Images, "descriptor_names", descriptors):
+    with patch.object(Images, "descriptor_name", descriptor):
         return model.fit_predict(found.X)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import gaussian_filter
 from sklearn.neighbors import KNeighborsClassifier
 
 from aetlearn import AETFeaturizer, DisCoderClusterer
@@ -16,9 +17,7 @@ def neighbours_of(X, count):
     model = DisCoderClusterer(2, max_epochs=0, random_state=0).fit(X)
     source, cpu = validate_input(model, X), torch.device("cpu")
     modality = modality_of(model.input_spec_)
-    features = modality.descriptor(
-        modality.descriptor_names[0], model.encoder_.rescale, source, 2, cpu
-    )
+    features = modality.descriptor(modality.descriptor_name, model.encoder_.rescale, source, 2, cpu)
     return nearest_rows(features, source, count, cpu)
 
 
@@ -36,6 +35,16 @@ def test_images_are_near_by_hog_features_whatever_their_brightness(digits):
     rows = neighbours_of(lit, 3)
     assert rows.shape == (600, 3) and not (rows == np.arange(600)[:, None]).any()
     assert np.mean(y[rows] == y[:, None]) > 0.9
+
+
+def test_surfaces_without_a_shape_are_near_by_their_grain():
+    y = np.arange(150) % 3
+    noise = np.random.RandomState(0).randn(150, 24, 24)
+    X = np.stack(
+        [gaussian_filter(each, (0.6, 0.8, 1.1)[c]) for each, c in zip(noise, y, strict=True)]
+    )
+    rows = neighbours_of(X / X.std((1, 2), keepdims=True), 3)
+    assert np.mean(y[rows] == y[:, None]) > 0.55  # HOG alone gives 0.4, and chance a third
 
 
 def test_vectors_are_near_by_distance():
