@@ -34,7 +34,7 @@ def learn_scaling(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         common = np.sqrt(np.mean(std[measured] ** 2))
         ratio = (high - low)[measured].max() / np.quantile(span[measured], 0.1, method="lower")
         own_share = np.interp(ratio, (_ALIKE, _UNLIKE), (0, 1))
-        own_share *= not (_ranked(std[measured]) or _normalized(rows, std))
+        own_share *= not (_ranked(std[measured]) or is_normalized(rows, std))
         scale[~flags] = common ** (1 - own_share)
         scale[measured] *= std[measured] ** own_share
     return mean, scale * np.sqrt(np.mean((std / scale)[span > 0] ** 2))
@@ -46,7 +46,7 @@ def _rare_step(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
     return float(np.quantile(steps[steps > 0], 0.25, method="lower")) if steps.any() else 0.0
 
 
-def _normalized(rows: np.ndarray, std: np.ndarray) -> bool:
+def is_normalized(rows: np.ndarray, std: np.ndarray) -> bool:
     """Whether the rows differ in direction but not in length."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
     low, typical, high = np.quantile(lengths, (0.05, 0.5, 0.95))

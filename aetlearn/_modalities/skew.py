@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .scaling import is_normalized
+
 _FEWEST_COUNTED_COLUMNS, _RANGE_OF_COUNTS = 50, 20  # less is a table, or pixels
 _FEWEST_LEVELS = 20  # fewer are ratings or codes
 # In nats a row. Less takes logarithms of columns that are skewed only by a small, far group.
@@ -23,6 +25,9 @@ def knees(rows: np.ndarray) -> np.ndarray:
     result, ordered = np.zeros(rows.shape[1]), np.sort(rows, axis=0)
     skewed = (ordered[0] >= 0) & (ordered[len(rows) * 99 // 100] > 3 * ordered[len(rows) // 2])
     skewed &= (np.diff(ordered, axis=0) > 0).sum(0) >= _FEWEST_LEVELS
+    if skewed.any() and is_normalized(rows, rows.std(0)):
+        # An embedding of few rows has columns of mere rounding, which a logarithm would blow up.
+        skewed &= ordered[-1] > 1e-5 * ordered[-1].max()
     for column in np.flatnonzero(skewed):
         values = ordered[:, column].astype(np.float64)
         values = values[values > 0]

@@ -178,6 +178,14 @@ def test_a_report_shows_a_column_of_vectors_as_their_array(write):
     pd.testing.assert_frame_equal(found.table, describe_clusters(model, rows).table)
 
 
+def test_columns_of_mere_rounding_in_an_embedding_have_no_say():
+    rng = np.random.RandomState(0)
+    rows = rng.randn(40, 12)
+    X = np.c_[rows / np.linalg.norm(rows, axis=1)[:, None], 1e-8 * np.exp(2 * rng.randn(40, 12))]
+    model = clusterer().fit(X)
+    assert_allclose(model.transform(X + 1e-7 * rng.randn(*X.shape)), model.transform(X), atol=1e-3)
+
+
 def test_vectors_that_come_as_batches_of_one_are_no_images():
     rows = np.random.RandomState(0).randn(30, 12)
     expected = clusterer(max_epochs=0).fit_transform(rows)
