@@ -17,6 +17,7 @@ LINEAR_RANGE = 5.0  # standard deviations; beyond it a value counts by its logar
 _FEWEST_VALUES_OF_A_MEASUREMENT = 7
 _TRIMMED_SHARE = 0.005
 _SKEW_TO_COMPRESS = 1.0
+_GAIN_TO_COMPRESS = 0.3  # in nats a value; less would bend columns that only start at zero
 # A category with more levels of this size is described by what its levels' rows are like.
 _MOST_LEVELS, _ROWS_OF_A_PROFILE, _PROFILE_WIDTH = 64, 10, 4
 _TEXT_WIDTH, _MOST_TEXTS, _MOST_WORDS = 12, 20_000, 20_000
@@ -187,7 +188,7 @@ def _knee(values: np.ndarray) -> tuple[float, float]:
     """The anchor and the knee under which a skewed column is most symmetric."""
     values = _trimmed(values)
     skewness = skew(values - values[0])
-    if not abs(skewness) > _SKEW_TO_COMPRESS:
+    if not (abs(skewness) > _SKEW_TO_COMPRESS or (skewness > 0 and _spans_magnitudes(values))):
         return 0.0, 0.0
     low, high = values.min(), values.max()
     # Amounts grow from zero, even if a few are debts.
@@ -196,3 +197,11 @@ def _knee(values: np.ndarray) -> tuple[float, float]:
     knees = np.geomspace(np.quantile(distances[distances > 0], 0.1), distances.max(), 12)
     left = abs(skew(np.arcsinh((values - anchor) / knees[:, None]), axis=1))
     return float(anchor), float(knees[left.argmin()])
+
+
+def _spans_magnitudes(values: np.ndarray) -> bool:
+    """Whether a Gaussian fits the logarithms far better. Groups of amounts can hide their skew."""
+    if values.min() <= 0:
+        return False
+    logs = np.log(values)
+    return bool(np.log(values.std() / logs.std()) - logs.mean() > _GAIN_TO_COMPRESS)

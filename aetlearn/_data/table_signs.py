@@ -73,11 +73,19 @@ def refuse_misread_file(X: Any) -> None:
             f"X has the single column {names[0][:60]!r}, which looks like several. Read the file "
             f"with {found[1]!r} as its separator."
         )
-    if len(names) > 2 and all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|", n) for n in names[1:]):
+    unnamed = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|", name) for name in names[1:])
+    if names and unnamed and (len(names) > 2 or _has_header_in_index(X)):
         raise ValueError(
             f"The columns of X have no names after {names[0][:60]!r}, which looks like a title. "
             "Skip the rows above the header when you read the file."
         )
+
+
+def _has_header_in_index(X: Any) -> bool:
+    """pandas makes an index of the fields for which the first line has no names."""
+    if not nw.dependencies.is_pandas_dataframe(X) or X.index.nlevels < 2 or any(X.index.names):
+        return False
+    return all(isinstance(cell, str) for cell in (*X.index[0], *X.iloc[0]))
 
 
 def _frame(X: Any) -> nw.DataFrame[Any] | None:

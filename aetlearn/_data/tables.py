@@ -1,6 +1,7 @@
 """A table as a source: a fitted map from its rows to weighted vectors."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -44,14 +45,14 @@ class Evidence(NamedTuple):
     variances: np.ndarray  # of each of those: zero, except at a gap
     codes: np.ndarray  # of the discrete columns, with -1 for a gap
     code_weights: np.ndarray
-    is_empty: np.ndarray
 
 
 def fit_table(columns: Sequence[Column], labeled: bool) -> TableMap | None:
     """Return None if no column tells any two rows apart."""
     if not columns:
         return None
-    rows = spread_rows(len(columns[0].values), affordable_rows(_ROWS_TO_FIT, len(columns)))
+    filled = np.flatnonzero(~reduce(np.logical_and, (column.is_gap for column in columns)))
+    rows = filled[spread_rows(len(filled), affordable_rows(_ROWS_TO_FIT, len(columns)))]
     fitted = _fit_encodings(list(columns), rows)
     if not fitted:
         return None
@@ -109,7 +110,6 @@ class TableSource(ArraySource):
             variances=(is_gap * table["expectations"]["variances"])[:, measured],
             codes=np.array(merged, int).reshape(-1, len(rows)).T,
             code_weights=np.array([table["weights"][block].max() for block in discrete]),
-            is_empty=is_gap.all(1),
         )
 
     def _with_gaps(self, rows: np.ndarray) -> np.ndarray:

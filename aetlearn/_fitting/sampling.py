@@ -37,11 +37,14 @@ def take_sample(
     wanted = subsample_size(n_clusters)
     size = run.rows_in_time(wanted, _SECONDS_PER_SUBSAMPLED_ROW, 0.25, fewest_rows(n_clusters))
     rows, counts = distinct_sample(source, size)
+    is_full = len(rows) == wanted
+    filled = ~modality.are_empty(source, rows)
+    rows, counts = rows[filled], counts[filled]
     representation = represent(
         modality, preprocessing.rescale, source, rows, n_clusters, run, counts
     )
     subsample = representation.subsample
-    if len(rows) == wanted < len(source) and modality.has_cheap_descriptor:
+    if is_full and wanted < len(source) and modality.has_cheap_descriptor:
         subsample = _with_rare_groups(subsample, representation.descriptor, source, run)
     piles = subsample.are_piles()
     rest = subsample[~piles]

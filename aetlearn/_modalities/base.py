@@ -170,6 +170,10 @@ class Modality(ABC):
     ) -> Descriptor:
         """A function of raw rows that needs no training, under which alike rows are near."""
 
+    def are_empty(self, source: Source, rows: np.ndarray) -> np.ndarray:
+        """Which rows hold no value at all, and so have no say in the clusters."""
+        return np.zeros(len(rows), dtype=bool)
+
     def reconsider(
         self,
         source: Source,

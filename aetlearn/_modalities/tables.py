@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from .._clustering.graph import Graph
 from .._clustering.latent_classes import LatentClasses, likeliest_partition
+from .._clustering.score import cut_ratio
 from .._clustering.subsample import Subsample
 from .._data.encodings import LINEAR_RANGE
 from .._data.source import Source, spread_rows
@@ -17,8 +19,11 @@ from .base import Preprocessing
 from .units import warn_of_column_in_other_units
 from .vectors import Vectors
 
-# So few measurements alone are coordinates, whose groups can have any shape.
+# So few measurements in one unit are coordinates, whose groups can have any shape.
 _MOST_COORDINATES = 3
+# Groups with less between them stand even if they are far from Gaussian. More would keep those
+# that only rounded values and zeros set apart.
+_CLEAR_CUT = 0.01
 
 
 class Tables(Vectors):
@@ -43,6 +48,10 @@ class Tables(Vectors):
             if column.kind == "number":  # dates move on
                 warn_of_column_in_other_units(column.name, column.values[rows], ranges[column.name])
 
+    def are_empty(self, source: Source, rows: np.ndarray) -> np.ndarray:
+        assert isinstance(source, TableSource)
+        return np.all([column.take(rows).is_gap for column in source.columns], axis=0)
+
     def reconsider(
         self,
         source: Source,
@@ -53,13 +62,20 @@ class Tables(Vectors):
     ) -> np.ndarray:
         """A latent class model knows categories and gaps, which distances only approximate."""
         assert isinstance(source, TableSource)
-        evidence = source.evidence(subsample.rows)
-        few = evidence.numbers.shape[1] <= _MOST_COORDINATES and not evidence.codes.size
-        if few or source.table["has_embedding"] or len(labels) <= 2 * bounds[0]:
+        evidence, table = source.evidence(subsample.rows), source.table
+        scales = [each["scale"] for each in table["encodings"] if each["form"] == "number"]
+        all_measured = len(scales) == source.shape[0] and not evidence.codes.size
+        coordinates = all_measured and len(scales) <= _MOST_COORDINATES and len(set(scales)) == 1
+        if coordinates or table["has_embedding"] or len(labels) <= 2 * bounds[0]:
             return labels
-        counts = np.where(evidence.is_empty, 1e-3, subsample.counts)
-        model = LatentClasses(*evidence[:4], counts)
-        return likeliest_partition(model, source.array[subsample.rows], labels, bounds, seed)
+        model = LatentClasses(*evidence, subsample.counts)
+        likeliest = likeliest_partition(model, source.array[subsample.rows], labels, bounds, seed)
+        # Between the levels of a category there is always a gap, which says nothing.
+        if all_measured and 1 < bounds[0] == bounds[1]:
+            graph = Graph.of(subsample.points, bounds[0], seed)
+            if cut_ratio(graph, labels) < min(_CLEAR_CUT, cut_ratio(graph, likeliest) / 2):
+                return labels
+        return likeliest
 
     def export_front_end(self) -> nn.Module:
         table, readings = self.spec.table, self.spec.readings

@@ -11,7 +11,7 @@ import pytest
 import torch
 from generated import customers, tickets
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
@@ -106,6 +106,14 @@ def test_gaps_make_no_group():
     assert adjusted_rand_score(Y, clusterer("auto").fit_predict(holes)) > 0.95
 
 
+@pytest.mark.parametrize("n_clusters", [3, "auto"])
+def test_empty_rows_change_nothing(model, n_clusters):
+    padded = pd.read_csv(io.StringIO(FRAME.to_csv(index=False) + ",,,,,,,\n" * 200))
+    found = clusterer(n_clusters).fit(padded)
+    assert found.n_clusters_ == 3 and found.column_weights_ == model.column_weights_
+    assert adjusted_rand_score(model.labels_, found.labels_[:300]) == 1
+
+
 def test_new_rows_are_read_by_name(model):
     new, y = customers(seed=1)
     expected = model.predict_proba(new)
@@ -141,6 +149,18 @@ def test_a_category_of_many_levels_counts_and_stays_narrow():
     )
     assert found.input_spec_.shape[0] < 10
     assert adjusted_rand_score(y, found.labels_) > 0.9
+
+
+def test_coordinates_in_a_frame_keep_their_shape():
+    points, y = make_moons(400, noise=0.04, random_state=0)
+    labels = clusterer(2).fit_predict(pd.DataFrame(points, columns=["x", "y"]))
+    assert adjusted_rand_score(y, labels) > 0.95
+
+
+def test_curved_groups_with_clear_gaps_are_kept_among_more_columns():
+    points, y = make_circles(500, noise=0.03, factor=0.5, random_state=0)
+    frame = pd.DataFrame(np.c_[points, points @ [[10, 10], [10, -10]]]).add_prefix("x")
+    assert adjusted_rand_score(y, clusterer(2).fit_predict(frame)) > 0.95
 
 
 def test_a_frame_of_embeddings_is_the_array():
@@ -199,6 +219,7 @@ def test_the_featurizer_works_in_a_pipeline_under_a_search():
     [
         (pd.read_csv(io.StringIO(FRAME.to_csv(sep=";"))), "with ';' as its separator"),
         (pd.read_csv(io.StringIO("Customers,,,,,,,,\n" + FRAME.to_csv())), "looks like a title"),
+        (pd.read_csv(io.StringIO("Customers\n" + FRAME.to_csv(index=False))), "like a title"),
         (FRAME[["customer", "country"]], "No column of X tells its rows apart"),
         (FRAME.assign(joined=np.resize(["01/02/2024", "03/04/2024"], 300)), "'joined'.*month"),
     ],
