@@ -8,15 +8,20 @@ from . import (
     papers,
     pretrained,
     profiles,
+    raw,
     report,
     scale,
     serving,
     suite,
 )
 
-_MODULES = suite, report, large, features, pretrained, papers, scale, profiles, serving, busy, gpu
+_MODULES = (
+    *(suite, raw, report, large, features, pretrained),
+    *(papers, scale, profiles, serving, busy, gpu),
+)
 BENCHMARKS = {name: each for module in _MODULES for name, each in module.BENCHMARKS.items()}
 GROUPS = {
     "suite": ["vectors", "few_labels", "words", "pixels"],
+    "raw": ["tables", "auto_tables", "noisy_tables", "few_label_tables", "strings"],
     "explore": ["auto_vectors", "auto_words", "auto_pixels", "outliers"],
 }

@@ -130,7 +130,7 @@ def collection(name: str) -> Data:
     if name in BUNDLED:
         found = Data(*getattr(datasets, f"load_{name}")(return_X_y=True))
     elif name in (*TEXTS_TO_EMBED, "r8"):
-        found = _texts(name)
+        found = _embedded(name)
     else:
         found = read_collection(shared_file(f"collections/{name}.npz"))
     if name in (*BUNDLED, *STANDARDISED):
@@ -139,9 +139,15 @@ def collection(name: str) -> Data:
     return found._replace(embedded=name in EMBEDDINGS, peer_steps=_PEER_STEPS.get(name, ()))
 
 
-def _texts(name: str) -> Data:
+def texts(name: str) -> Data:
+    if name in TEXTS:
+        return collection(name)
     frame = pd.read_csv(shared_file(f"texts/{name}.csv.gz"), keep_default_na=False)
-    found = Data(None, pd.factorize(frame["class"])[0], text=frame["text"].tolist())
+    return Data(None, pd.factorize(frame["class"])[0], text=frame["text"].tolist())
+
+
+def _embedded(name: str) -> Data:
+    found = texts(name)
     if name not in TEXTS_TO_EMBED:
         return found
     if not (path := CACHE / "embedded" / f"{name}.npy").exists():
@@ -149,6 +155,19 @@ def _texts(name: str) -> Data:
         model = PretrainedFeaturizer(f"sentence-transformers/{TEXTS_TO_EMBED[name]}")
         np.save(path, model.fit_transform(found.text))
     return found._replace(X=np.load(path))
+
+
+def table(name: str) -> Data:
+    frame = pd.read_csv(shared_file(f"tables/{name}.csv"))
+    return Data(frame.drop(columns="class"), pd.factorize(frame["class"])[0])
+
+
+def encoded_by_hand(raw: Data) -> Data:
+    """As a user writes it: medians for gaps, standardised numbers, one-hot categories, no ids."""
+    numbers, others = raw.X.select_dtypes("number"), raw.X.select_dtypes(exclude="number")
+    parts = [scale(numbers.fillna(numbers.median()))] if numbers.size else []
+    parts += [pd.get_dummies(each) for _, each in others.items() if each.nunique() <= 50]
+    return Data(np.hstack(parts, dtype=np.float32), raw.y)
 
 
 def names_in(folder: str) -> list[str]:

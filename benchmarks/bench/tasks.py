@@ -6,9 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import adjusted_rand_score
-from sklearn.preprocessing import scale
 
 from aetlearn.metrics import clustering_accuracy
 
@@ -75,13 +73,7 @@ COPIES = {"skewed": skewed, "shrunken": shrunken, "few": few_classes, "noisy": n
 
 
 def encoded_table(name: str) -> Data:
-    """As a user writes it: medians for gaps, standardised numbers, one-hot categories, no ids."""
-    frame = pd.read_csv(data.shared_file(f"tables/{name}.csv"))
-    y = pd.factorize(frame.pop("class"))[0]
-    numbers, others = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
-    parts = [scale(numbers.fillna(numbers.median()))] if numbers.size else []
-    parts += [pd.get_dummies(each) for _, each in others.items() if each.nunique() <= 50]
-    return Data(np.hstack(parts, dtype=np.float32), y)
+    return data.encoded_by_hand(data.table(name))
 
 
 def _rng(*names: object) -> np.random.Generator:
