@@ -13,8 +13,6 @@ from tempfile import mkdtemp
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
 
 from aetlearn import DisCoderClusterer
 from aetlearn.inspection import describe_clusters
@@ -46,9 +44,7 @@ for topic in rng.choice(TOPICS, 1500):
 # %%
 # Fit, and read the table.
 
-model = make_pipeline(
-    TfidfVectorizer(stop_words="english"), DisCoderClusterer("auto", random_state=0)
-).fit(tickets)
+model = DisCoderClusterer("auto", random_state=0).fit(tickets)
 report = describe_clusters(model, tickets)
 names = [", ".join(marks[:3]) for marks in report.table["marks"]]
 print(report.table[["size", "nearest"]].assign(marks=names).to_string())
@@ -59,8 +55,7 @@ print(report.table[["size", "nearest"]].assign(marks=names).to_string())
 DendrogramDisplay.from_estimator(model, labels=names)
 plt.show()
 
-vectorizer, clusterer = model
-coarse = make_pipeline(vectorizer, clusterer.merge((clusterer.n_clusters_ + 1) // 2))
+coarse = model.merge((model.n_clusters_ + 1) // 2)
 for marks in describe_clusters(coarse, tickets).table["marks"]:
     print(", ".join(marks))
 
