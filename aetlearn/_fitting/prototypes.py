@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from torch import nn
 
+from .._clustering.components import whitening_axes
 from .._clustering.geometry import Geometry
 from .._clustering.graph import one_hot, renumber
 from .._clustering.partition import Partition
@@ -45,8 +46,12 @@ def fit_prototypes(
     )
     head = encoder.head
     assert isinstance(head, Prototypes) and isinstance(descriptor, nn.Sequential)
-    head.projection.load_state_dict(descriptor[-1].state_dict())
     points = np.concatenate([geometry.plain.points, sample.piles.points])[: len(first.rows)]
+    whitening = run.processes.broadcast(whitening_axes(points, first.labels))
+    head.projection.load_state_dict(
+        descriptor[-1].state_dict() | {"whitening": torch.from_numpy(whitening)}
+    )
+    points = points @ whitening
     centres = run.processes.broadcast(prototypes_of(points, first.labels, first.weights, run.seed))
     members = one_hot(first.labels[:n_points], first.n_clusters)
     place_prototypes(head, centres, points[:n_points], geometry.plain.transitions @ members)

@@ -65,7 +65,7 @@ class Vectors(Modality):
                 steps=60,
                 most_epochs=30,
                 flops=_MOST_FLOPS_FOR_PROTOTYPES,
-                learning_rate=0.02,
+                learning_rate=0.1,
                 weight_decay=0.0,
                 target_view="clean",
                 start="k-means" if coarse else "graph",

@@ -25,21 +25,27 @@ def _take_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: An
 
 
 class Projection(SizedByState):
-    """Onto axes through a centre. With ``power`` one, only the direction is kept."""
+    """Onto axes through a centre. With ``power`` one, only the direction is kept.
+
+    ``whitening`` follows, and changes nothing until it is set.
+    """
 
     centre: Tensor
     axes: Tensor
     power: Tensor
+    whitening: Tensor
 
     def __init__(self, centre: Tensor, axes: Tensor, power: float) -> None:
         super().__init__()
         self.register_buffer("centre", centre)
         self.register_buffer("axes", axes)
         self.register_buffer("power", torch.tensor(power))
+        self.register_buffer("whitening", torch.eye(axes.shape[1]))
 
     def forward(self, rows: Tensor) -> Tensor:
         points = (rows - self.centre) @ self.axes
-        return points / points.norm(dim=1, keepdim=True).clamp_min(1e-12) ** self.power
+        lengths = points.norm(dim=1, keepdim=True).clamp_min(1e-12)
+        return points / lengths**self.power @ self.whitening
 
 
 class Prototypes(SizedByState):

@@ -14,15 +14,16 @@ import numpy as np
 from aetlearn import DisCoderClusterer
 from aetlearn._clustering.counting import geometry_for_counting
 from aetlearn._clustering.geometry import Geometry
+from aetlearn._clustering.partition import Partition
 from aetlearn._clustering.proposals import Proposals, propose
-from aetlearn._fitting.initial_partition import find_n_clusters
+from aetlearn._fitting.initial_partition import choose_partition, find_n_clusters
 from aetlearn._modalities.images import Images
 
 from ..data import CACHE
 from .tasks import Task
 
 FOLDER = CACHE / "bench"
-STAGES = ("represented", "proposed", "to_count")
+STAGES = ("represented", "to_count", "proposed", "for_the_choice", "for_the_count")
 
 
 def cached(function: Callable) -> Callable:
@@ -71,6 +72,18 @@ def fit(task: Task, seed: int, n_clusters: int | str | None = None, **params: An
     model = DisCoderClusterer(n_clusters or found.n_classes, random_state=seed, **params)
     with patch.object(Images, "descriptor_name", descriptor):
         return model.fit_predict(found.X)
+
+
+def first_partition(task: Task, seed: int, **params: Any) -> Partition:
+    def choose_and_stop(*arguments: Any) -> None:
+        raise _Reached(choose_partition(*arguments))
+
+    try:
+        with patch("aetlearn._fitting.clusters.choose_partition", choose_and_stop):
+            fit(task, seed, **params)
+    except _Reached as reached:
+        return reached.args[0]
+    raise AssertionError("The fit chose no partition.")
 
 
 @cached

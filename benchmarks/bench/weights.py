@@ -6,6 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from aetlearn._clustering import counting, score
+
+from . import stages
 from .tasks import Task
 
 # Real collections count most, and their many copies and the made-up tasks least.
@@ -19,6 +22,33 @@ class Candidates(NamedTuple):
     task: Task
     measures: np.ndarray  # (candidate, measure)
     accuracies: np.ndarray
+
+
+@stages.cached
+def for_the_choice(task: Task, seed: int) -> tuple[list[dict[str, float]], np.ndarray]:
+    """The measures and the accuracy of each proposal that has all its clusters."""
+    y, (geometry, proposals) = stages.represented(task, seed).y, stages.proposed(task, seed)
+    most = max(labels.max() for labels in proposals.values())
+    complete = [labels for labels in proposals.values() if labels.max() == most]
+    measured = [score.measures(geometry, labels) for labels in complete]
+    return measured, np.array([task.score(y, labels) for labels in complete])
+
+
+@stages.cached
+def for_the_count(task: Task, seed: int) -> tuple[list[dict[str, float]], np.ndarray]:
+    geometry, _, y = stages.to_count(task, seed)
+    found = list(counting.candidates(geometry, 2, len(y) // 5))
+    accuracies = [task.score(y, each.labels, number_given=False) for each in found]
+    return [each.measures for each in found], np.array(accuracies)
+
+
+RULES = {"choice": (for_the_choice, score.WEIGHTS), "count": (for_the_count, counting.WEIGHTS)}
+
+
+def candidates(rule: str, task: Task, seed: int) -> Candidates:
+    measure, weights = RULES[rule]
+    measured, accuracies = measure(task, seed)
+    return Candidates(task, np.array([[m[name] for name in weights] for m in measured]), accuracies)
 
 
 def fit_weights(tasks: list[Candidates]) -> np.ndarray:
