@@ -1,4 +1,4 @@
-"""How typical a row is of the clusters, from their centres and spread alone."""
+"""How typical a row is, judged from centres of a few rows each, so that no row is stored."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,50 +10,31 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from .._sparse import SparseRows
-from .components import principal_axes
-from .graph import cluster_means
+from .components import principal_axes, whitening_axes
+from .graph import cluster_means, one_hot, renumber
 from .neighbors import first_of_each
+from .prototypes import cells_of
 
 Typicality = dict[str, np.ndarray]
 
 _FEWEST_AXES = 50
-# What lies outside the components is mostly noise. With less, a row could stray there unnoticed.
-_WEIGHT_OUTSIDE = 0.1
-_SHRINKAGE = 0.2  # less trusts faint directions, where noise then decides
-_TRIMMED_SHARE = 0.15  # left out of the second estimate, so that outliers cannot hide in it
-# A smaller cluster gets no centre: it would make outliers typical, and store nearly a row.
+_ROWS_PER_CELL = 7  # more make a smaller model, whose cells can hide a few odd rows
+_NEIGHBORS = 30  # a group that is much smaller counts as odd
+# A smaller cluster of documents gets no centre: it would make outliers typical.
 _FEWEST_ROWS, _SMALLEST_SHARE_OF_AVERAGE = 3, 0.1
 
 
 def fit_typicality(points: np.ndarray | sp.csr_array, labels: np.ndarray) -> Typicality:
-    # Copies of one row are no cluster: their centre would be that row.
-    distinct = first_of_each(
-        (points @ np.random.default_rng(0).random((points.shape[1], 2), np.float32)).astype(
-            np.float32
-        )
-    )[0]
-    points, labels = points[distinct], labels[distinct]
-    sizes = np.bincount(labels)
-    enough = max(_FEWEST_ROWS, _SMALLEST_SHARE_OF_AVERAGE * sizes[sizes > 0].mean())
-    if sizes.max() < enough:
-        labels, sizes, enough = 0 * labels, np.array([len(labels)]), 0
-    kept = sizes[labels] >= enough
-    points, labels = points[kept], np.unique(labels[kept], return_inverse=True)[1]
-    if sp.issparse(points):
-        return {
-            "directions": normalize(
-                points.T @ np.eye(labels.max() + 1, dtype=np.float32)[labels], axis=0
-            ).copy()
-        }
-    score = typicality_scorer(_shared_gaussian(points, labels), torch.device("cpu"))
-    scores = score(torch.from_numpy(points)).numpy()
-    kept = scores >= np.quantile(scores, _TRIMMED_SHARE)
-    kept |= np.bincount(labels, kept)[labels] < _FEWEST_ROWS
-    return _shared_gaussian(points[kept], labels[kept])
+    # Copies of one row are no cell: their centre would be that row.
+    if not sp.issparse(points):
+        return _cells(points[first_of_each(points)[0]])
+    keys = points @ np.random.default_rng(0).random((points.shape[1], 2), np.float32)
+    distinct = first_of_each(keys)[0]
+    return _directions(points[distinct], labels[distinct])
 
 
 def typicality_scorer(model: Typicality, device: torch.device) -> Callable[[Any], Tensor]:
-    """A function of a batch: the cosine to the nearest centre, or minus the distance to it."""
+    """A function of a batch: a cosine for documents, and else minus a distance."""
     parts = {name: torch.tensor(array, device=device) for name, array in model.items()}
 
     def cosine(rows: SparseRows) -> Tensor:
@@ -61,30 +42,42 @@ def typicality_scorer(model: Typicality, device: torch.device) -> Callable[[Any]
         rows = rows._replace(columns=rows.columns * known, values=rows.values * known)
         return rows.times(parts["directions"]).amax(1)
 
+    def to_neighbors(rows: Tensor) -> Tensor:
+        """A cell's rows are as far as its centre, with their spread and what the axes leave out."""
+        centred = rows - parts["mean"]
+        inside = centred @ parts["axes"]
+        outside = (centred - inside @ parts["axes"].T).square().sum(1, keepdim=True)
+        squares = torch.cdist(inside @ parts["whitening"], parts["cells"]) ** 2 + parts["spreads"]
+        squares, nearest = squares.topk(min(_NEIGHBORS // 5, squares.shape[1]), largest=False)
+        reached = parts["counts"][nearest].cumsum(1).clamp_max(_NEIGHBORS)
+        weights = reached.diff(prepend=0 * reached[:, :1]) / reached[:, -1:]
+        return -(weights * (squares + outside).sqrt()).sum(1)
+
     def mahalanobis(rows: Tensor) -> Tensor:
-        whitened = _whiten(rows, parts["axes"], parts["gains"], parts["scale"])
+        """Of a stored model that has one centre for each cluster."""
+        whitened = rows * parts["scale"] + (rows @ parts["axes"] * parts["gains"]) @ parts["axes"].T
         nearest = parts["centres"][torch.cdist(whitened, parts["centres"]).argmin(1)]
         return -(whitened - nearest).norm(dim=1)
 
-    return cosine if "directions" in model else mahalanobis
+    return cosine if "directions" in model else to_neighbors if "cells" in model else mahalanobis
 
 
-def _shared_gaussian(points: np.ndarray, labels: np.ndarray) -> Typicality:
-    """A centre for each cluster, and one covariance within the principal components."""
-    centres = cluster_means(points, labels)
-    components = principal_axes(points - points.mean(0), fewest=_FEWEST_AXES)
-    # Far fewer than rows, or they would fit these rows alone.
-    components = components[:, : max(2, len(points) // 4)]
-    residuals = ((points - centres[labels]) @ components).astype(np.float64)
-    variances, rotation = np.linalg.eigh(residuals.T @ residuals / len(points))
-    typical = variances.mean() + 1e-6
-    scale = (_WEIGHT_OUTSIDE / typical) ** 0.5
-    inside = ((1 - _SHRINKAGE) * variances + _SHRINKAGE * typical) ** -0.5
-    parts = components @ rotation, inside - scale, scale
-    arrays = [np.array(part, np.float32, order="C") for part in parts]
-    model = dict(zip(("axes", "gains", "scale"), arrays, strict=True))
-    return model | {"centres": _whiten(centres, *arrays).astype(np.float32)}
+def _cells(points: np.ndarray) -> Typicality:
+    mean = points.mean(0)
+    # Far fewer axes than rows, or they would fit these rows alone.
+    axes = principal_axes(points - mean, fewest=_FEWEST_AXES)[:, : max(2, len(points) // 4)]
+    inside = (points - mean) @ axes
+    cells = cells_of(inside, len(points) // _ROWS_PER_CELL, seed=0)
+    whitening, counts = whitening_axes(inside, cells), np.bincount(cells)
+    centres = cluster_means(inside @ whitening, cells)
+    spreads = np.bincount(cells, np.square(inside @ whitening - centres[cells]).sum(1)) / counts
+    parts = {"mean": mean, "axes": axes, "whitening": whitening}
+    parts |= {"cells": centres, "spreads": spreads, "counts": counts}
+    return {name: np.array(part, np.float32, order="C") for name, part in parts.items()}
 
 
-def _whiten(rows: Any, axes: Any, gains: Any, scale: Any) -> Any:
-    return rows * scale + (rows @ axes * gains) @ axes.T
+def _directions(points: sp.csr_array, labels: np.ndarray) -> Typicality:
+    sizes = np.bincount(labels)
+    kept = sizes[labels] >= max(_FEWEST_ROWS, _SMALLEST_SHARE_OF_AVERAGE * sizes[sizes > 0].mean())
+    points, labels = (points[kept], renumber(labels[kept])) if kept.any() else (points, 0 * labels)
+    return {"directions": normalize(points.T @ one_hot(labels).toarray(), axis=0).copy()}

@@ -243,7 +243,8 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         """Measure how typical each row is of the training data.
 
         For documents it is the cosine to the nearest cluster's centre. For vectors it is minus
-        the Mahalanobis distance to that centre, and for images the same between learned codes.
+        the distance to the 30 nearest rows of the fit, as centres of about seven rows each tell
+        it, and for images the same between learned codes.
         A model that holds no centres gives the lead of the most probable cluster.
 
         Parameters

@@ -14,6 +14,7 @@ from .._clustering.subsample import Subsample, subsample_size
 from .._clustering.tree import Tree
 from .._clustering.typicality import Typicality, fit_typicality
 from .._data.batches import Batches
+from .._data.distinct import distinct_sample
 from .._data.source import Source, spread_rows
 from .._modalities.base import Modality
 from .._networks.encoder import Encoder
@@ -76,7 +77,7 @@ def describe(
 ) -> Description:
     labels, n_clusters = partition.labels, partition.n_clusters
     n_rows = modality.rows_for_typicality(source, sample_size or subsample_size(n_clusters))
-    rows, features = spread_rows(len(source), n_rows), modality.typicality_features(encoder)
+    rows, features = distinct_sample(source, n_rows)[0], modality.typicality_features(encoder)
     chunks = (features(chunk) for chunk in device_chunks(source, encoder.device, rows))
     typicality = fit_typicality(modality.flat_points(concatenate(*chunks)), labels[rows])
     return Description(typicality, modality.top_columns(source, labels, n_clusters))

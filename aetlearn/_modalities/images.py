@@ -38,6 +38,7 @@ _FLOPS_PER_VALUE = 2000
 # From a few hundred images AET learns neighbours no better than fixed filters', at twice the time.
 _FEWEST_TO_PRETRAIN_ON = 1000
 _VALUES_TO_INITIALIZE_FROM = 2**21
+_FAINTEST_CONTRAST = 0.05  # in deviations of all pixels; more would take dusk for a blank frame
 _IMAGES_FOR_FILTERS, _IMAGES_FOR_WHITENING = 200, 4000
 # A descriptor's components, and the power of their variances that they are divided by. More of
 # either adds detail and noise. Textures need more whitening, or contrast outweighs all else.
@@ -235,8 +236,17 @@ class Images(Modality):
         return lambda rescaled: F.normalize((describe(rescaled) - mean) @ axes)
 
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
-        """The learned code, since distances between pixels say little."""
-        return lambda rows: encoder.code(encoder.rescale(rows))
+        """The learned code, since distances between pixels say little.
+
+        That of a blank frame lies among the others, so it is moved out.
+        """
+
+        def features(rows: Rows) -> Rows:
+            images = encoder.rescale(rows)
+            contrast = encoder.standardize(images).flatten(2).std(2, correction=0).amax(1, True)
+            return encoder.code(images) + (_FAINTEST_CONTRAST / contrast - 1).clamp(0, 10)
+
+        return features
 
     def as_input(self, generated: Tensor) -> Tensor:
         spec = self.spec

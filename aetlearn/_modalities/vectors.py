@@ -189,7 +189,7 @@ class Vectors(Modality):
         return _FLOPS_PER_VALUE * self.spec.shape[0]
 
     def rows_for_typicality(self, source: Source, wanted: int) -> int:
-        return affordable_rows(wanted, source.values_per_row)
+        return affordable_rows(wanted, source.values_per_row, 2**22)
 
     def negative_samples(self, rows: Tensor) -> Tensor:
         """Each value comes from another row."""
