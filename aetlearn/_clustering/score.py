@@ -13,7 +13,7 @@ from .geometry import Geometry
 from .graph import Graph
 from .mixtures import log_likelihood, shared_log_likelihood
 
-WEIGHTS = {"modularity": 34.0, "cut": -18.4, "valley": 35.0, "own": 14.9, "shared": 2.8}
+WEIGHTS = {"modularity": 60.0, "cut": -9.0, "valley": 46.0, "own": 13.8, "shared": 2.6}
 
 # A cut below this share of a random one counts as none. Less lets one stray edge decide.
 _NEGLIGIBLE_CUT = 0.02
