@@ -4,6 +4,7 @@ import numpy as np
 
 from .geometry import Geometry
 from .kmeans import kmeans
+from .mixtures import reassigned
 from .proposals import Proposals, propose
 from .score import scores
 
@@ -33,4 +34,6 @@ def best_partition(
     proposals = list((propose(geometry, n_clusters) | (further or {})).values())
     counts = [np.sum(np.bincount(labels) > smallest * len(geometry)) for labels in proposals]
     complete = [each for each, count in zip(proposals, counts, strict=True) if count == max(counts)]
-    return complete[scores(geometry, complete, shares).argmax()]
+    best = complete[scores(geometry, complete, shares).argmax()]
+    finalists = best, reassigned(geometry.plain, best)
+    return finalists[scores(geometry, finalists, shares).argmax()]

@@ -1,7 +1,5 @@
 """A head of prototypes: it starts as a partition, and keeps what training gains on that."""
 
-import copy
-
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -11,16 +9,15 @@ from torch import nn
 
 from .._clustering.components import whitening_axes
 from .._clustering.geometry import Geometry
-from .._clustering.graph import one_hot, renumber
+from .._clustering.graph import one_hot
 from .._clustering.partition import Partition
 from .._clustering.prototypes import Centres, prototypes_of
-from .._clustering.score import scores
 from .._config import ClustererConfig
 from .._data.batches import Batches
 from .._networks.prototypes import Prototypes
 from .._objectives.categorical import CategoricalDisCoder
-from .._training.inference import outputs_of
 from .._training.run import TrainingRun
+from .keeping import undone_if_worse
 from .sampling import Sample
 
 _ROWS_TO_CALIBRATE = 2000
@@ -39,12 +36,8 @@ def fit_prototypes(
     run: TrainingRun,
 ) -> None:
     """``first`` covers the points of the geometry, and after them any piles."""
-    encoder, descriptor, n_points = (
-        objective.encoder,
-        sample.representation.descriptor,
-        len(geometry),
-    )
-    head = encoder.head
+    encoder, n_points = objective.encoder, len(geometry)
+    head, descriptor = encoder.head, sample.representation.descriptor
     assert isinstance(head, Prototypes) and isinstance(descriptor, nn.Sequential)
     points = np.concatenate([geometry.plain.points, sample.piles.points])[: len(first.rows)]
     whitening = run.processes.broadcast(whitening_axes(points, first.labels))
@@ -55,17 +48,8 @@ def fit_prototypes(
     centres = run.processes.broadcast(prototypes_of(points, first.labels, first.weights, run.seed))
     members = one_hot(first.labels[:n_points], first.n_clusters)
     place_prototypes(head, centres, points[:n_points], geometry.plain.transitions @ members)
-
-    def labels() -> np.ndarray:
-        return outputs_of(lambda x: encoder(x).argmax(1), batches.source, run.device, first.rows)
-
-    start, before = copy.deepcopy(head.state_dict()), labels()
-    run.train(objective, batches, config)
-    after = labels()
-    lost_a_cluster = len(np.setdiff1d(before, after)) > 0
-    scored = scores(geometry, [renumber(each[:n_points]) for each in (before, after)])
-    if run.processes.broadcast(bool(lost_a_cluster or scored[1] < scored[0])):
-        head.load_state_dict(start)
+    with undone_if_worse(encoder, geometry, batches.source, first.rows, run):
+        run.train(objective, batches, config)
 
 
 @torch.no_grad()

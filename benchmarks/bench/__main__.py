@@ -1,0 +1,89 @@
+"""Score variants of a fit on every task, or fit a rule's weights with each collection left out."""
+
+import argparse
+import shlex
+import sys
+import warnings
+from collections import defaultdict
+
+from .. import records
+from . import stages, summary, weights
+from .peers import peer_scores
+from .tasks import Task, all_tasks
+from .variants import VARIANTS, variant
+
+_SEED_OF_PEERS = 100
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks.bench", description=__doc__)
+    actions = parser.add_subparsers(dest="action", required=True)
+    run = actions.add_parser("run", help="score variants")
+    run.add_argument("names", nargs="+", help=f"{shlex.join(VARIANTS)}, or 'without X'")
+    fit = actions.add_parser("fit", help="fit weights, and score them on what was left out")
+    fit.add_argument("names", nargs="+", choices=weights.RULES)
+    for action in (run, fit):
+        action.add_argument("--families", nargs="+", help='such as vectors or "shapes, copies"')
+        action.add_argument("--collections", nargs="+", help="only these")
+        action.add_argument("--seed", type=int, default=0, help="publish those from 100 on")
+        action.add_argument(
+            "--redo", choices=stages.STAGES, help="forget this stage and later ones"
+        )
+        action.add_argument("--each", action="store_true", help="also print each task's score")
+        action.add_argument("--store", action="store_true", help="keep the scores for the manual")
+    return parser
+
+
+def left_out(rule: str, tasks: list[Task], seed: int) -> dict[str, float]:
+    candidates = [weights.candidates(rule, task, seed) for task in tasks]
+    fitted = weights.fit_weights(candidates).round(1).tolist()
+    print(f"Weights of the {rule}:", dict(zip(weights.RULES[rule][1], fitted, strict=True)))
+    return weights.left_out_accuracies(candidates)
+
+
+def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespace) -> list[list]:
+    """A row for each family. The peers' scores are by its measure when the number is given."""
+    rows, origin = [], options.origin
+    for group in dict.fromkeys(task.group for task in tasks):
+        own, peers = {}, defaultdict(dict)
+        for task in (task for task in tasks if task.group == group):
+            own[task.name] = scores[task.name]
+            found = peer_scores(task, _SEED_OF_PEERS)
+            for peer, value in found.items():
+                peers[peer][task.name] = value
+            if options.each:
+                best = max(found, key=found.get)
+                said = f"KMeans {found['KMeans']:.3f}, {best} {found[best]:.3f}"
+                print(f"{name} | {task.name} | {own[task.name]:.3f} | {said}", flush=True)
+        rows.append([name, group, *summary.row(own, peers)])
+        if options.store:
+            summary.store(name, group, options.seed, own, origin)
+            for peer, values in peers.items():
+                summary.store(f"peer: {peer}", group, _SEED_OF_PEERS, values, origin)
+    return rows
+
+
+def main(arguments: list[str]) -> None:
+    options = make_parser().parse_args(arguments)
+    options.origin = records.provenance(f"python -m benchmarks.bench {shlex.join(arguments)}")
+    if options.redo:
+        stages.forget(options.redo)
+    tasks = [
+        task
+        for task in all_tasks()
+        if task.group in (options.families or [task.group])
+        and task.collection in (options.collections or [task.collection])
+    ]
+    rows = []
+    for name in options.names:
+        with warnings.catch_warnings(action="ignore"):
+            if options.action == "fit":
+                name, scores = f"{name}, left out", left_out(name, tasks, options.seed)
+            else:
+                scores = {task.name: variant(name)(task, options.seed) for task in tasks}
+        rows += report(name, tasks, scores, options)
+    print(summary.table(rows))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
