@@ -21,6 +21,7 @@ _N_VOTERS = 15
 # In deviations. Without bounds a rare value, or a column that the clusters explain wholly,
 # would decide every distance.
 _FARTHEST, _LEAST_SPREAD_WITHIN = 5, 0.3
+_MOST_SKEW = 2  # that of an exponential distribution
 _WEIGHT_OF_INPUT = 0.7  # beside the model's outputs, which say little with one or two clusters
 
 
@@ -76,11 +77,12 @@ class Geometry:
     def nearest(self, candidates: np.ndarray) -> np.ndarray:
         """For each cluster another of the candidates, or -1.
 
-        It is by the mean squared distance between their rows. A diffuse cluster's centre is
-        near all others, but its rows are not.
+        It is by the mean squared distance from its centre to the other's rows, over that from
+        all centres. Otherwise a diffuse cluster in the middle would be the nearest of most.
         """
         centres, spreads = self._centres()
         apart = euclidean_distances(centres, squared=True) + spreads
+        apart /= apart[candidates].sum(0) + 1e-30
         apart[:, ~candidates] = np.inf
         np.fill_diagonal(apart, np.inf)
         return np.where(candidates & (candidates.sum() > 1), apart.argmin(1), -1)
@@ -112,12 +114,14 @@ def _scaler(sample: Any, labels: np.ndarray, content: Content) -> Callable[[Any]
         uses = np.bincount(sample.indices, minlength=sample.shape[1])
         rarity = sp.diags((uses > 1) * np.log((1 + len(labels)) / (1 + uses)))
         return lambda matrix: normalize(matrix @ rarity)
-    mean, deviation = moments(sample)
     if not content.has_own_units:
-        return lambda matrix: matrix - mean
+        centre = sample.mean(0)
+        return lambda matrix: matrix - centre
+    compress = _compressor(sample)
+    mean, deviation = moments(compress(sample))
 
     def standardise(matrix: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((matrix - mean) / deviation).clip(-_FARTHEST, _FARTHEST)
+        return np.nan_to_num((compress(matrix) - mean) / deviation).clip(-_FARTHEST, _FARTHEST)
 
     scores = standardise(sample)
     residuals = scores - cluster_means(scores, labels, labels.max() + 1)[labels]
@@ -127,6 +131,22 @@ def _scaler(sample: Any, labels: np.ndarray, content: Content) -> Callable[[Any]
     is_indicator = ((scores == scores.min(0)) | (scores == scores.max(0))).all(0)
     weights = np.where(is_indicator, weights * (1 - within), weights)
     return lambda matrix: standardise(matrix) * weights
+
+
+def _compressor(sample: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """About the logarithm of amounts and counts, or their few large values would be the groups."""
+    mean, deviation = moments(sample)
+    scores = np.nan_to_num((sample - mean) / deviation)
+    skew = np.einsum("ij,ij,ij->j", scores, scores, scores) / len(sample)
+    skewed = np.flatnonzero((skew > _MOST_SKEW) & ~(sample < 0).any(0))
+    knees = np.array([np.quantile(column[column > 0], 0.25) for column in sample.T[skewed]])
+
+    def compress(matrix: np.ndarray) -> np.ndarray:
+        matrix = matrix.astype(float)
+        matrix[:, skewed] = np.arcsinh(matrix[:, skewed] / knees)
+        return matrix
+
+    return compress
 
 
 def moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_digits, load_sample_image, make_blobs, make_moons
+from sklearn.datasets import load_digits, load_sample_image, make_blobs, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -29,9 +29,14 @@ def test_a_cluster_of_two_groups_is_flagged_though_the_model_is_confident():
     assert report.to_html().count('<span class="flag">probably mixed') == 1
 
 
-def test_curved_clusters_are_not_flagged():
-    X, moons = make_moons(600, noise=0.05, random_state=0)
-    assert not describe_clusters(moons, X).table["mixed"].any()
+def test_curved_or_skewed_clusters_are_not_flagged():
+    logarithms, groups = make_blobs(600, centers=[[0, 0], [7, 0], [0, 7]], random_state=0)
+    for X, labels in [
+        make_moons(600, noise=0.05, random_state=0),
+        make_circles(600, noise=0.03, factor=0.5, random_state=0),
+        (np.exp(logarithms), groups),
+    ]:
+        assert not describe_clusters(labels, X).table["mixed"].any()
 
 
 def test_stability_ranks_the_digits_clusters_by_purity():
@@ -43,9 +48,9 @@ def test_stability_ranks_the_digits_clusters_by_purity():
 
 def test_a_diffuse_cluster_is_not_the_nearest_of_the_others():
     rng, labels = np.random.RandomState(0), np.arange(900) % 9
-    centres = np.repeat(rng.randn(5, 100), 2, axis=0) + 1.3 * rng.randn(10, 100)
+    centres = np.repeat(rng.randn(5, 400), 2, axis=0) + 1.3 * rng.randn(10, 400)
     centres[8] = 0
-    X = normalize(centres[labels] + 0.5 * rng.randn(900, 100))
+    X = normalize(centres[labels] + 0.5 * rng.randn(900, 400))
     for model in labels, LogisticRegression().fit(X, labels):
         assert describe_clusters(model, X).table["nearest"][:8].tolist() == [1, 0, 3, 2, 5, 4, 7, 6]
 
