@@ -20,7 +20,7 @@ from .lazy import from_sparse
 from .sizing import given_size, training_size
 from .source import InputSpec, Source
 from .sparse_tables import is_table
-from .table_signs import is_mixed, is_table_of_numbers
+from .table_signs import is_mixed, is_table_of_numbers, refuse_records
 from .texts import texts_in
 
 _DENSE_VALUES_AT_ONCE = 2**22
@@ -110,6 +110,7 @@ class Intake:
         )
 
     def _table_or_texts(self, X: Any) -> tuple[Source, InputSpec] | None:
+        refuse_records(X)
         if self.column_kinds:
             if as_frame(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
                 raise TypeError(f"column_kinds needs a frame, but X is a {type(X).__name__}.")

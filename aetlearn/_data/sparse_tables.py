@@ -17,6 +17,7 @@ _FILLED = 0.6
 _PARTLY_FILLED_COLUMNS = 5
 # The same where no column is filled, so that only their values tell them from words.
 _MOST_GAPPY_COLUMNS = 100
+_FEWEST_WORDS = 50  # fewer columns that are mostly filled count events, not words
 # A word that is counted has at least this share of ones, unless it is very frequent.
 _ONES_AMONG_COUNTS = 0.25
 # Independent 0/1 columns avoid this many expected overlaps with a chance of exp(-12).
@@ -71,7 +72,7 @@ def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
         centred = 0.1 < np.mean(numbers.data < 0) < 0.9 and _is_continuous(numbers)
         return False, bool(centred) or _has_more_than_unit_words(sample, partly)
     if not flags.any():
-        return _is_continuous(numbers), False
+        return len(uses) < _FEWEST_WORDS or _is_continuous(numbers), False
     return measured and bool((numbers.data < 0).any() or (numbers.data % 1).any()), measured
 
 

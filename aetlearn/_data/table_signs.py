@@ -65,6 +65,15 @@ def is_table_of_numbers(X: Any, array: Any) -> bool:
     return (has_codes or (few and 2 in n_values)) and bool(np.isfinite(array[:]).all())
 
 
+def refuse_records(X: Any) -> None:
+    """Rows with named or mixed fields are a table, whose reading is the frame library's work."""
+    first = next(iter(X), None) if isinstance(X, list | tuple) else None
+    fields = first if isinstance(first, list | tuple | dict) else ()
+    words = [field for field in fields if isinstance(field, str) and field[:1].isalpha()]
+    if len(fields) > 1 and words and "bytes" not in words:  # a dict with bytes is a picture
+        raise TypeError("X holds records. Make a frame of them, as with pandas.DataFrame(X).")
+
+
 def refuse_misread_file(X: Any) -> None:
     """Name the two ways in which a CSV file is commonly read into a frame that is not its table."""
     names = [str(name) for name in getattr(_frame(X), "columns", ())]

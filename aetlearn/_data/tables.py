@@ -20,6 +20,7 @@ _ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000
 _VALUES_TO_PROFILE = 2**24
 # A column may tell the classes apart and say nothing about the other columns.
 _LEAST_WEIGHT_WITH_LABELS = 0.3
+_ROWS_TO_RULE_OUT = 80  # in fewer, a measurement's link to the others may well not show
 # From this many on, numbers may be an embedding, whose axes are independent by design.
 MANY_NUMBERS = 50
 # Within these ratios of their spreads, few numbers or many are taken to share a unit.
@@ -168,7 +169,8 @@ def _weights(
     # Where all columns are independent, those with the most room for groups of their own count.
     for candidates in (forms == "topics", is_number, np.ones(len(forms))):
         weights = weights if weights.any() else candidates.astype(float)
-    return (weights / weights.max()).clip(_LEAST_WEIGHT_WITH_LABELS * labeled)
+    doubt = is_number * (1 - len(points[0]) / _ROWS_TO_RULE_OUT)
+    return np.maximum(weights / weights.max(), doubt.clip(_LEAST_WEIGHT_WITH_LABELS * labeled))
 
 
 def _keep_embedding(chosen: list[Encoding], columns: list[Column]) -> np.ndarray:

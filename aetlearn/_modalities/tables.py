@@ -24,6 +24,7 @@ _MOST_COORDINATES = 3
 # Groups with less between them stand even if they are far from Gaussian. More would keep those
 # that only rounded values and zeros set apart.
 _CLEAR_CUT = 0.01
+_MOST_CLASSES = 50  # more take long, and have too few rows each for their parameters
 
 
 class Tables(Vectors):
@@ -62,11 +63,13 @@ class Tables(Vectors):
     ) -> np.ndarray:
         """A latent class model knows categories and gaps, which distances only approximate."""
         assert isinstance(source, TableSource)
+        if bounds[0] > min(_MOST_CLASSES, len(labels) // 2 - 1):
+            return labels
         evidence, table = source.evidence(subsample.rows), source.table
         scales = [each["scale"] for each in table["encodings"] if each["form"] == "number"]
         all_measured = len(scales) == source.shape[0] and not evidence.codes.size
         coordinates = all_measured and len(scales) <= _MOST_COORDINATES and len(set(scales)) == 1
-        if coordinates or table["has_embedding"] or len(labels) <= 2 * bounds[0]:
+        if coordinates or table["has_embedding"]:
             return labels
         model = LatentClasses(*evidence, subsample.counts)
         likeliest = likeliest_partition(model, source.array[subsample.rows], labels, bounds, seed)

@@ -163,6 +163,19 @@ def test_curved_groups_with_clear_gaps_are_kept_among_more_columns():
     assert adjusted_rand_score(y, clusterer(2).fit_predict(frame)) > 0.95
 
 
+def test_two_dozen_rows_keep_their_measurements():
+    frame, y = customers(24)
+    found = clusterer().fit(frame)
+    assert min(found.column_weights_[name] for name in ("age", "spend", "joined")) > 0.5
+    assert adjusted_rand_score(y, found.labels_) == 1
+
+
+@pytest.mark.parametrize("rows", [FRAME.to_dict("records"), FRAME.to_numpy().tolist()])
+def test_records_ask_for_a_frame(rows):
+    with pytest.raises(TypeError, match="Make a frame"):
+        clusterer().fit(rows)
+
+
 def test_a_frame_of_embeddings_is_the_array():
     rows = make_blobs(100, 64, random_state=0)[0]
     frame = pd.DataFrame(rows).add_prefix("d")

@@ -38,6 +38,7 @@ TABLES = {
     "a mostly empty column": table(np.c_[NUMBERS[:, :3], NUMBERS[:, 3] * (RNG.rand(200) < 0.1)]),
     "timestamps": table(NUMBERS + 1.7e9),
     "tags": sp.csr_array(np.c_[abs(NUMBERS), RNG.rand(200, 40) < 0.1]),
+    "counts alone": sp.csr_array(RNG.poisson(np.repeat([5, 30], 100)[:, None], (200, 3))),
     "numbers alone": sp.coo_array(NUMBERS),
 }
 
@@ -74,11 +75,11 @@ def test_what_could_be_either_stays_documents_with_a_warning(X):
     [
         CountVectorizer(),
         CountVectorizer(binary=True),
-        CountVectorizer(max_features=4),
+        CountVectorizer(max_features=60),
         CountVectorizer(ngram_range=(1, 3)),
         CountVectorizer(analyzer="char", ngram_range=(1, 2)),
         TfidfVectorizer(),
-        TfidfVectorizer(norm=None, max_features=4),
+        TfidfVectorizer(norm=None, max_features=60),
         TfidfVectorizer(norm=None, use_idf=False, sublinear_tf=True),
         HashingVectorizer(),
         HashingVectorizer(norm=None),
