@@ -14,6 +14,9 @@ from torch import nn
 
 Task = Literal["features", "clusters", "classes", "codes", "probe"]
 Augmentation = Callable[[Any], Any]
+# Of a split or an update that added clusters: the groups of a merge before it, the number of
+# clusters then, the one that was divided or None for all, and how many were added.
+Split = tuple[tuple[int, ...] | None, int, int | None, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +119,9 @@ class ClustererConfig(CategoricalConfig):
     min_cluster_size: int | None = None
     share_of_votes: float = 0.0  # the restarts' share in the graph's distances
     trust_in_restarts: float = 0.5  # and in the consensus of all proposals
-    # Of a merged clusterer: the cluster that each output of the trained head belongs to.
+    # Of a merged clusterer: the cluster that each output of the head belongs to.
     groups: tuple[int, ...] | None = None
+    splits: tuple[Split, ...] = ()  # they come before that merge
 
 
 @dataclass(frozen=True, kw_only=True)

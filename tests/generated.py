@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 TOPICS = [
     ["invoice", "refund", "payment", "charge", "receipt", "billing", "fee", "bank", "price"],
@@ -35,3 +36,25 @@ def customers(n_rows=300, seed=0):
     )
     frame.loc[rng.random(n_rows) < 0.1, "age"] = np.nan
     return frame, y
+
+
+def groups_of_each_kind(kind, n_groups, n_rows=200):
+    """Rows of up to four plain groups in turn, the groups, and parameters for a quick fit."""
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % n_groups
+    vectors = 10 * np.eye(4)[y] + rng.standard_normal((n_rows, 4))
+    if kind == "vectors":
+        return vectors, y, {}
+    if kind == "table":
+        frame = pd.DataFrame(
+            {"a": vectors[:, 0] - vectors[:, 1], "b": vectors[:, 2] - vectors[:, 3]}
+        )
+        return frame.assign(plan=np.array(["Basic", "Plus", "Pro", "Team"])[y]), y, {}
+    if kind == "images":
+        down, right = np.mgrid[:12, :12]
+        stripes = np.array([down, right, down + right, down - right]) % 6 < 3
+        images = stripes[y] + 0.15 * rng.standard_normal((n_rows, 12, 12))
+        return images.astype(np.float32), y, {"max_epochs": 4}
+    travel = ["flight", "hotel", "luggage", "visa", "airport", "booking", "seat", "taxi", "tour"]
+    texts, y = tickets(n_rows, [*TOPICS, travel][:n_groups])
+    rows = texts if kind == "texts" else TfidfVectorizer().fit_transform(texts)
+    return rows, y, {"max_epochs": 20}

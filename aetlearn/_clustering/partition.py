@@ -44,9 +44,10 @@ def partition_of_subsample(
     return Partition(rows, labels, weights, uniform, (None,) * n_clusters)
 
 
-def with_given_prior(partition: Partition, shares: np.ndarray) -> Partition:
-    """Number the groups so that the largest has the largest share, and so on."""
-    labels = match_by_size(partition.labels, shares)
+def with_given_prior(partition: Partition, shares: np.ndarray, n_named: int = 0) -> Partition:
+    """Number the groups that have no name so that a larger one has a larger share."""
+    labels, free = partition.labels.copy(), partition.labels >= n_named
+    labels[free] = n_named + match_by_size(labels[free] - n_named, shares[n_named:])
     return replace(partition, labels=labels, prior=shares / shares.sum())
 
 

@@ -18,7 +18,7 @@ from .prototypes import cells_of
 Typicality = dict[str, np.ndarray]
 
 _FEWEST_AXES = 50
-_ROWS_PER_CELL = 7  # more make a smaller model, whose cells can hide a few odd rows
+ROWS_PER_CELL = 7  # more make a smaller model, whose cells can hide a few odd rows
 _NEIGHBORS = 30  # a group that is much smaller counts as odd
 # A smaller cluster of documents gets no centre: it would make outliers typical.
 _FEWEST_ROWS, _SMALLEST_SHARE_OF_AVERAGE = 3, 0.1
@@ -67,7 +67,7 @@ def _cells(points: np.ndarray) -> Typicality:
     # Far fewer axes than rows, or they would fit these rows alone.
     axes = principal_axes(points - mean, fewest=_FEWEST_AXES)[:, : max(2, len(points) // 4)]
     inside = (points - mean) @ axes
-    cells = cells_of(inside, len(points) // _ROWS_PER_CELL, seed=0)
+    cells = cells_of(inside, len(points) // ROWS_PER_CELL, seed=0)
     whitening, counts = whitening_axes(inside, cells), np.bincount(cells)
     centres = cluster_means(inside @ whitening, cells)
     spreads = np.bincount(cells, np.square(inside @ whitening - centres[cells]).sum(1)) / counts

@@ -82,6 +82,17 @@ def fit_one_hot(column: Column) -> Levels | None:
     return Levels(form="one-hot", levels=[plain(column.levels[i]) for i in kept], vectors=vectors)
 
 
+def fit_further_levels(column: Column, known: set[str]) -> Levels | None:
+    """Those that enough rows have to form a group. Each lies apart from all known levels."""
+    assert column.levels is not None
+    uses = np.bincount(column.values[~column.is_gap], minlength=len(column.levels))
+    frequent = np.argsort(-uses, kind="stable")[: (uses >= _ROWS_OF_A_PROFILE / 2).sum()]
+    levels = [level for i in frequent if (level := plain(column.levels[i])) not in known]
+    if not (levels := levels[: max(0, _MOST_LEVELS - len(known))]):
+        return None
+    return Levels(form="one-hot", levels=levels, vectors=2 * np.eye(len(levels)))
+
+
 def has_many_levels(column: Column) -> bool:
     uses = np.bincount(column.values[~column.is_gap]) if column.kind == "category" else np.zeros(0)
     return bool((uses >= _ROWS_OF_A_PROFILE).sum() > _MOST_LEVELS)

@@ -109,6 +109,12 @@ class Intake:
             spec, shape=(len(columns),), columns=columns
         )
 
+    def for_update(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
+        """The same, and a table's new categories count too."""
+        if spec.kind == "tables":
+            return records.read_with_new_levels(X, spec, self.estimator_name)
+        return self.for_partial_fit(X, spec)
+
     def _table_or_texts(self, X: Any) -> tuple[Source, InputSpec] | None:
         refuse_records(X)
         if self.column_kinds:

@@ -15,7 +15,7 @@ UNLABELED = np.int64(-1)
 
 
 def split_labels(
-    y: Any, n_rows: int, name: str, allow_unlabeled: bool
+    y: Any, n_rows: int, name: str, allow_unlabeled: bool, argument: str = "y"
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return which rows have a label, and those labels."""
     if y is None:
@@ -23,19 +23,19 @@ def split_labels(
     y = _as_column(y)
     if len(y) != n_rows:
         raise ValueError(
-            f"X has {n_rows} rows but y has {len(y)}: inconsistent numbers of samples."
+            f"X has {n_rows} rows but {argument} has {len(y)}: inconsistent numbers of samples."
         )
     labeled = ~_missing(y)
     if allow_unlabeled:
-        labeled[labeled] = ~_marked(y[labeled], beside_missing=not labeled.all())
+        labeled[labeled] = ~_marked(y[labeled], not labeled.all(), argument)
     elif not labeled.all():
         raise ValueError(
             f"Input y contains NaN, None or pd.NA in row {labeled.argmin()}, but {name} needs a "
             "label in each row. Leave such rows out, or use DisCoderClassifier."
         )
-    labels = _typed(y[labeled])
+    labels = _typed(y[labeled], argument)
     if labeled.any():
-        assert_all_finite(labels, input_name="y")
+        assert_all_finite(labels, input_name=argument)
         check_classification_targets(labels)
     return labeled, labels
 
@@ -82,43 +82,43 @@ def _missing(y: np.ndarray) -> np.ndarray:
     return np.isnan(y) if y.dtype.kind in "fmM" else np.zeros(len(y), dtype=bool)
 
 
-def _marked(y: np.ndarray, beside_missing: bool) -> np.ndarray:
+def _marked(y: np.ndarray, beside_missing: bool, argument: str) -> np.ndarray:
     """Which labels are -1. Name the marks that a conversion has turned into something else."""
     if y.dtype.kind in "OU":
         if (y == "-1").any() or (y.dtype == "U1" and (y == "-").any()):
             raise ValueError(
-                'y holds the string "-1", or "-" where it was cut short. Mark unlabelled rows '
-                "with None or the integer -1, in an array of dtype object."
+                f'{argument} holds the string "-1", or "-" where it was cut short. Mark unlabelled '
+                "rows with None or the integer -1, in an array of dtype object."
             )
         for text in ("nan", "NaN", "<NA>", "None", "-1.0", ""):
             # "None" is also a usual class. As a lost mark, it would be on most rows.
             if (y == text).sum() > (len(y) / 2 if text == "None" else 0):
                 warnings.warn(
-                    f"y holds the string {text!r}, which is taken as a class. Mark unlabelled "
-                    "rows with None or the integer -1, in an array of dtype object.",
+                    f"{argument} holds the string {text!r}, which is taken as a class. Mark "
+                    "unlabelled rows with None or the integer -1, in an array of dtype object.",
                     stacklevel=2,
                 )
     if y.dtype.kind == "u" and y.max() == np.iinfo(y.dtype).max:
         raise ValueError(
-            f"y holds {y.max()}, which is what -1 turns into in {y.dtype}. Convert y to a "
-            "signed type before marking rows."
+            f"{argument} holds {y.max()}, which is what -1 turns into in {y.dtype}. Convert it to "
+            "a signed type before marking rows."
         )
     if y.dtype.kind == "i" and y.itemsize >= 4 and y.min() == np.iinfo(y.dtype).min:
         raise ValueError(
-            f"y holds {y.min()}, which is what NaN turns into in {y.dtype}. Fill the gaps with -1 "
-            "before the conversion."
+            f"{argument} holds {y.min()}, which is what NaN turns into in {y.dtype}. Fill the gaps "
+            "with -1 before the conversion."
         )
     marked = y == int(UNLABELED) if y.dtype.kind in "Oif" else np.zeros(len(y), dtype=bool)
     if beside_missing and marked.any():
         warnings.warn(
-            "y holds both -1 and missing values, and both mark unlabelled rows. If -1 is a "
-            "class, give it another number.",
+            f"{argument} holds both -1 and missing values, and both mark unlabelled rows. If -1 is "
+            "a class, give it another number.",
             stacklevel=2,
         )
     return marked
 
 
-def _typed(labels: np.ndarray) -> np.ndarray:
+def _typed(labels: np.ndarray, argument: str) -> np.ndarray:
     """Give numbers in an array of objects their own type."""
     if labels.dtype.kind != "O" or not len(labels):
         return labels
@@ -128,5 +128,5 @@ def _typed(labels: np.ndarray) -> np.ndarray:
             return labels.astype(dtype)
     if len({issubclass(found, str) for found in types}) > 1:
         other = next(label for label in labels if not isinstance(label, str))
-        raise ValueError(f"y mixes strings with other labels, such as {other!r}. Use one type.")
+        raise ValueError(f"{argument} mixes strings with labels such as {other!r}. Use one type.")
     return labels

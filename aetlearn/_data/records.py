@@ -16,7 +16,7 @@ from .embeddings import refuse_embedding_column
 from .frames import as_frame
 from .source import InputSpec, Reading, Source
 from .table_signs import refuse_misread_file
-from .tables import TableSource, fit_table
+from .tables import TableSource, fit_table, with_new_levels
 from .texts import texts_in
 from .vocabulary import Vocabulary, count_words, extend_vocabulary, fit_vocabulary
 
@@ -85,6 +85,13 @@ def read_with_new_words(
     texts = _texts_like(X, spec, estimator_name)
     vocabulary, counts = extend_vocabulary(spec.vocabulary, texts, labeled)
     return _documents(counts), _with_vocabulary(spec, vocabulary)
+
+
+def read_with_new_levels(X: Any, spec: InputSpec, estimator_name: str) -> tuple[Source, InputSpec]:
+    assert spec.table is not None
+    columns = _columns_like(X, spec, estimator_name)
+    source = TableSource(columns, with_new_levels(spec.table, columns))
+    return source, replace(spec, shape=source.shape, table=source.table)
 
 
 def _reading(column: Column) -> Reading:

@@ -81,6 +81,35 @@ def fit_table(columns: Sequence[Column], labeled: bool) -> TableMap | None:
     )
 
 
+def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
+    """The categories that the table has not seen get values of their own, after all others."""
+    by_name, n_added = {column.name: column for column in columns}, 0
+    for name in dict.fromkeys(table["names"]):
+        position = table["names"].index(name)
+        known = table["encodings"][position]
+        if known["form"] != "one-hot":
+            continue
+        if added := encodings.fit_further_levels(by_name[name], set(known["levels"])):
+            # They are no gap among the earlier levels, which would be filled row by row.
+            chosen = list(table["encodings"])
+            chosen[position] = encodings.Levels(
+                form="one-hot",
+                levels=known["levels"] + added["levels"],
+                vectors=np.pad(known["vectors"], [(0, len(added["levels"])), (0, 0)]),
+            )
+            table = table | {
+                "names": [*table["names"], name],
+                "encodings": [*chosen, added],
+                "weights": np.append(table["weights"], table["weights"][position]),
+            }
+            n_added += encodings.width(added)
+    # In those values a row of any other category has a gap, which becomes zero.
+    mixture = table["expectations"].copy()
+    mixture["centres"] = np.pad(mixture["centres"], [(0, 0), (0, n_added)])
+    mixture["variances"] = np.pad(mixture["variances"], (0, n_added), constant_values=1)
+    return table | {"expectations": mixture}
+
+
 class TableSource(ArraySource):
     """The vectors of a table's rows, which are made once."""
 

@@ -260,9 +260,7 @@ class NeuralEstimator(BaseEstimator):
                 raise ValueError("Every process must pass the same X. Each takes its share itself.")
         return source.kept()
 
-    def _identify(
-        self, run: TrainingRun, source: Source, y: np.ndarray | None = None, start: Any = None
-    ) -> None:
+    def _identify(self, run: TrainingRun, source: Source, y: Any = None, start: Any = None) -> None:
         """Give the run its seed and, with ``checkpoint_dir``, the files that the same fit wrote.
 
         ``start`` is whatever the result depends on beside the parameters and the data.
@@ -365,10 +363,15 @@ class NeuralEstimator(BaseEstimator):
         old = self.objective_.state_dict()
         self._build()
         weights = {name for name, _ in self.objective_.named_parameters()}
-        for name, tensor in self.objective_.state_dict().items():
-            if name in weights:
-                tensor.zero_()
-            tensor[tuple(map(slice, old[name].shape))] = old[name]
+        growth, grown = (n_known, self.input_spec_.shape[0]), {}
+        for name, blank in self.objective_.state_dict().items():
+            # Not the blank's shape, since some modules take their other sizes from their state.
+            pairs = zip(old[name].shape, blank.shape, strict=True)
+            shape = tuple(pair[pair == growth] for pair in pairs)
+            is_blank = name not in weights and shape == blank.shape
+            grown[name] = blank if is_blank else blank.new_zeros(shape)
+            grown[name][tuple(map(slice, old[name].shape))] = old[name]
+        self.objective_.load_state_dict(grown)
         self._modality.extend_preprocessing(self.encoder_, source, n_known)
 
     # Using the fit.

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from .._checks import check_choice, check_interval, check_number
+from .._clustering.hints import Hints
 from .._clustering.names import renamed, with_default_names
 from .._clustering.partition import partition_of_all_rows
 from .._clustering.top_words import N_TOP_WORDS
@@ -25,14 +27,21 @@ from .._config import ClustererConfig
 from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
 from .._fitting.clusters import FittedClusters, fit_clusters, merge_clusters, train_further
+from .._fitting.hints import take_hints
 from .._fitting.labelling import Description
 from .._fitting.networks import build_clusterer, log_probabilities
+from .._fitting.questions import suggest_pairs
 from .._fitting.requests import ClustererRequest
+from .._fitting.splitting import split_cluster
+from .._fitting.updating import update_clusters
 from .._objectives.categorical import CategoricalDisCoder
 from .._training.devices import plain_torch
 from .._training.inference import outputs_of
+from .._training.processes import Processes
 from .._training.randomness import seeded
-from .._validation import validate_input
+from .._training.run import TrainingRun
+from .._training.threads import sharing_cores
+from .._validation import check_column_names, for_network, intake_of, validate_input
 from .discoder import CategoricalEstimator
 from .mixins import Float32TransformerMixin
 
@@ -115,19 +124,58 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     n_init: int | str = "auto"
 
     _config_class = ClustererConfig
-    _private_results = ("_top_columns", "_typicality", "_had_whole_fit")
+    _private_results = ("_top_columns", "_typicality", "_had_whole_fit", "_hints")
 
-    def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        seeds: Any = None,
+        must_link: Any = None,
+        cannot_link: Any = None,
+    ) -> Self:
+        """Find the clusters of X, with the help of any hints. See :doc:`/correcting`.
+
+        A hint also speaks for the rows around it. It is evidence, which the data and the other
+        hints can outweigh, so a few may be wrong. Hints that contradict each other are refused.
+        With hints the clusters are found anew, and ``warm_start`` only spares the pretraining.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            See :doc:`/data` for the forms that it may take.
+        y : ignored
+            Present for pipelines.
+        seeds : array-like of shape (n_samples,) or None, default=None
+            A name for some rows, and None or -1 for the others. Each name becomes a cluster.
+            These are numbered first, in sorted order, and other clusters are still found.
+        must_link : array-like of shape (n_pairs, 2) or None, default=None
+            Positions in X of rows that belong together.
+        cannot_link : array-like of shape (n_pairs, 2) or None, default=None
+            Positions in X of rows that belong apart.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If the fit fails, the estimator is left as it was.
+        """
+        self._fit(X, y, one_pass=False, seeds=seeds, must_link=must_link, cannot_link=cannot_link)
+        return self
+
+    def _fit(self, X: Any, y: Any, one_pass: bool, **given_hints: Any) -> Source:
         with self._training_run(one_pass) as run:
             source, featurizer, start = self._take_in(X, run)
-            self._identify(run, source, start=start)
             request = self._encoder_request(ClustererRequest)
+            hints = take_hints(request, len(source), **given_hints)
+            self._hints = vars(hints) if hints else {}
+            self._identify(run, source, self._hints or None, start)
             if run.reset:
                 request.bounds(len(source))  # refuses too few rows before any training
             modality = self._modality_after_pretraining(request, featurizer, source, run)
-            if run.reset:
+            if run.reset or hints:
                 preprocessing = self._fit_preprocessing(modality, source, run)
-                clusters = fit_clusters(request, modality, preprocessing, source, run)
+                clusters = fit_clusters(request, modality, preprocessing, source, hints, run)
             else:
                 clusters = train_further(self._clusters(), request, modality, source, run)
             self._keep_config(clusters.config)
@@ -264,6 +312,44 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         score = typicality_scorer(self._typicality, self._device())
         return self._outputs(X, lambda rows: score(features(rows)))
 
+    def suggest_pairs(self, X: Any, n_pairs: int) -> np.ndarray:
+        """Find the pairs of rows whose answer, same cluster or not, would help most.
+
+        Give the answers to :meth:`fit` as ``must_link`` and ``cannot_link``, together with all
+        earlier ones. A few rounds of this gain more than as many questions at once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            The rows of the fit, in their order.
+        n_pairs : int
+            How many. About ten for each cluster, over all rounds, mend most of what can be mended.
+
+        Returns
+        -------
+        pairs : ndarray of shape (n_pairs, 2)
+            Positions in X, the most useful first. None is settled by the fit's hints, and there
+            are fewer only if no others are open.
+        """
+        check_number("n_pairs", n_pairs, 1, integer=True)
+        source, hints = validate_input(self, X).kept(), Hints(**self._hints)
+        if hints and len(source) != len(self.labels_):
+            raise ValueError(
+                f"X has {len(source)} rows, but the hints are positions among the "
+                f"{len(self.labels_)} rows of the fit. Pass those."
+            )
+        with self._editing() as run:
+            return suggest_pairs(self._clusters(), hints, n_pairs, self._modality, source, run)
+
+    @contextmanager
+    def _editing(self) -> Iterator[TrainingRun]:
+        """A run in this process alone, under the seed of the fit."""
+        device, seed = self._device(), self.config_.random_state
+        with plain_torch(device), torch.no_grad(), seeded(seed, device), sharing_cores():
+            yield TrainingRun(
+                device=device, processes=Processes(), reset=False, one_pass=True, seed=seed
+            )
+
     def rename(self, names: Mapping[int, str]) -> Self:
         """Make a clusterer whose clusters have these names. This estimator is not changed.
 
@@ -308,14 +394,86 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
             check_number("n_clusters", n_clusters, 1, self.n_clusters_, integer=True)
             groups = Tree(self.children_, self.distances_).cut(int(n_clusters))
         merged = copy.deepcopy(self)
-        clusters = merge_clusters(merged._clusters(), groups, self._modality)
-        merged.config_, merged._optimizer_state = clusters.config, None
-        merged._keep_clusters(clusters)
-        changed: dict[str, Any] = {"n_clusters": merged.n_clusters_}
+        return merged._keep_edit(merge_clusters(merged._clusters(), groups, self._modality))
+
+    def split(self, cluster: int, X: Any, n_clusters: int | str = 2) -> Self:
+        """Make a clusterer in which one cluster is divided, without any training.
+
+        The largest part keeps the cluster's number and name, and the others are appended. No
+        other row moves. This estimator is not changed.
+
+        Parameters
+        ----------
+        cluster : int
+            Its number.
+        X : array-like, sparse matrix or list of paths
+            The rows of the fit, or others like them. Those of the cluster show its parts.
+        n_clusters : int or "auto", default=2
+            The number of parts. "auto" finds it, and makes at least two.
+
+        Returns
+        -------
+        split : DisCoderClusterer
+            Fitted, with ``n_clusters`` set to its number of clusters and ``labels_`` for X.
+        """
+        check_is_fitted(self)
+        check_number("cluster", cluster, 0, self.n_clusters_ - 1, integer=True)
+        check_number("n_clusters", n_clusters, 2, integer=True, also=["auto"])
+        source, split = validate_input(self, X).kept(), copy.deepcopy(self)
+        bounds = (2, max(2, len(source))) if isinstance(n_clusters, str) else (int(n_clusters),) * 2
+        with split._editing() as run:
+            clusters = split_cluster(
+                split._clusters(),
+                int(cluster),
+                bounds,
+                self.min_cluster_size,
+                self._modality,
+                source,
+                run,
+            )
+        labels = clusters.partition.labels
+        if not np.array_equal(np.where(labels < self.n_clusters_, labels, cluster), self.labels_):
+            split._hints = {}  # they are positions among other rows
+        return split._keep_edit(clusters)
+
+    def update(self, X: Any) -> Self:
+        """Make a clusterer that has followed new rows, without the old ones or any training.
+
+        Every old cluster keeps its number and name, also if X has no row of it. Groups that are
+        new are appended. New words and categories count. This estimator is not changed.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            The new rows, in a form like that at fit.
+
+        Returns
+        -------
+        updated : DisCoderClusterer
+            Fitted, with ``n_clusters`` set to its number of clusters and ``labels_`` for X.
+        """
+        check_is_fitted(self)
+        X, n_known = check_column_names(self, X, reset=False), self.input_spec_.shape[0]
+        updated = copy.deepcopy(self)
+        source, updated.input_spec_ = intake_of(self).for_update(X, updated.input_spec_)
+        source, updated._hints = for_network(updated, source).kept(), {}
+        if updated.input_spec_.shape[0] > n_known:
+            updated._add_columns(source, n_known)
+        with updated._editing() as run:
+            clusters = update_clusters(
+                updated._clusters(), n_known, self.min_cluster_size, updated._modality, source, run
+            )
+        return updated._keep_edit(clusters)
+
+    def _keep_edit(self, clusters: FittedClusters) -> Self:
+        """The parameters follow, so that training can go on."""
+        self.config_, self._optimizer_state = clusters.config, None
+        self._keep_clusters(clusters)
+        changed: dict[str, Any] = {"n_clusters": self.n_clusters_}
         if not isinstance(self.get_params(deep=False)["cluster_prior"], str):
-            changed["cluster_prior"] = merged.cluster_prior_.tolist()
-        merged._fitted_params |= changed
-        return merged.set_params(**changed)
+            changed["cluster_prior"] = self.cluster_prior_.tolist()
+        self._fitted_params |= changed
+        return self.set_params(**changed)
 
     def typical_rows(self, X: Any, n_rows: int = 10) -> list[np.ndarray]:
         """Find the rows of X that each cluster is most confident of.

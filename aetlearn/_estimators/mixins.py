@@ -17,7 +17,7 @@ class Float32TransformerMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin)
     # fails unless a step knows that name. Real weights are still an error.
     __metadata_request__score: ClassVar = {"sample_weight": None}
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
         """Fit to X and transform it, reading image files only once.
 
         Parameters
@@ -26,13 +26,15 @@ class Float32TransformerMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin)
             See :doc:`/data` for the forms that it may take.
         y : ignored
             Present for pipelines.
+        **fit_params
+            Whatever else ``fit`` takes.
 
         Returns
         -------
         X_new : ndarray, float32
             What ``transform`` gives.
         """
-        source = self._fit(X, y, one_pass=False)
+        source = self._fit(X, y, one_pass=False, **fit_params)
         with plain_torch(device := self._device()):
             return outputs_of(self._output_network(), source, device)
 

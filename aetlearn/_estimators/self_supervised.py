@@ -140,7 +140,7 @@ class SelfSupervisedFeaturizer(Featurizer):
             side = outputs_of(self._output_network(), images, device)
         return join(vectors, torch.from_numpy(side), _SIDE_SHARE).numpy()
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:  # type: ignore[override]
         """Fit to X and transform it.
 
         Parameters

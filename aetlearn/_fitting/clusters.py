@@ -9,6 +9,7 @@ from .._checks import is_one_of
 from .._clustering.consensus import vote
 from .._clustering.geometry import Geometry
 from .._clustering.graph import Graph
+from .._clustering.hints import Hints
 from .._clustering.partition import Partition, labels_of_all_rows, merged
 from .._clustering.prior import unevenness
 from .._clustering.top_words import merge_columns
@@ -20,7 +21,13 @@ from .._objectives.categorical import CategoricalDisCoder
 from .._training.run import TrainingRun
 from . import labelling
 from .distillation import distil, fit_head_to_centres, is_linear
-from .initial_partition import choose_partition, find_n_clusters, geometry_with_votes
+from .hints import with_hints
+from .initial_partition import (
+    choose_partition,
+    count_with_hints,
+    find_n_clusters,
+    geometry_with_votes,
+)
 from .neighbors import batches_with_neighbors
 from .networks import build_clusterer, new_objective
 from .prototypes import fit_prototypes
@@ -35,6 +42,7 @@ _EXPECTED_COUNT = 30
 # The initial pseudo-labels' share in the targets, for very uneven sizes. An uneven prior alone
 # does not keep a small cluster from drifting into a large one.
 _WEIGHT_WHEN_UNEVEN = 0.5
+_WEIGHT_WITH_HINTS = 0.7  # with less, training undoes what the hints have changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +59,26 @@ def fit_clusters(
     modality: Modality,
     preprocessing: Preprocessing,
     source: Source,
+    hints: Hints,
     run: TrainingRun,
 ) -> FittedClusters:
     """Represent a subsample, start the encoder as its partition, and train on all rows."""
     low, high = request.bounds(len(source))
     n_clusters = int(np.clip(_EXPECTED_COUNT, low, high))
     sample = take_sample(modality, preprocessing, source, n_clusters, low < high, run)
+    sample = with_hints(sample, hints, source, run)
     resolve = partial(resolve_clusterer, request, modality, source, run)
     config = resolve(sample.representation.descriptor_name, n_clusters)
     if low < high:
         count = find_n_clusters(request, config, modality, preprocessing, source, sample, run)
         config = resolve(sample.representation.descriptor_name, count)
+        if hints:
+            hinted = count_with_hints(request, config, sample, modality, source, run)
+            config = resolve(sample.representation.descriptor_name, hinted)
+            sample = sample._replace(n_unhinted=count)
+    if hints:
+        start = "graph" if config.start == "random" else config.start
+        config = replace(config, start=start, anchor_weight=_WEIGHT_WITH_HINTS)
     representation, subsample = sample.representation, sample.representation.subsample
     config = settle(config, run)
     n_clusters, epochs = config.n_clusters, config.max_epochs or 0
@@ -95,10 +112,13 @@ def fit_clusters(
     tree = labelling.grow_tree(partition, subsample, graph, run.seed)
     config = _with_found_prior(config, request, partition)
     settled = whole or config.network == "prototypes"
-    fitted = FittedClusters(config, objective, replace(partition, tree=tree), description, settled)
+    names = hints.names + partition.names[len(hints.names) :]
+    partition = replace(partition, tree=tree, names=names)
+    fitted = FittedClusters(config, objective, partition, description, settled)
 
     if request.n_clusters == "auto" and epochs and not run.one_pass:
-        groups = tree.absorb_small(partition.sizes, request.min_cluster_size, low)
+        sizes = np.where(np.arange(n_clusters) < len(hints.names), np.inf, partition.sizes)
+        groups = tree.absorb_small(sizes, request.min_cluster_size, low)
         if groups.max() + 1 < n_clusters:
             return merge_clusters(fitted, groups, modality)
     return fitted

@@ -1,6 +1,7 @@
 """Choosing the number of clusters, and the partition that the encoder starts as."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,6 +11,7 @@ from .._clustering.components import leading_components
 from .._clustering.consensus import agree, with_votes
 from .._clustering.counting import Count, count_clusters
 from .._clustering.geometry import Geometry
+from .._clustering.hints import Hints
 from .._clustering.kmeans import kmeans
 from .._clustering.partition import (
     Partition,
@@ -25,6 +27,7 @@ from .._config import ClustererConfig
 from .._data.source import Source
 from .._modalities.base import Modality, Preprocessing
 from .._training.run import TrainingRun
+from .hints import hinted_partition
 from .requests import ClustererRequest
 from .restarts import pilot_logits
 from .sampling import Sample
@@ -101,7 +104,7 @@ def choose_partition(
 ) -> Partition:
     """The best proposal for the sample, with the prior that was asked for."""
     subsample, piles = sample.representation.subsample, sample.piles
-    n_clusters, asked_prior = config.n_clusters, request.cluster_prior
+    n_clusters, asked_prior = sample.n_unhinted or config.n_clusters, request.cluster_prior
     # At the lower bound of "auto" a small cluster cannot be merged away, and training may halve it.
     forced = config.n_clusters_range is not None and config.n_clusters_range[0] == n_clusters
     smallest = 2 * forced * (config.min_cluster_size or 0) / len(source)
@@ -132,11 +135,28 @@ def choose_partition(
     piles = piles[labels[piles.rows] >= 0]
     rows, counts = np.append(subsample.rows, piles.rows), np.append(subsample.counts, piles.counts)
     partition = partition_of_subsample(rows, labels[rows].clip(min=0), counts, n_clusters)
+    if sample.hints:
+        partition = hinted_partition(partition, sample, geometry, (config.n_clusters,) * 2, run)
     if not isinstance(asked_prior, str):
-        return with_given_prior(partition, np.array(config.cluster_prior))
+        return with_given_prior(partition, np.array(config.cluster_prior), len(sample.hints.names))
     if asked_prior == "uniform":
         return partition
-    return with_prior_of_sizes(partition, shrink=asked_prior == "auto")
+    return with_prior_of_sizes(partition, shrink=asked_prior == "auto" and not sample.hints)
+
+
+def count_with_hints(
+    request: ClustererRequest,
+    config: ClustererConfig,
+    sample: Sample,
+    modality: Modality,
+    source: Source,
+    run: TrainingRun,
+) -> int:
+    """The number of clusters once the hints have changed a partition into the config's number."""
+    geometry = Geometry.of(sample.representation.subsample.points, config.n_clusters, run.seed)
+    unhinted, aside = sample._replace(hints=Hints()), replace(run, checkpoints=None)
+    first = choose_partition(request, config, unhinted, geometry, None, modality, source, aside)
+    return hinted_partition(first, sample, geometry, request.bounds(len(source)), run).n_clusters
 
 
 def given_shares(request: ClustererRequest, n_clusters: int) -> np.ndarray | None:

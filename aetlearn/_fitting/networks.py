@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._config import CategoricalConfig, ClassifierConfig, ClustererConfig, DisCoderConfig
+from .._config import CategoricalConfig, ClassifierConfig, ClustererConfig, DisCoderConfig, Split
 from .._modalities.base import Modality
 from .._networks.encoder import Encoder, TwoViewLogits
 from .._networks.heads import mlp_head
-from .._networks.layers import MergedHead
+from .._networks.layers import MergedHead, SparseLinear
 from .._networks.prototypes import Prototypes
+from .._networks.splits import SplitHead
 from .._objectives.base import Objective
 from .._objectives.categorical import CategoricalDisCoder
 from .._objectives.regularizers import N_NOISE, ConditionalGenerator
@@ -55,10 +56,12 @@ def build_categorical(
     n_heads: int,
     n_codes: int,
     groups: Sequence[int] | None = None,
+    splits: Sequence[Split] = (),
     **options: Any,
 ) -> C:
     """With ``groups``, the networks have a code for each entry, and those are merged."""
-    n_trained = n_codes if groups is None else len(groups)
+    first_groups, n_first = splits[0][:2] if splits else (groups, n_codes)
+    n_trained = n_first if first_groups is None else len(first_groups)
     encoder = modality.build_encoder(config.network, config.width, config.normalize)
     paper = config.selection == "same_view"
     if config.regularizer == "negative_sampling":
@@ -72,6 +75,11 @@ def build_categorical(
         encoder.head = Prototypes(modality.code_size(encoder), n_trained)
     else:
         encoder.head = modality.build_head(encoder, n_heads * n_trained)
+    gate = SparseLinear if isinstance(encoder.head, SparseLinear) else Prototypes
+    for merged, n_old, parent, n_new in splits:
+        head = encoder.head if merged is None else MergedHead(encoder.head, merged)
+        own = gate(modality.code_size(encoder), 1 + n_new)
+        encoder.head = SplitHead(head, own, parent, n_old, n_new)
     if groups is not None:
         encoder.head = MergedHead(encoder.head, groups)
         if "generator" in options:
@@ -94,7 +102,14 @@ def build_clusterer(config: ClustererConfig, modality: Modality) -> CategoricalD
     prior = config.cluster_prior
     rate = _PRIOR_RATE * (prior == "learn")
     objective = build_categorical(
-        CategoricalDisCoder, config, modality, 1, config.n_clusters, config.groups, prior_rate=rate
+        CategoricalDisCoder,
+        config,
+        modality,
+        1,
+        config.n_clusters,
+        config.groups,
+        config.splits,
+        prior_rate=rate,
     )
     if not isinstance(prior, str):
         objective.start_from(np.array(prior))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from .._clustering.hints import Hints
 from .._clustering.outlying import are_in_rare_groups, are_strays, landmarks_of
 from .._clustering.subsample import Subsample, subsample_size
 from .._data.distinct import distinct_sample
@@ -23,6 +24,9 @@ _MOST_REMOTE_ROWS = 500  # more find rare groups behind more outliers
 class Sample(NamedTuple):
     representation: Representation  # its subsample has neither piles nor strays
     piles: Subsample
+    hints: Hints = Hints()
+    hinted_points: np.ndarray | None = None  # of ``hints.rows``
+    n_unhinted: int | None = None  # the number of clusters that was counted before the hints
 
 
 def take_sample(

@@ -13,7 +13,7 @@ from .._clustering.subsample import Subsample
 from .._data.encodings import LINEAR_RANGE
 from .._data.source import Source, spread_rows
 from .._data.tables import TableSource
-from .._networks.encoder import ChannelScale
+from .._networks.encoder import ChannelScale, Encoder
 from .._networks.exported import EncodeNumbers
 from .base import Preprocessing
 from .units import warn_of_column_in_other_units
@@ -40,6 +40,9 @@ class Tables(Vectors):
 
     def _learned_rescale(self, source: Source, rows: np.ndarray) -> ChannelScale:
         return ChannelScale(self.spec.shape)
+
+    def extend_preprocessing(self, encoder: Encoder, source: Source, n_known: int) -> None:
+        """New categories arrive scaled too."""
 
     def check_units(self, source: Source) -> None:
         assert isinstance(source, TableSource) and self.spec.readings is not None

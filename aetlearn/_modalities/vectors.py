@@ -172,18 +172,10 @@ class Vectors(Modality):
     def descriptor(
         self, name: str, rescale: nn.Module, source: Source, n_groups: int, device: torch.device
     ) -> Descriptor:
-        """Of many columns, the direction in their principal components."""
         if name == "scaled":
             return rescale
         sample = outputs_of(rescale, source, device, _distinct_rows(source))
-        mean, power = sample.mean(0), 0.0
-        if self.spec.shape[0] < _COLUMNS_FOR_DIRECTIONS:
-            axes = np.eye(len(mean), dtype=np.float32)
-        else:
-            axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
-            power = _noise_in_lengths((sample - mean) @ axes)
-        projection = Projection(torch.from_numpy(mean), torch.from_numpy(axes), power)
-        return nn.Sequential(rescale, projection.to(device))
+        return nn.Sequential(rescale, fit_projection(sample, n_groups).to(device))
 
     def flops_per_row(self, encoder: Encoder) -> float:
         return _FLOPS_PER_VALUE * self.spec.shape[0]
@@ -197,6 +189,17 @@ class Vectors(Modality):
 
     def as_input(self, generated: Tensor) -> Tensor:
         return generated if self.spec.offset is None else generated + torch.tensor(self.spec.offset)
+
+
+def fit_projection(sample: np.ndarray, n_groups: int) -> Projection:
+    """Of many columns, the direction in their principal components."""
+    mean, power = sample.mean(0), 0.0
+    if len(mean) < _COLUMNS_FOR_DIRECTIONS:
+        axes = np.eye(len(mean), dtype=np.float32)
+    else:
+        axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
+        power = _noise_in_lengths((sample - mean) @ axes)
+    return Projection(torch.from_numpy(mean), torch.from_numpy(axes), power)
 
 
 def _sampled_rows(source: Source, n_rows: int) -> np.ndarray:

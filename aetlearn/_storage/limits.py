@@ -47,8 +47,10 @@ def networks_within_limits(
     """The networks that this thread builds may hold little more than the stored weights."""
     if (zoom := config.get("zoom", 1)) > _MAX_ZOOM:
         raise OverLimit(f"a zoom of {zoom}, over the limit of {_MAX_ZOOM}")
-    if groups := config.get("groups"):  # a merged head has a table of clusters by members
-        check_bytes(8 * (max(groups) + 1) * max(Counter(groups).values()), "merged clusters")
+    # A merged head has a table of clusters by members.
+    merges = filter(None, [config.get("groups"), *(each[0] for each in config.get("splits", ()))])
+    cells = sum((max(groups) + 1) * max(Counter(groups).values()) for groups in merges)
+    check_bytes(8 * cells, "merged clusters")
     with _Allowance(stored_bytes, _row_shape(spec)):
         yield
 

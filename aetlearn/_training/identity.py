@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from .._checks import is_one_of
@@ -26,7 +25,7 @@ class FitIdentity:
     going_on_from: Any  # the fitted weights and their epochs, or None
     spec: InputSpec
     source: Source
-    y: np.ndarray | None
+    y: Any  # labels or hints
 
     def find_checkpoints(self, folder: Path, seed: int | None, device: torch.device) -> Checkpoints:
         # Without those at their defaults, so that a new parameter keeps the old keys valid.

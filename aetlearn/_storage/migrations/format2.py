@@ -62,7 +62,7 @@ def _upgrade_clusterer(state: dict[str, Any], attributes: dict[str, Any]) -> dic
         attributes |= _tree_of_weights(state)
     names = [f"Cluster {number}" for number in range(len(attributes["cluster_sizes_"]))]
     attributes["cluster_names_"] = np.array(names, dtype=object)
-    return attributes | {"_typicality": attributes["_typicality"] or {}}
+    return attributes | {"_typicality": attributes["_typicality"] or {}, "_hints": {}}
 
 
 def _tree_of_weights(state: dict[str, Any]) -> dict[str, np.ndarray]:
