@@ -2,6 +2,7 @@
 
 from . import (
     busy,
+    edits,
     features,
     gpu,
     large,
@@ -16,12 +17,13 @@ from . import (
 )
 
 _MODULES = (
-    *(suite, raw, report, large, features, pretrained),
+    *(suite, raw, report, edits, large, features, pretrained),
     *(papers, scale, profiles, serving, busy, gpu),
 )
 BENCHMARKS = {name: each for module in _MODULES for name, each in module.BENCHMARKS.items()}
 GROUPS = {
     "suite": ["vectors", "few_labels", "words", "pixels"],
     "raw": ["tables", "auto_tables", "noisy_tables", "few_label_tables", "strings"],
+    "edits": list(edits.BENCHMARKS),
     "explore": ["auto_vectors", "auto_words", "auto_pixels", "outliers"],
 }
