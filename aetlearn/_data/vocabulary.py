@@ -1,7 +1,8 @@
 """Texts as counts of the words in a fitted vocabulary."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypedDict
 
 import numpy as np
@@ -55,16 +56,28 @@ def _count(
     parts = []
     for chunk in _chunks(texts):
         rows, terms, spellings = _terms(Passages(chunk), boilerplate)
+        pieces = [_pieces(spelling) for spelling in spellings]
+        words = list(chain.from_iterable(pieces))
         if grow:
-            for word in spellings:
+            for word in words:
                 positions.setdefault(word, len(positions))
-        columns = np.array([positions.get(word, -1) for word in spellings], np.int32)[terms]
-        places = rows[columns >= 0].astype(np.int32), columns[columns >= 0]
-        ones = np.ones(len(places[0]), np.float32)
-        parts.append(sp.csr_array((ones, places), (len(chunk), len(positions))))
+        columns = np.array([positions.get(word, -1) for word in words], np.int32)
+        owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))[columns >= 0]
+        uses = _tally(rows, terms, (len(chunk), len(pieces)))
+        parts.append(uses @ _tally(owners, columns[columns >= 0], (len(pieces), len(positions))))
     for part in parts:
         part.resize(part.shape[0], len(positions))
-    return sp.csr_array(sp.vstack(parts, format="csr"))
+    return sp.csr_array(sp.vstack(parts, format="csr")).sorted_indices()
+
+
+def _pieces(term: str) -> list[str]:
+    """Those of a compound, so that "drupal-based" and "drupal.org" meet."""
+    return re.findall(r"[^-._]{2,}", term) or [term]
+
+
+def _tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return sp.csr_array((np.ones(len(rows), np.float32), places), shape)
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

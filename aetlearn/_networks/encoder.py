@@ -93,6 +93,14 @@ class WordWeighting(nn.Module):
         return rows._replace(values=values).with_unit_norm()
 
 
+class LinearWordWeighting(WordWeighting):
+    """The same without the root. A word that a short text repeats is most often its topic."""
+
+    def forward(self, rows: SparseRows) -> SparseRows:
+        values = rows.values * self.idf[rows.columns] if self.counts else rows.values
+        return rows._replace(values=values).with_unit_norm()
+
+
 class Encoder(nn.Module):
     """Raw rows in; the head's outputs, or without one the backbone's code, out.
 

@@ -42,6 +42,11 @@ def test_any_column_is_the_list(model, container):
     assert_allclose(clusterer().fit(container(TEXTS)).predict_proba(TEXTS), expected)
 
 
+def test_the_parts_of_a_compound_count(model):
+    joined = [text.replace(" ", "-", 1).replace(" ", ".", 1) for text in TEXTS]
+    assert_allclose(model.predict_proba(joined), model.predict_proba(TEXTS), atol=1e-6)
+
+
 def test_missing_texts_and_unknown_words_get_a_row(model):
     labels = clusterer().fit_predict([None, np.nan, 42, *TEXTS])
     assert adjusted_rand_score(Y, labels[3:]) == 1
