@@ -24,6 +24,7 @@ _ROWS_TO_CALIBRATE = 2000
 # The least keeps a row that lies on a prototype sure of it. Beyond the most, training has no
 # gradient.
 _SHARPNESS = 4.0, 100.0
+_DOUBT = 1e-3  # in unanimous votes, or a row midway between clear groups would be sure of one
 
 
 def fit_prototypes(
@@ -66,6 +67,7 @@ def place_prototypes(
     # The second term is where float32 no longer tells distances apart.
     radius = np.sqrt(np.median(squares.min(1)) + 1e-6 * np.square(points).sum(1).mean() + 1e-20)
     logs, targets = np.log(squares + (radius / 2) ** 2), votes[rows].toarray()
+    targets += _DOUBT / targets.shape[1]
 
     def cross_entropy(sharpness: float) -> float:
         return -float((targets * log_softmax(-sharpness * logs, axis=1)).sum())

@@ -1,0 +1,61 @@
+"""The head of prototypes: it keeps a partition, training improves it, and it holds no row."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs, make_circles
+from sklearn.metrics import adjusted_rand_score, euclidean_distances
+
+from aetlearn import DisCoderClassifier, DisCoderClusterer
+
+
+def fitted(X, n_clusters, **params):
+    return DisCoderClusterer(n_clusters, encoder="prototypes", random_state=0, **params).fit(X)
+
+
+def test_new_rows_follow_curved_clusters():
+    X, y = make_circles(1200, noise=0.05, factor=0.5, random_state=0)
+    assert adjusted_rand_score(y[800:], fitted(X[:800], 2).predict(X[800:])) > 0.97
+
+
+def test_training_that_would_undo_the_partition_is_not_kept():
+    X, y = make_circles(800, noise=0.05, factor=0.5, random_state=0)
+    wrecked = fitted(X, 2, view=100.0, learning_rate=5.0)
+    assert_array_equal(wrecked.labels_, fitted(X, 2, max_epochs=0).labels_)
+    assert adjusted_rand_score(y, wrecked.labels_) > 0.97
+
+
+def test_training_mends_the_border_between_a_tight_group_and_a_wide_one():
+    errors = np.zeros(2)
+    for seed in range(4):
+        X, y = make_blobs(
+            [1100, 1100], centers=[[0, 0], [4, 0]], cluster_std=[0.3, 1.3], random_state=seed
+        )
+        for which, max_epochs in enumerate((0, "auto")):
+            labels = fitted(X[:200], 2, max_epochs=max_epochs).predict(X[200:])
+            errors[which] += 1 - adjusted_rand_score(y[200:], labels)
+    assert errors[1] < 0.9 * errors[0]
+
+
+def test_a_row_between_clusters_or_far_from_all_is_unsure():
+    X, _ = make_blobs(400, centers=[[-6, 0], [6, 0]], random_state=0)
+    inside, between, far = fitted(X, 2).predict_proba([[6, 0], [0, 0], [0, 500]]).max(1)
+    assert inside > 0.99 and between < 0.9 and far < 0.7
+
+
+@pytest.mark.parametrize("n_clusters", [3, 60])
+def test_no_training_row_is_stored(n_clusters):
+    X, _ = make_blobs(60, n_features=4, random_state=0)
+    encoder = fitted(X, n_clusters).encoder_
+    with torch.no_grad():
+        rows = encoder.head.projection(encoder.rescale(torch.tensor(X).float()))
+        assert euclidean_distances(rows.double(), encoder.head.places.double()).min() > 1e-3
+
+
+def test_what_prototypes_cannot_do_is_refused():
+    X, y = make_blobs(60, random_state=0)
+    with pytest.raises(ValueError, match="DisCoderClusterer alone"):
+        DisCoderClassifier(encoder="prototypes").fit(X, y)
+    with pytest.raises(ValueError, match="starts from one partition"):
+        fitted(X, 3, n_init=4)
