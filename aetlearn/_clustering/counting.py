@@ -12,16 +12,15 @@ from .graph import Graph
 from .micro_clusters import MicroTree
 from .score import cut_ratio, graph_measures, weighted_sum
 
-# The measures that choose among proposals, a cost for each cluster, and what the next finer cut
-# would change. ``python -m benchmarks.bench fit`` fits these weights.
+# The measures that choose among proposals, and what the next finer cut would change in two of them.
+# ``python -m benchmarks.bench fit count`` fits these weights.
 WEIGHTS = {
-    "modularity": 29.0,
-    "cut": -13.4,
-    "valley": 27.0,
-    "own": 7.0,
-    "parameters": -8.4,
-    "next valley": -46.0,
-    "next own": -3.0,
+    "modularity": 21.6,
+    "cut": -8.1,
+    "valley": 20.8,
+    "own": 4.1,
+    "next valley": -36.8,
+    "next own": -1.9,
 }
 # What crosses between the clusters, over what crosses between as many parts of a shapeless cloud.
 # Below the first ratio groups are clear, and above the second there are none. Higher ratios keep
@@ -107,8 +106,6 @@ def candidates(geometry: Geometry, low: int, high: int) -> Iterator[Candidate]:
 
 
 def _cuts(geometry: Geometry, cut: Cut, fewest: int, most: int) -> Iterator[Candidate]:
-    n_rows, n_columns = geometry.components.shape
-
     @cache
     def measured(count: int) -> tuple[np.ndarray, dict[str, float]]:
         labels = cut(count)
@@ -117,7 +114,6 @@ def _cuts(geometry: Geometry, cut: Cut, fewest: int, most: int) -> Iterator[Cand
     def candidate(count: int) -> Candidate:
         (labels, own), (_, finer) = measured(count), measured(_next(count))
         measures = own | {
-            "parameters": (labels.max() + 1) * n_columns**2 * np.log(n_rows) / n_rows / 100,
             "next valley": finer["valley"] - own["valley"],
             "next own": (finer["own"] - own["own"]) / np.log(_next(count) / count),
         }

@@ -1,7 +1,7 @@
 """One score for partitions of the same points, whoever proposed them.
 
 It is a weighted sum of a few measures. Each is corrected for chance, so one large cluster with
-crumbs beside it gains nothing. ``python -m benchmarks.bench fit`` fits the weights.
+crumbs beside it gains nothing. ``python -m benchmarks.bench fit choice`` fits the weights.
 """
 
 from collections.abc import Sequence

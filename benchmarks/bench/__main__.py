@@ -6,6 +6,8 @@ import sys
 import warnings
 from collections import defaultdict
 
+import numpy as np
+
 from .. import records
 from . import stages, summary, weights
 from .peers import peer_scores
@@ -42,8 +44,11 @@ def left_out(rule: str, tasks: list[Task], seed: int) -> dict[str, float]:
 
 
 def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespace) -> list[list]:
-    """A row for each family. The peers' scores are by its measure when the number is given."""
+    """A row for each family. The peers are given the number of clusters."""
     rows, origin = [], options.origin
+    if name.startswith(("count", "number not given")):
+        groups = {t.group: [scores[u.name] for u in tasks if u.group == t.group] for t in tasks}
+        return [[name, group, len(each), f"{np.mean(each):.3f}"] for group, each in groups.items()]
     for group in dict.fromkeys(task.group for task in tasks):
         own, peers = {}, defaultdict(dict)
         for task in (task for task in tasks if task.group == group):
