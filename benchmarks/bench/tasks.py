@@ -6,7 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import normalize
 
 from aetlearn.metrics import clustering_accuracy
 
@@ -34,7 +36,7 @@ class Task(NamedTuple):
         return f"{self.family}, copies" if self.change in COPIES else self.family
 
     def score(self, y: np.ndarray, labels: np.ndarray, number_given: bool = True) -> float:
-        by_matching = number_given and self.family in ("vectors", "words", "images")
+        by_matching = number_given and self.family in ("vectors", "words", "lsa", "images")
         measure = clustering_accuracy if by_matching else adjusted_rand_score
         return float(measure(y[y >= 0], labels[y >= 0]))
 
@@ -76,6 +78,11 @@ def encoded_table(name: str) -> Data:
     return data.encoded_by_hand(data.table(name))
 
 
+def _lsa(name: str) -> Data:
+    X, y, *_ = data.collection(name).words()
+    return Data(np.float32(normalize(TruncatedSVD(100, random_state=0).fit_transform(X))), y)
+
+
 def _rng(*names: object) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(repr(names).encode()))
 
@@ -97,6 +104,7 @@ def all_tasks() -> Iterator[Task]:
     for name in data.WORDS:
         words = lambda name=name: data.collection(name).words()  # noqa: E731
         yield from _with_copies("words", name, words, "skewed", "few")
+        yield from _with_copies("lsa", name, partial(_lsa, name), "skewed")
     for name in data.names_in("tables"):
         yield from _with_copies("tables", name, partial(encoded_table, name), "shrunken", "noisy")
     for name in data.names_in("shapes"):

@@ -12,7 +12,7 @@ from . import stages
 from .tasks import Task
 
 # Real collections count most, and their many copies and the made-up tasks least.
-_IMPORTANCE = {"vectors": 3, "words": 2, "tables": 1.5, "shapes": 1, "images": 0.7}
+_IMPORTANCE = {"vectors": 3, "words": 2, "tables": 1.5, "shapes": 1, "lsa": 1, "images": 0.7}
 _IMPORTANCE_OF_OTHERS = 0.5
 _RIDGE = 2e-5
 _FAR_BEHIND = 0.1  # regret beyond this counts twice, since the worst case matters most
