@@ -5,7 +5,7 @@ import numpy as np
 from .geometry import Geometry
 from .kmeans import kmeans
 from .mixtures import reassigned
-from .proposals import Proposals, propose
+from .proposals import propose
 from .score import scores
 
 _MOST_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square, to a gigabyte here
@@ -19,19 +19,15 @@ def find_partition(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray
 def best_partition(
     geometry: Geometry,
     n_clusters: int,
-    further: Proposals | None = None,
     shares: np.ndarray | None = None,
     smallest: float = 0,
 ) -> np.ndarray:
-    """Among our proposals and the ``further`` ones.
-
-    Clusters should have the given ``shares`` of the points, and more than the share ``smallest``.
-    """
+    """Clusters should have the given ``shares`` of the points, and more than the ``smallest``."""
     if n_clusters == 1 or len(geometry) <= n_clusters:
         return np.arange(len(geometry)) % n_clusters
     if n_clusters > _MOST_CLUSTERS_FOR_A_TREE:
         return kmeans(geometry.plain.points, n_clusters, geometry.plain.seed)
-    proposals = list((propose(geometry, n_clusters) | (further or {})).values())
+    proposals = list(propose(geometry, n_clusters).values())
     counts = [np.sum(np.bincount(labels) > smallest * len(geometry)) for labels in proposals]
     complete = [each for each, count in zip(proposals, counts, strict=True) if count == max(counts)]
     best = complete[scores(geometry, complete, shares).argmax()]

@@ -10,6 +10,7 @@ from .components import leading_components, whitening_axes
 from .density import DensityTree
 from .graph import Graph
 from .micro_clusters import MicroTree
+from .mixtures import log_likelihood
 
 # Clusters get covariances of their own in so many components. More need more rows, and time.
 _COMPONENTS_FOR_GAUSSIANS = 12
@@ -48,6 +49,11 @@ class Geometry:
     @cached_property
     def components(self) -> np.ndarray:
         return leading_components(self.plain.points, _COMPONENTS_FOR_GAUSSIANS)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """Of the components, under one Gaussian."""
+        return log_likelihood(self.components, np.zeros(len(self), np.intp))
 
     @cached_property
     def density_trees(self) -> tuple[DensityTree, DensityTree]:

@@ -13,7 +13,7 @@ from .geometry import Geometry
 from .graph import Graph
 from .mixtures import log_likelihood, shared_log_likelihood
 
-WEIGHTS = {"modularity": 60.0, "cut": -9.0, "valley": 46.0, "own": 13.8, "shared": 2.6}
+WEIGHTS = {"modularity": 65.0, "cut": -9.0, "valley": 53.0, "own": 25.8, "shared": 3.0}
 
 # A cut below this share of a random one counts as none. Less lets one stray edge decide.
 _NEGLIGIBLE_CUT = 0.02
@@ -37,8 +37,10 @@ def weighted_sum(measured: dict[str, float], weights: dict[str, float]) -> float
 
 def measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
     """The labels are numbered without gaps."""
-    shared = shared_log_likelihood(geometry.plain.points, labels)
-    return graph_measures(geometry, labels) | {"shared": shared}
+    found = graph_measures(geometry, labels)
+    # Clusters that are flat in some directions gain without bound, and would outweigh all else.
+    found["own"] = float(np.arcsinh(found["own"]))
+    return found | {"shared": shared_log_likelihood(geometry.plain.points, labels)}
 
 
 def graph_measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
@@ -48,7 +50,7 @@ def graph_measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
         "modularity": inside - by_chance,
         "cut": float(np.log(cut_ratio(geometry.whitened, labels) + _NEGLIGIBLE_CUT)),
         "valley": _valley(geometry.plain, labels),
-        "own": log_likelihood(geometry.components, labels),
+        "own": log_likelihood(geometry.components, labels) - geometry.log_likelihood,
     }
 
 

@@ -179,7 +179,7 @@ def resolve_clusterer(
     descriptor: str | None,
     n_clusters: int,
 ) -> ClustererConfig:
-    if is_one_of(request.network, ["auto"]) and _suits_prototypes(request, modality, run):
+    if _allows_prototypes(request, run) and modality.suits_prototypes(source):
         request = replace(request, network="prototypes")
     defaults = choose_defaults("clusters", modality, source, request.network, run, n_clusters)
     shared = resolve_categorical(request, defaults, run, modality, source)
@@ -210,11 +210,11 @@ def resolve_clusterer(
     )
 
 
-def _suits_prototypes(request: ClustererRequest, modality: Modality, run: TrainingRun) -> bool:
+def _allows_prototypes(request: ClustererRequest, run: TrainingRun) -> bool:
     """They keep a partition. A fit that has none, or should leave it far behind, gets a network."""
     resumed = run.checkpoints.settings if run.checkpoints else {}
     return (
-        "prototypes" in modality.architectures
+        is_one_of(request.network, ["auto"])
         and not run.one_pass
         and request.max_epochs != 0
         and request.selection == "two_views"

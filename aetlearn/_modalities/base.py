@@ -90,6 +90,10 @@ class Modality(ABC):
         """Whether clusters and classes come out better from an encoder that AET has trained."""
         return False
 
+    def suits_prototypes(self, source: Source) -> bool:
+        """Whether the neighbour graph finds better clusters than a network does."""
+        return False
+
     # Preprocessing.
 
     def blank_preprocessing(self, normalize: Any) -> Preprocessing:

@@ -34,7 +34,7 @@ def learn_scaling(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         common = np.sqrt(np.mean(std[measured] ** 2))
         ratio = (high - low)[measured].max() / np.quantile(span[measured], 0.1, method="lower")
         own_share = np.interp(ratio, (_ALIKE, _UNLIKE), (0, 1))
-        own_share *= not (_ranked(std[measured]) or is_normalized(rows, std))
+        own_share *= not (is_ranked(std[measured]) or is_normalized(rows, std))
         scale[~flags] = common ** (1 - own_share)
         scale[measured] *= std[measured] ** own_share
     return mean, scale * np.sqrt(np.mean((std / scale)[span > 0] ** 2))
@@ -54,7 +54,7 @@ def is_normalized(rows: np.ndarray, std: np.ndarray) -> bool:
     return bool(high - low < 0.006 * typical < 0.06 * np.linalg.norm(std))
 
 
-def _ranked(std: np.ndarray) -> bool:
+def is_ranked(std: np.ndarray) -> bool:
     """Whether the spread falls from column to column, as that of principal components does.
 
     Standardising those would raise the noise in the last ones to the level of the first.

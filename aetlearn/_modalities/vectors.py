@@ -23,7 +23,7 @@ from .._networks.prototypes import Projection
 from .._training.inference import outputs_of
 from ..transforms import VectorNoise
 from .base import Descriptor, Modality, Preprocessing, given_scaling
-from .scaling import learn_scaling
+from .scaling import is_normalized, is_ranked, learn_scaling
 from .skew import knees, total_of_counts
 from .units import typical_ranges, warn_of_other_units
 
@@ -121,6 +121,13 @@ class Vectors(Modality):
             n_neighbors=0,
             trust_in_restarts=0.9,
         )
+
+    def suits_prototypes(self, source: Source) -> bool:
+        """Not LSA vectors: their neighbours share words, and a linear head finds the topics."""
+        if self.spec.shape[0] < _COLUMNS_FOR_DIRECTIONS:
+            return True
+        sample = _sample(source, _ROWS_TO_SAMPLE)
+        return not (is_ranked(spreads := sample.std(0)) and is_normalized(sample, spreads))
 
     def _scaled_sample(self, source: Source) -> np.ndarray:
         rows = distinct_sample(source, affordable_rows(1000, source.values_per_row))[0]
