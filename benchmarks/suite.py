@@ -52,10 +52,7 @@ def merged(trial: Trial) -> peers.Labeller:
 
 
 OURS = {"DisCoderClusterer": clusterer(), "untrained network": clusterer(max_epochs=0)}
-AUTO = {
-    "DisCoderClusterer": seeded(DisCoderClusterer, "auto"),
-    "DisCoderClusterer, number given": clusterer(),
-} | peers.WITHOUT_COUNT
+AUTO = {"DisCoderClusterer": seeded(DisCoderClusterer, "auto")} | peers.WITHOUT_COUNT
 
 VECTORS = Benchmark(
     "Clusters of vectors and embeddings, with the true number given.",
@@ -69,7 +66,7 @@ VECTORS = Benchmark(
 )
 WORDS = replace(
     VECTORS,
-    about="Clusters of short texts through ``TfidfVectorizer()``.",
+    about="Clusters of texts through ``TfidfVectorizer()``.",
     sets={name: lambda _, name=name: data.collection(name).words() for name in data.WORDS},
     methods=OURS | peers.ON_WORDS,
     against="sIB",
@@ -84,7 +81,7 @@ PIXELS = replace(
 
 
 def number_not_given(benchmark: Benchmark, about: str, **more: Callable) -> Benchmark:
-    against, compared = "DisCoderClusterer, number given", ("ARI", "clusters")
+    against, compared = "UMAP then HDBSCAN", ("ARI", "clusters")
     return replace(benchmark, about=about, methods=AUTO | more, compared=compared, against=against)
 
 
@@ -133,7 +130,7 @@ BENCHMARKS = {
         {"blobs": lambda t: Data(*make_blobs([900, 300, 300, 80, 40], 10, random_state=t.seed))},
         AUTO,
         measures.clusters,
-        against="DisCoderClusterer, number given",
+        against="UMAP then HDBSCAN",
     ),
     "merge": Benchmark(
         "Thirty clusters of the digits, merged to ten.",
@@ -142,9 +139,9 @@ BENCHMARKS = {
         measures.clusters,
     ),
     "embedding_time": Benchmark(
-        "Time on 6,000 embeddings. UMAP's first call in a process includes numba's compilation, "
-        "though not its import. Its other row includes neither.",
-        collections("stackoverflow"),
+        "Time on 6,000 embeddings and on counts of 4,000 genes. UMAP's first call in a process "
+        "includes numba's compilation, though not its import. Its other row includes neither.",
+        collections("stackoverflow", "zeisel"),
         {
             "DisCoderClusterer": clusterer(),
             "UMAP then KMeans, first call": lambda t: peers.dense(

@@ -12,6 +12,8 @@ from .graph import Graph
 from .micro_clusters import MicroTree
 from .mixtures import log_likelihood
 
+# Beyond this many clusters time counts: nothing is whitened, and only cheap proposals are made.
+MANY_CLUSTERS = 200
 # Clusters get covariances of their own in so many components. More need more rows, and time.
 _COMPONENTS_FOR_GAUSSIANS = 12
 
@@ -32,6 +34,8 @@ class Geometry:
 
     @cached_property
     def whitened(self) -> Graph:
+        if self.n_clusters > MANY_CLUSTERS:
+            return self.plain
         points = self.plain.points
         # Twice as many groups as are wanted seldom mix true ones.
         whitened = points @ whitening_axes(points, self.plain_tree.cut(2 * self.n_clusters))
@@ -44,7 +48,8 @@ class Geometry:
 
     @cached_property
     def whitened_tree(self) -> MicroTree:
-        return MicroTree.of(self.whitened, 3 * self.n_clusters)
+        same = self.whitened is self.plain
+        return self.plain_tree if same else MicroTree.of(self.whitened, 3 * self.n_clusters)
 
     @cached_property
     def components(self) -> np.ndarray:
@@ -57,7 +62,8 @@ class Geometry:
 
     @cached_property
     def density_trees(self) -> tuple[DensityTree, DensityTree]:
-        return DensityTree.of(self.plain), DensityTree.of(self.whitened)
+        plain = DensityTree.of(self.plain)
+        return plain, plain if self.whitened is self.plain else DensityTree.of(self.whitened)
 
 
 def are_directions(points: np.ndarray) -> bool:

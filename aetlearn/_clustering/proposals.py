@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize
 
-from .geometry import Geometry
+from .geometry import MANY_CLUSTERS, Geometry
 from .graph import Graph, cluster_means, one_hot, renumber
 from .kmeans import kmeans
 from .micro_clusters import MicroTree
@@ -13,8 +13,6 @@ from .tree import Tree
 
 Proposals = dict[str, np.ndarray]
 
-# Beyond this many clusters only the cheap proposals are made, and k-means has one start.
-MANY_CLUSTERS = 200
 _MOST_GAUSSIANS = 40  # more have too few rows each for their covariances
 _STEPS_OF_DIFFUSION = 30
 # More rows show smaller groups to average linkage, whose time and memory grow with their square.

@@ -10,6 +10,7 @@ from .kmeans import kmeans
 
 _FEWEST_ROWS = 5  # for a centre, which is stored, and must not give a row away
 _CENTRES_PER_ROOT_OF_SIZE = 2.0  # more follow a border closely, and also its mistakes
+_MOST_CENTRES = 1500  # in all, unless there are more clusters; every row is compared with each
 _MOST_FOR_SEEDING = 50  # beyond, k-means++ costs more than it gains
 
 
@@ -24,9 +25,11 @@ def prototypes_of(
 ) -> Centres:
     """Of distinct points, each of which stands for its weight of rows."""
     cells, n_cells = np.empty(len(labels), np.intp), 0
+    n_clusters = len(np.unique(labels))
     for cluster in np.unique(labels):
         rows = np.flatnonzero(labels == cluster)
-        own = cells_of(points[rows], round(_CENTRES_PER_ROOT_OF_SIZE * len(rows) ** 0.5), seed)
+        count = round(_CENTRES_PER_ROOT_OF_SIZE * len(rows) ** 0.5)
+        own = cells_of(points[rows], min(count, max(1, _MOST_CENTRES // n_clusters)), seed)
         cells[rows], n_cells = n_cells + own, n_cells + own.max() + 1
     owners = labels[np.unique(cells, return_index=True)[1]]
     return Centres(centres_of(points, cells, weights), owners, np.bincount(cells, weights))

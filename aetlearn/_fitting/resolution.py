@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._checks import is_one_of, unless_auto
-from .._clustering.proposals import MANY_CLUSTERS
+from .._clustering.geometry import MANY_CLUSTERS
 from .._config import (
     CategoricalConfig,
     ClustererConfig,

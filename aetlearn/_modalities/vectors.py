@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from .._clustering.components import principal_axes
+from .._clustering.geometry import MANY_CLUSTERS
 from .._clustering.graph import Graph
-from .._clustering.proposals import MANY_CLUSTERS
 from .._config import Augmentation, Defaults, Task
 from .._data.distinct import distinct_sample
 from .._data.source import Source, affordable_rows, spread_rows
@@ -61,8 +61,8 @@ class Vectors(Modality):
             return Defaults(
                 encoder=encoder,
                 view=VectorNoise(_NOISE_IN_NEIGHBOR_DISTANCES * _neighbor_distance(scaled)),
-                batch_size=min(len(source), max(500, 4 * n_groups)),
-                steps=60,
+                batch_size=min(len(source), max(500, n_groups)),
+                steps=60 if n_groups <= MANY_CLUSTERS else 10,  # a step costs rows times clusters
                 most_epochs=30,
                 flops=_MOST_FLOPS_FOR_PROTOTYPES,
                 learning_rate=0.1,

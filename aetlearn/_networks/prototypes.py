@@ -78,10 +78,11 @@ class Prototypes(SizedByState):
     def squared_distances(self, points: Tensor) -> Tensor:
         """From projected rows to each cluster's nearest prototype."""
         positions = self.positions()
-        less_own = torch.addmm(positions.square().sum(1), points, positions.T, alpha=-2)
-        far = less_own.new_full((points.shape[0], self.bias.shape[0]), 1e30)  # for an empty cluster
-        least = far.scatter_reduce(1, self.owners.expand_as(less_own), less_own, "amin")
-        return (least + points.square().sum(1, keepdim=True)).clamp_min(0)
+        # A row for each prototype, since the CPU reduces whole rows several times faster.
+        less_own = torch.addmm(positions.square().sum(1, True), positions, points.T, alpha=-2)
+        far = less_own.new_full((self.bias.shape[0], points.shape[0]), 1e30)  # for an empty cluster
+        least = far.scatter_reduce(0, self.owners[:, None].expand_as(less_own), less_own, "amin")
+        return (least.T + points.square().sum(1, keepdim=True)).contiguous().clamp_min(0)
 
     def forward(self, rows: Tensor) -> Tensor:
         squares = self.squared_distances(self.projection(rows)) + (self.radius / 2) ** 2

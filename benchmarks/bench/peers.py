@@ -71,7 +71,6 @@ _OF_GROUP = {
 
 def peer_scores(task: Task, seed: int) -> dict[str, float]:
     """Those of the peers that are installed."""
-    task = task._replace(change="") if task.family == "images" else task  # they get the pixels
     found = {}
     for name in _OF_GROUP.get(task.group, _QUICK):
         try:

@@ -17,7 +17,6 @@ from aetlearn._clustering.geometry import Geometry
 from aetlearn._clustering.partition import Partition
 from aetlearn._clustering.proposals import Proposals, propose
 from aetlearn._fitting.initial_partition import choose_partition, find_n_clusters
-from aetlearn._modalities.images import Images
 
 from ..data import CACHE
 from .tasks import Task
@@ -65,13 +64,12 @@ class _Reached(Exception):
 
 
 def fit(task: Task, seed: int, n_clusters: int | str | None = None, **params: Any) -> np.ndarray:
-    """An image task names its descriptor, and has no pretraining."""
-    found, descriptor = task.load(), Images.descriptor_name
-    if task.family == "images":
-        params, descriptor = {"encoder": "strided"} | params, task.change
+    """Images are not pretrained on, which would take minutes."""
+    found = task.load()
+    if task.family == "images" and found.X.ndim == 4:
+        params = {"encoder": "strided"} | params
     model = DisCoderClusterer(n_clusters or found.n_classes, random_state=seed, **params)
-    with patch.object(Images, "descriptor_name", descriptor):
-        return model.fit_predict(found.X)
+    return model.fit_predict(found.X)
 
 
 def first_partition(task: Task, seed: int, **params: Any) -> Partition:

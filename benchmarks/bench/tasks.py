@@ -110,8 +110,7 @@ def all_tasks() -> Iterator[Task]:
     for name in data.names_in("shapes"):
         yield from _with_copies("shapes", name, partial(data.shape, name), "shrunken")
     for name in IMAGES:
-        for descriptor in ("hog", "texture"):
-            yield Task("images", name, descriptor, partial(data.collection, name))
+        yield Task("images", name, "", partial(data.collection, name))
     for name in KINDS:
         for draw in range(_DRAWS_OF_A_KIND):
             yield Task("generated", name, str(draw), partial(_generated, name, draw))
