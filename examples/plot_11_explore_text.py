@@ -47,12 +47,14 @@ for topic in rng.choice(TOPICS, 1500):
 model = DisCoderClusterer("auto", random_state=0).fit(tickets)
 report = describe_clusters(model, tickets)
 names = [", ".join(marks[:3]) for marks in report.table["marks"]]
-print(report.table[["size", "nearest"]].assign(marks=names).to_string())
+print(report.table[["size", "stability", "nearest"]].assign(marks=names).to_string())
 
 # %%
-# The tree shows which topics are alike. ``merge`` cuts it, with no training.
+# Names show in the plots and in later reports. The tree shows which topics are alike, and
+# ``merge`` cuts it, with no training.
 
-DendrogramDisplay.from_estimator(model, labels=names)
+model = model.rename({number: name for number, name in enumerate(names) if name})
+DendrogramDisplay.from_estimator(model)
 plt.show()
 
 coarse = model.merge((model.n_clusters_ + 1) // 2)
@@ -60,7 +62,7 @@ for marks in describe_clusters(coarse, tickets).table["marks"]:
     print(", ".join(marks))
 
 # %%
-# The report is one file to send on, and a notebook shows it in place.
+# The report is one file to search and to send on, and a notebook shows it in place.
 
 path = Path(mkdtemp(), "tickets.html")
 report.to_html(path)

@@ -45,6 +45,7 @@ class Summary:
     map_rows: np.ndarray
     map_vectors: np.ndarray
     has_probabilities: bool
+    sees_the_model: bool
     edit_target: EditTarget
 
     @cached_property
@@ -77,6 +78,9 @@ class Summary:
         ]
         map_rows = rows_for_map(labels, usable)
         table = _table(assignment, clusters, chosen, marks, versus_nearest)
+        # Words or pixels alone may not show what plain labels were made from.
+        sees_the_model = assignment.log_p is not None or model_input.kind == "rows"
+        table["mixed"] &= sees_the_model
         if context.names:
             table["context"] = _spelled(profiles)
         return cls(
@@ -98,6 +102,7 @@ class Summary:
             map_rows=map_rows,
             map_vectors=geometry.beside_outputs(map_rows, assignment.log_p),
             has_probabilities=assignment.log_p is not None,
+            sees_the_model=sees_the_model,
             edit_target=assignment.edit_target,
         )
 

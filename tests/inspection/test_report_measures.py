@@ -39,6 +39,16 @@ def test_curved_or_skewed_clusters_are_not_flagged():
         assert not describe_clusters(labels, X).table["mixed"].any()
 
 
+def test_labels_of_photos_are_flagged_only_by_their_vectors():
+    vectors, groups = make_blobs(120, 10, centers=3, random_state=0)
+    photos, labels = np.random.RandomState(0).rand(120, 8, 8), groups.clip(1)
+    assert not describe_clusters(labels, photos).table["mixed"].any()
+    assert describe_clusters(labels, photos, vectors=vectors).table["mixed"].tolist() == [
+        True,
+        False,
+    ]
+
+
 def test_stability_ranks_the_digits_clusters_by_purity():
     X, digits = load_digits(return_X_y=True)
     model = KMeans(12, random_state=0).fit(X)
