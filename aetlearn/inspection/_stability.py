@@ -53,6 +53,8 @@ def _whitened(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.nda
 def _restarts(points: np.ndarray, whitened: np.ndarray, n_clusters: int) -> Iterator[np.ndarray]:
     n_rows, rng = len(points), np.random.RandomState(0)
     graph = _neighbour_graph(whitened)
+    # With few clusters, whitening can close the gap inside a mixed one.
+    n_parts, parts = sp.csgraph.connected_components(_neighbour_graph(points))
     for _ in range(2):
         points, whitened = ((p + graph @ p / graph.sum(1)[:, None]) / 2 for p in (points, whitened))
 
@@ -70,7 +72,8 @@ def _restarts(points: np.ndarray, whitened: np.ndarray, n_clusters: int) -> Iter
         merges = linkage(squareform((1 - cuts).clip(0), checks=False), "average")
         # The number of clusters may be too low. So no restart reaches across a gap, and one
         # also leaves out the weak merges.
-        island = sp.csgraph.connected_components(cuts > _WEAKEST_CUT)[1][micro] * (n_micro + 1)
+        island = sp.csgraph.connected_components(cuts > _WEAKEST_CUT)[1][micro].astype(int)
+        island = (island * n_parts + parts) * (n_micro + 1)
         finer = np.clip(1 + np.sum(1 - merges[:, 2] < _WEAK_MERGE), n_clusters, 2 * n_clusters)
         for number in n_clusters, finer:
             yield island + fcluster(merges, number, "maxclust")[micro]
