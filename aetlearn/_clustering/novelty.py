@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from sklearn.utils.extmath import row_norms
 
 from .graph import Graph
 
@@ -21,8 +22,11 @@ _PRESENT, _ABSENT = 1.5, 3.0
 _EXPLAINED = 0.5
 # A new group stands off its nearest centres by so many standard deviations or, if those surround
 # it, by this ratio of squared distances. Less takes a topic that has only grown for a new one.
-_OFFSET, _REMOTENESS = 1.3, 2.0
-_SURPRISE = 3.0  # in nats, that so few old rows lay there; less finds small groups, and false ones
+_OFFSET, _REMOTENESS = 1.1, 2.0
+# The share of a group's offset that the other rows of its centres must leave. More loses new
+# groups, and less takes the parts of an old cluster for new.
+_UNBALANCED = 0.8
+_FALSE_DISCOVERIES = 0.5  # more finds smaller groups, also in rows that have none
 
 
 class Memory(NamedTuple):
@@ -61,24 +65,42 @@ def are_unexplained(covered: np.ndarray) -> np.ndarray:
 def are_new(points: Any, groups: np.ndarray, covered: np.ndarray, memory: Memory) -> np.ndarray:
     """For each group of unexplained points. The other points have the group -1."""
     nearest, distances = pairwise_distances_argmin_min(points, memory.centres)
-    squares, n_centres, verdicts = distances**2, len(memory.centres), []
-    for group in range(groups.max() + 1):
+    squares, n_centres, sizes = distances**2, len(memory.centres), np.bincount(groups[groups >= 0])
+    chances = np.ones(len(sizes))
+    for group, size in enumerate(sizes):
         inside = groups == group
-        size, members, ratio = inside.sum(), points[inside], covered[inside].mean()
-        expected = size * min(2, memory.counts.sum() / len(groups))
-        surprise = expected * (1 - ratio + xlogy(ratio, ratio))
-
+        members, ratio = points[inside], covered[inside].mean()
         used = np.bincount(nearest[inside], minlength=n_centres) / size
         offset = _mean(members) - used @ memory.centres
         noise = squares / size + squares[inside].mean() * (used**2 / memory.counts).sum()
         along = points @ offset - (memory.centres @ offset)[nearest] - inside * noise
         # Of an old cluster with several parts, the others lie on the far side of its centre.
-        is_balanced = 2 * along @ used[nearest] < along[inside] @ used[nearest[inside]]
+        weighted = along * used[nearest]
+        is_balanced = weighted.sum() < _UNBALANCED * weighted[inside].sum()
         spread = euclidean_distances(members, _mean(members)[None], squared=True).mean()
         is_remote = squares[inside].mean() * (size - 1) > _REMOTENESS * spread * (size + 1)
         stands_off = is_remote or _in_deviations(along[inside]) > _OFFSET
-        verdicts.append(surprise > _SURPRISE and stands_off and not is_balanced)
-    return np.array(verdicts, dtype=bool)
+        if stands_off and not is_balanced:  # Chernoff's bound on so few old rows lying there
+            expected = size * min(2, memory.counts.sum() / len(groups))
+            chances[group] = np.exp(-expected * (1 - ratio + xlogy(ratio, ratio)))
+    # Benjamini and Hochberg's rule: the more rows are plainly new, the less each group must show.
+    order = np.argsort(chances)
+    passes = chances[order] <= _FALSE_DISCOVERIES * sizes[order].cumsum() / len(groups)
+    return chances <= chances[order][passes].max(initial=-1)
+
+
+def groups_of_copies(points: Any, n_known: int, frequent: np.ndarray, memory: Memory) -> np.ndarray:
+    """Which of the ``frequent`` points stand out by a column after the known ones, or -1.
+
+    A graph shows no group of few distinct points, but no old row had such a word or category.
+    """
+    columns = np.full(len(frequent), -1)
+    if frequent.any() and n_known < points.shape[1]:
+        new = abs(points[frequent][:, n_known:])
+        distances = pairwise_distances_argmin_min(points[frequent], memory.centres)[1]
+        stands_out = 2 * row_norms(new, squared=True) > distances**2
+        columns[frequent] = np.where(stands_out, np.ravel(new.argmax(1)), -1)
+    return columns
 
 
 def drifted(points: Any, labels: np.ndarray, memory: Memory) -> np.ndarray:

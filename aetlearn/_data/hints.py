@@ -32,7 +32,7 @@ def read_seeds(seeds: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, tuple[s
 
 
 def read_links(links: Any, n_rows: int, name: str) -> np.ndarray:
-    pairs = np.asarray([] if links is None else links)
+    pairs = np.asarray([] if links is None else list(links) if isinstance(links, set) else links)
     if not pairs.size:
         return np.empty((0, 2), np.intp)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":

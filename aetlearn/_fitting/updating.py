@@ -15,7 +15,14 @@ from .._clustering.choice import find_partition
 from .._clustering.counting import count_clusters
 from .._clustering.graph import Graph, renumber
 from .._clustering.growing import with_new_groups
-from .._clustering.novelty import Memory, are_new, are_unexplained, coverage, drifted
+from .._clustering.novelty import (
+    Memory,
+    are_new,
+    are_unexplained,
+    coverage,
+    drifted,
+    groups_of_copies,
+)
 from .._clustering.tree import Tree
 from .._clustering.typicality import Typicality
 from .._data.source import Source
@@ -61,7 +68,10 @@ def update_clusters(
         if not sp.issparse(features):
             _move_prototypes(encoder, modality, before.centres, memory.centres)
         covered = coverage(features, graph, memory)
-    groups = _new_groups(seen, graph, covered, memory, max(min_size, _FEWEST_ROWS_OF_A_GROUP))
+    min_size = max(min_size, _FEWEST_ROWS_OF_A_GROUP)
+    found = _new_groups(seen, graph, covered, memory, min_size)
+    copies = groups_of_copies(features, n_known_columns, seen.subsample.counts >= min_size, memory)
+    groups = _numbered(np.where((found < 0) & (copies >= 0), len(graph) + copies, found))
     if sp.issparse(features):
         _weigh_new_words(encoder, features[groups < 0], n_known_columns)
     if groups.max() < 0:
@@ -79,8 +89,8 @@ def update_clusters(
     tree = Tree.along_graph(graph, labels, n_clusters)
     labels = label_rows(updated.objective, source, run.device).labels
     updated = with_partition(updated, with_new_groups(fitted.partition, labels, tree))
-    if typicality:
-        typicality = remembered.with_groups(typicality, features[groups >= 0], groups[groups >= 0])
+    if typicality and found.max() >= 0:
+        typicality = remembered.with_groups(typicality, features[found >= 0], found[found >= 0])
     if top_columns is not None:
         top_columns = [*top_columns, *modality.top_columns(source, labels, n_clusters)[n_old:]]
     return replace(updated, description=Description(typicality, top_columns))
@@ -130,7 +140,12 @@ def _new_groups(
     groups[are_unexplained(covered)] = find_partition(points, count if clear else 1, graph.seed)
     is_new = are_new(seen.features, groups, covered, memory)
     is_new &= np.bincount(groups[groups >= 0]) >= min_size
-    return renumber(np.r_[-1, np.where(is_new[groups], groups, -1)])[1:] - 1
+    return _numbered(np.where(is_new[groups], groups, -1))
+
+
+def _numbered(groups: np.ndarray) -> np.ndarray:
+    """From zero without gaps, where -1 stays."""
+    return renumber(np.r_[-1, groups])[1:] - 1
 
 
 def _stand_ins(memory: Memory, features: Any, seed: int) -> Any:

@@ -167,6 +167,14 @@ def test_a_new_category_alone_makes_a_new_group():
     assert updated.column_kinds_ == first.column_kinds_
 
 
+def test_copies_of_a_row_with_new_categories_are_a_new_group():
+    X = pd.DataFrame({"plan": list("abc") * 20, "shop": list("xyz") * 20})
+    later = pd.concat([X, X[:9].assign(plan="d", shop="w")])
+    updated = clusterer(3).fit(X).update(later)
+    assert_array_equal(updated.labels_ == 3, np.arange(69) >= 60)
+    assert_array_equal(updated.update(later).labels_, updated.labels_)
+
+
 def test_an_update_that_fails_leaves_the_model(model):
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match="expecting 6 features"):
