@@ -42,7 +42,7 @@ class Notation(NamedTuple):
 
     decimal_mark: str = "."
     unit: str = ""
-    day_first: bool = False
+    day_first: bool | None = None  # None where no date shows the order
 
 
 def plain(text: str) -> str:
@@ -83,7 +83,7 @@ def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
 
 def as_dates(cells: Sequence[str], notation: Notation) -> np.ndarray:
     """Seconds since 1970, and NaN for each plain cell that is no date."""
-    days = [*_PLAIN_DAYS, *_ORDERED_DAYS[notation.day_first]]
+    days = [*_PLAIN_DAYS, *_ORDERED_DAYS[bool(notation.day_first)]]
     times = list(_TIMES)
     moments = (_moment(cell, days, times) for cell in cells)
     return np.array([np.nan if moment is None else seconds(moment) for moment in moments])
@@ -101,7 +101,8 @@ def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
     # Dates with dots have the day first everywhere.
     elif len(differ) and not (only_first | only_second).any() and "." not in cells[differ[0]]:
         doubt = f"holds {cells[differ[0]]!r}, which may have the day or the month first"
-    return Notation(day_first=day_first), doubt
+    is_ordered = len(differ) or (only_first | only_second).any()
+    return Notation(day_first=day_first if is_ordered else None), doubt
 
 
 def seconds(moment: datetime) -> float:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from typing import Any, Literal, get_args
 
@@ -43,7 +43,7 @@ class Column:
     # positions in ``levels``, with -1 for a gap. An ignored column keeps one of the two forms.
     values: np.ndarray
     levels: list[str] | None = None  # each in its most common spelling
-    notation: Notation = field(default_factory=Notation)
+    notation: Notation | None = None  # if its cells were strings that showed one
     usual_range: tuple[float, float] = (-np.inf, np.inf)
     missing_codes: tuple[Any, ...] = ()  # the values that were read as gaps
     is_nested: bool = False  # lists or arrays, which are all read as gaps
@@ -92,7 +92,7 @@ def read_column(
         return replace(column, kind="ignore")
     declared = isinstance(raw, nw.Series) and raw.dtype in (nw.Categorical, nw.Enum)
     if kind in _READERS or (kind is None and not declared):
-        column = _parsed(column, kind, notation)
+        column = _parsed(column, kind, notation, is_new=usual is not None)
         if column.levels is None:
             column = _without_codes(column, usual)
     kind = kind or (_kind_of_numbers(column) if column.levels is None else None)
@@ -139,7 +139,9 @@ def _spelled(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _parsed(column: Column, kind: ColumnKind | None, notation: Notation | None) -> Column:
+def _parsed(
+    column: Column, kind: ColumnKind | None, notation: Notation | None, is_new: bool
+) -> Column:
     """Numbers or dates, if the strings are such or ``kind`` demands it."""
     if not column.levels:
         return column if kind is None or column.levels is None else _all_gaps(column)
@@ -162,7 +164,7 @@ def _parsed(column: Column, kind: ColumnKind | None, notation: Notation | None) 
                 f"Column {column.name!r} of X {doubt}. Convert it to {candidate}s when you read "
                 f'the file, or pass column_kinds={{{column.name!r}: "ignore"}}.'
             )
-        if kind and sample and not (share or notation):
+        if kind and sample and not (share or is_new):
             raise ValueError(f"Column {column.name!r} of X holds no {kind}s, but {sample[0]!r}.")
         if kind or share >= _SHARE_THAT_MUST_PARSE:
             values = parse(spelled.tolist(), found)
@@ -172,7 +174,8 @@ def _parsed(column: Column, kind: ColumnKind | None, notation: Notation | None) 
             _warn_of_strays(column, candidate, np.isnan(values) & is_filled)
             codes = tuple(filter(str.strip, unread))[:_MOST_LEVELS_THAT_ARE_PHRASES]
             values = values[column.values]
-            return Column(column.name, candidate, values, None, found, missing_codes=codes)
+            shown = None if candidate == "date" and found.day_first is None else found
+            return Column(column.name, candidate, values, None, shown, missing_codes=codes)
     return column
 
 

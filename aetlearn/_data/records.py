@@ -99,7 +99,7 @@ def _reading(column: Column) -> Reading:
         name=column.name,
         kind=column.kind,
         weight=0.0,
-        notation=tuple(column.notation),
+        notation=column.notation and tuple(column.notation),
         usual_range=column.usual_range,
         missing_codes=list(column.missing_codes),
     )
@@ -158,7 +158,7 @@ def _columns_like(X: Any, spec: InputSpec, estimator_name: str) -> list[Column]:
             each["name"],
             raw[each["name"]],
             each["kind"],
-            Notation(*each["notation"]),
+            Notation(*each["notation"]) if each["notation"] else None,
             each["usual_range"],
         )
         for each in needed

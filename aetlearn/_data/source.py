@@ -38,7 +38,7 @@ class Reading(TypedDict):
     name: Any
     kind: str
     weight: float
-    notation: tuple[Any, ...]
+    notation: tuple[Any, ...] | None
     usual_range: tuple[float, float]
     missing_codes: list[Any]
 

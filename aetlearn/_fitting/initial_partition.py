@@ -110,12 +110,14 @@ def choose_partition(
     smallest = 2 * forced * (config.min_cluster_size or 0) / len(source)
 
     def divide(count: int) -> np.ndarray:
+        shares = given_shares(request, count) if count == n_clusters else None
         if config.start == "k-means" and len(subsample) > count:
             labels = kmeans(geometry.plain.points, count, run.seed, subsample.counts)
         else:
-            shares = given_shares(request, count) if count == n_clusters else None
             labels = best_partition(geometry, count, shares=shares, smallest=smallest)
             labels = labels if logits is None else _with_restarts(geometry, labels, logits, config)
+        if shares is not None:  # a modality's model does not know them
+            return labels
         return modality.reconsider(source, subsample, labels, (count, count), run.seed)
 
     def propose() -> np.ndarray:

@@ -125,6 +125,16 @@ def test_new_rows_are_read_by_name(model):
         model.predict(new.drop(columns="spend"))
 
 
+def test_new_rows_may_write_what_the_fit_got_as_numbers_and_dates(model):
+    written = FRAME.assign(
+        spend=FRAME.spend.map("{:.2f} €".format).str.replace(".", ","),
+        joined=FRAME.joined.dt.strftime("%d/%m/%Y"),
+    )
+    assert_allclose(model.predict_proba(written), model.predict_proba(FRAME), atol=1e-5)
+    with pytest.raises(ValueError, match="day or the month first"):
+        model.predict(written[:1].assign(joined="01/02/2024"))
+
+
 def test_a_new_category_is_a_gap_and_so_may_a_whole_column_be(model):
     without = model.predict_proba(FRAME.assign(plan=np.nan))
     assert_array_equal(model.predict_proba(FRAME.assign(plan="Team")), without)

@@ -50,7 +50,8 @@ def test_the_parts_of_a_compound_count(model):
 def test_missing_texts_and_unknown_words_get_a_row(model):
     labels = clusterer().fit_predict([None, np.nan, 42, *TEXTS])
     assert adjusted_rand_score(Y, labels[3:]) == 1
-    assert np.isfinite(model.predict_proba([None, "", "zebra"])).all()
+    for texts in [None], [""], ["zebra"]:
+        assert np.isfinite(model.predict_proba(texts)).all()
 
 
 SCRIPTS = {
