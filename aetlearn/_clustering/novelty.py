@@ -25,7 +25,7 @@ _EXPLAINED = 0.5
 _OFFSET, _REMOTENESS = 1.1, 2.0
 # The share of a group's offset that the other rows of its centres must leave. More loses new
 # groups, and less takes the parts of an old cluster for new.
-_UNBALANCED = 0.8
+_UNBALANCED = 0.5
 _FALSE_DISCOVERIES = 0.5  # more finds smaller groups, also in rows that have none
 
 
