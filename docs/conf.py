@@ -10,6 +10,7 @@ import aetlearn
 DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent))
 
+from benchmarks.bench import summary  # noqa: E402
 from benchmarks.tables import publish  # noqa: E402
 from docs import newsgroups  # noqa: E402
 
@@ -72,6 +73,7 @@ def write_mathml(translator, node):
 def setup(app):
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     publish(DOCS / "generated")
+    summary.publish(DOCS / "generated")
     if not can_run_newsgroups:
         app.connect("source-read", newsgroups.add_note)
     app.connect("missing-reference", keep_as_text)

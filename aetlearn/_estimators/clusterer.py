@@ -72,8 +72,8 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     n_init : int or "auto", default="auto"
         The number of heads that start from different weights on one encoder. After about a
         third of the epochs, their votes help to choose the partition that one head goes on from.
-        "auto" is 1 after a featurizer, beyond 200 clusters, and in a fit of one epoch, where more
-        heads would train on a third of the rows before that epoch.
+        "auto" is 1 for prototypes, after a featurizer, beyond 200 clusters, and in a fit of one
+        epoch, where more heads would train on a third of the rows before that epoch.
     {regularizer parameter}
     {selection parameter}
     {table parameter}
