@@ -1,4 +1,4 @@
-"""Write stored models that are made of several parts: pretrained, pretrained by AET, or merged.
+"""Write stored models that are made of several parts: pretrained, pretrained by AET, or edited.
 
     PYTHONPATH=tests python tests/saved_models/composed.py
 
@@ -14,6 +14,7 @@ from unittest import mock
 
 import joblib
 import numpy as np
+import pandas as pd
 from helpers import outputs, wedges
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
@@ -25,6 +26,17 @@ from aetlearn._storage import models
 
 
 def inputs(name):
+    if name.endswith("topics"):
+        words = np.array([["red", "green", "blue", "pink"], ["cat", "dog", "cow", "hen"]])
+        picks = np.random.RandomState(0).randint(4, size=(40, 3))
+        return [" ".join(words[row % 2, picks[row]]) for row in range(40)], None
+    if name.endswith("table"):
+        X, y = inputs("vectors")
+        frame = pd.DataFrame(X, columns=list("abcd")).mask(np.eye(60, 4, dtype=bool))
+        days = pd.Timestamp("2020-01-01") + pd.to_timedelta(90 * y + np.arange(60), "D")
+        return frame.assign(
+            kind=np.array(list("wxyz"))[y], day=days, note=inputs("topics")[0][:4] * 15
+        ), y
     if name.endswith("texts"):
         return ["red cat", "blue dog green dog", "dog"], None
     if name.endswith("vectors"):
@@ -49,7 +61,15 @@ def fitted_models():
     found = aetlearn.DisCoderClusterer("auto", encoder="linear", random_state=0).fit(*vectors)
     mirroring = aetlearn.DisCoderClassifier(encoder=featurizer, **quick).fit(*images)
     assert mirroring.config_.mirror and mirroring.config_.zoom > 1
+    coarse = aetlearn.DisCoderClusterer(2, random_state=0).fit(*vectors).rename({1: "second"})
+    topics = aetlearn.DisCoderClusterer(2, **quick).fit(inputs("topics")[0])
     return {
+        "prototypes-vectors": coarse,
+        "split-vectors": coarse.split(coarse.cluster_sizes_.argmax(), vectors[0]),
+        "updated-vectors": coarse.update(np.vstack([vectors[0], vectors[0][:30] + 30])),
+        "clusters-table": aetlearn.DisCoderClusterer(4, **quick).fit(*inputs("table")),
+        "clusters-topics": topics,
+        "split-topics": topics.split(0, inputs("topics")[0]),
         "pretrained": aetlearn.PretrainedFeaturizer("./dino").fit(*images),
         "pretrained-texts": aetlearn.PretrainedFeaturizer("./bert").fit(*inputs("texts")),
         "adapted-features": aetlearn.AETFeaturizer(encoder="./dino", **quick).fit(*images),

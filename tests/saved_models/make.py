@@ -91,6 +91,7 @@ def interrupted_fits():
         "early-documents": (aetlearn.DisCoderClusterer(3), 20),
         "late-documents": (aetlearn.DisCoderClusterer(3, cluster_prior="uniform"), 280),
         "late-vectors": (aetlearn.DisCoderClusterer(3, random_state=0), 150),
+        "late-prototypes-vectors": (aetlearn.DisCoderClusterer(3, random_state=1), 10),
     }
 
 
@@ -159,6 +160,8 @@ def write_checkpoints(folder):
     for name, (model, epoch) in interrupted_fits().items():
         X, _ = inputs(name)
         expected[name], expected[f"{name}.n_iter_"] = model.fit_transform(X), model.n_iter_
+        if epoch >= model.n_iter_:  # today's defaults train for fewer epochs
+            continue
         with contextlib.suppress(KeyboardInterrupt):
             model.set_params(checkpoint_dir=folder / name, callbacks=[Epochs(epoch)]).fit(X)
     np.savez_compressed(folder / "outputs.npz", **expected)
