@@ -94,7 +94,8 @@ def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     # A single column of objects holds paths or images, and its name means nothing.
     if hasattr(X, "columns") and X.shape[1] == 1 and np.asarray(X[:1]).dtype.kind in "OU":
         return X
-    if not reset and spec and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
+    by_name = not reset and spec is not None and spec.kind == "vectors"
+    if by_name and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
         frame, fitted = as_frame(X), list(estimator.feature_names_in_)
         if frame is not None and frame.columns != fitted and set(frame.columns) == set(fitted):
             X = frame.select(fitted).to_native()

@@ -48,7 +48,9 @@ def check_columns(X: Any) -> None:
                 if is_missing(value):
                     raise ValueError
                 float(value)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError) as error:
+                if isinstance(value, dict):  # scikit-learn's checks expect NumPy's own error
+                    raise TypeError(f"Column {name!r} of X, row {row}: {error}.") from None
                 found = "a missing value (NaN or None)" if is_missing(value) else f"{value!r:.60}"
                 raise ValueError(
                     f"Column {name!r} of X must hold numbers, but has {found} in row {row}. "

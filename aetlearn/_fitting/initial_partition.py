@@ -34,6 +34,7 @@ from .sampling import Sample
 
 # With less, the count follows single words, and finds groups in shuffled text.
 _SHARE_OF_PILOT_VOTES = 0.8
+_LEAD_OF_RESTARTS = 10.0  # in the score; more would split large groups that are clearly one
 _COMPONENTS_WITH_VOTES = 100  # more add only time
 
 
@@ -171,7 +172,11 @@ def _with_restarts(
     geometry: Geometry, labels: np.ndarray, logits: np.ndarray, config: ClustererConfig
 ) -> np.ndarray:
     """Where groups are even and overlap, DisCoder's restarts draw the borders better."""
-    if config.trust_in_restarts <= 0.5 or unevenness(np.bincount(labels)) >= 1:
+    is_even = unevenness(np.bincount(labels)) < 1
+    if config.trust_in_restarts <= 0.5 or (config.share_of_votes and not is_even):
         return labels
     votes = with_votes(geometry.plain.votes(labels), logits, config.trust_in_restarts)
-    return agree(votes, labels.max() + 1, geometry.plain.seed)
+    agreed = agree(votes, labels.max() + 1, geometry.plain.seed)
+    # A graph without their votes makes overlapping groups look uneven, so the score is asked too.
+    is_close = np.subtract(*scores(geometry, [labels, agreed])) < _LEAD_OF_RESTARTS
+    return agreed if is_even or is_close else labels

@@ -92,13 +92,16 @@ BAD = {
     "no rows": VECTORS[:0],
     "one axis": VECTORS[0],
     "complex": VECTORS + 1j,
-    "a text column": pd.DataFrame(VECTORS).assign(**{"3": "text"}).to_numpy()[:, 1:],
-    "texts": ["a text", "another"],
     "a folder": ".",
     "None": None,
     "a dict": {"a": [1.0]},
 }
-UNLIKE_THE_FIT = {"narrow": VECTORS[:, :3], "images": np.zeros((5, 8, 8))}
+UNLIKE_THE_FIT = {
+    "narrow": VECTORS[:, :3],
+    "images": np.zeros((5, 8, 8)),
+    "a text column": pd.DataFrame(VECTORS).assign(**{"3": "text"}).to_numpy()[:, 1:],
+    "texts": ["a text", "another"],
+}
 
 
 def error_of(function, X):
@@ -125,8 +128,8 @@ def test_other_units_and_column_names_are_noticed(fitted):
     for use in model.score_samples, model.merge(2).predict, lambda X: describe_clusters(model, X):
         with pytest.warns(UserWarning, match="same units"):
             use(1000 * frame)
-        with pytest.raises(ValueError, match="same order"):
-            use(frame[list("dcba")])
+        with pytest.raises(ValueError, match="'d'"):
+            use(frame.rename(columns={"d": "e"}))
 
 
 def test_nothing_works_before_a_fit():
