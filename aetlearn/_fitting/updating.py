@@ -114,11 +114,9 @@ def _recall(
     owners = clusters_of(centres, encoder, modality)
     if "directions" in typicality:  # a mean is as long as its documents reach along it
         cosines = features @ centres.T
-        nearest = cosines.argmax(1)
-        reach = np.bincount(nearest, cosines.max(1), len(centres))
-        reach = (reach + cosines.max(1).mean() + 1e-6) / (
-            np.bincount(nearest, None, len(reach)) + 1
-        )
+        nearest, best, count = cosines.argmax(1), cosines.max(1), len(centres)
+        totals = np.bincount(nearest, best, count) + best.mean() + 1e-6
+        reach = totals / (np.bincount(nearest, minlength=count) + 1)
         centres = centres * reach[:, None].astype(np.float32)
     sizes = fitted.partition.sizes[owners] / np.bincount(owners)[owners]
     counts = typicality.get("counts", sizes.clip(min=_FEWEST_ROWS_OF_A_CENTRE))
