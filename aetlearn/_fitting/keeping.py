@@ -17,14 +17,9 @@ from .._training.run import TrainingRun
 
 @contextmanager
 def undone_if_worse(
-    encoder: Encoder,
-    geometry: Geometry,
-    source: Source,
-    rows: np.ndarray,
-    run: TrainingRun,
-    tolerance: float = 0.0,
+    encoder: Encoder, geometry: Geometry, source: Source, rows: np.ndarray, run: TrainingRun
 ) -> Iterator[None]:
-    """Put the encoder back if it loses a cluster, or its score falls by more than the tolerance.
+    """Put the encoder back if it loses a cluster, or its score falls.
 
     ``rows`` begin with those of the geometry.
     """
@@ -36,6 +31,6 @@ def undone_if_worse(
     yield
     after = labels()
     first, last = scores(geometry, [renumber(each[: len(geometry)]) for each in (before, after)])
-    is_worse = last < first - tolerance or len(np.unique(after)) < len(np.unique(before))
+    is_worse = last < first or len(np.unique(after)) < len(np.unique(before))
     if run.processes.broadcast(bool(is_worse)):
         encoder.load_state_dict(start)
