@@ -123,6 +123,9 @@ def choose_partition(
 
     def propose() -> np.ndarray:
         labels, n_others = np.full(len(source), -1), n_clusters - len(piles)
+        # The score below cannot judge this case: any division scores above a single cluster.
+        if len(piles) and n_others < 2 and not _has_groups(subsample, n_clusters, run.seed):
+            return _around_piles(subsample, piles, n_clusters, len(source), run.seed)
         if len(piles) and n_others > 0:  # each is a cluster, unless the other rows need them all
             labels[subsample.rows] = fewer = divide(n_others)
             labels[piles.rows] = np.arange(n_others, n_clusters)
@@ -166,6 +169,25 @@ def given_shares(request: ClustererRequest, n_clusters: int) -> np.ndarray | Non
     if isinstance(request.cluster_prior, str):
         return np.ones(n_clusters) if request.cluster_prior == "uniform" else None
     return np.asarray(request.cluster_prior, dtype=float)
+
+
+def _has_groups(subsample: Subsample, count: int, seed: int) -> bool:
+    """Whether it falls into at least so many."""
+    found = count_clusters(subsample.points, subsample.counts, 1, len(subsample), 0, seed)
+    return found.n_clusters >= count
+
+
+def _around_piles(
+    others: Subsample, piles: Subsample, n_clusters: int, n_rows: int, seed: int
+) -> np.ndarray:
+    """Labels of all rows, in which the others are one group and the piles have the rest."""
+    groups = np.arange(len(piles) + 1)
+    if len(groups) > n_clusters:
+        centres = np.vstack([np.average(others.points, 0, others.counts), piles.points])
+        groups = kmeans(centres, n_clusters, seed, np.append(others.counts.sum(), piles.counts))
+    labels = labels_of_all_rows(n_rows, piles.rows, groups[1:])
+    labels[others.rows] = groups[0]
+    return labels
 
 
 def _with_restarts(

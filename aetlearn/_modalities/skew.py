@@ -5,6 +5,7 @@ import numpy as np
 from .scaling import is_normalized
 
 _FEWEST_COUNTED_COLUMNS, _RANGE_OF_COUNTS = 50, 20  # less is a table, or pixels
+_MOST_CODES = 3  # so few different values beyond that range are codes, such as 999 for "no answer"
 _FEWEST_LEVELS = 20  # fewer are ratings or codes
 # In nats a row. Less takes logarithms of columns that are skewed only by a small, far group.
 _GAIN_OF_A_LOGARITHM = 0.15
@@ -14,7 +15,9 @@ def total_of_counts(rows: np.ndarray) -> float:
     """The usual sum of a row if the rows are counts of many things, such as genes, and else 0."""
     if rows.shape[1] < _FEWEST_COUNTED_COLUMNS or rows.min() < 0 or (rows != rows.round()).any():
         return 0.0
-    if not rows.any() or rows.max() <= _RANGE_OF_COUNTS * np.median(rows[rows > 0]):
+    if not rows.any():
+        return 0.0
+    if len(np.unique(rows[rows > _RANGE_OF_COUNTS * np.median(rows[rows > 0])])) <= _MOST_CODES:
         return 0.0
     sums = rows.sum(1, dtype=np.float64)
     return float(np.median(sums[sums > 0]))

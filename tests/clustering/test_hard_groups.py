@@ -98,6 +98,21 @@ def test_a_pile_of_copies_is_a_cluster_if_there_is_one_to_spare(n_copies, n_clus
     assert (labels[-1] in labels[:600]) == (n_clusters == 3)
 
 
+@pytest.mark.parametrize(("n_piles", "n_clusters"), [(1, 2), (3, 4), (3, 3)])
+def test_piles_beside_a_single_group_do_not_divide_it(n_piles, n_clusters):
+    X, y = apart([150] * (n_piles + 1), 5, 12)
+    X[y > 0] = X[150 * y[y > 0]]
+    labels = labels_of(X, n_clusters)
+    assert len(set(labels[y == 0])) == 1 and len(set(labels)) == n_clusters
+
+
+def test_a_code_among_many_ratings_does_not_make_them_counts():
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    X = (2 + y[:, None] + rng.normal(0, 0.6, (300, 60))).round().clip(1, 5)
+    X[7, 3] = 999
+    assert adjusted_rand_score(y, labels_of(X, 3)) > 0.8
+
+
 def test_log_normal_columns():
     X, y = apart([200] * 3, 4, 8)
     assert adjusted_rand_score(y, labels_of(np.exp(X), 3)) > 0.97
