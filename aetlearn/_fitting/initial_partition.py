@@ -66,9 +66,9 @@ def find_n_clusters(
     count, clear = count + n_piles, clear or n_piles > 0
     if not clear:
         warnings.warn(
-            "X falls into groups hardly more clearly than a shapeless cloud does, so the "
-            f"number of clusters, {count}, says little. To divide it all the same, give "
-            "n_clusters a number.",
+            f"The {len(subsample)} distinct rows that were judged fall into groups hardly more "
+            f"clearly than a shapeless cloud does, or are too few to tell, so the number of "
+            f"clusters, {count}, says little. To divide X all the same, give n_clusters a number.",
             ConvergenceWarning,
             stacklevel=5,
         )

@@ -5,6 +5,7 @@ import numpy as np
 from .scaling import is_normalized
 
 _FEWEST_COUNTED_COLUMNS, _RANGE_OF_COUNTS = 50, 20  # less is a table, or pixels
+_MOST_AMOUNTS = 5  # so few columns beyond that range are an age or a sum beside ratings
 _MOST_CODES = 3  # so few different values beyond that range are codes, such as 999 for "no answer"
 _FEWEST_LEVELS = 20  # fewer are ratings or codes
 # In nats a row. Less takes logarithms of columns that are skewed only by a small, far group.
@@ -17,7 +18,8 @@ def total_of_counts(rows: np.ndarray) -> float:
         return 0.0
     if not rows.any():
         return 0.0
-    if len(np.unique(rows[rows > _RANGE_OF_COUNTS * np.median(rows[rows > 0])])) <= _MOST_CODES:
+    large = rows > _RANGE_OF_COUNTS * np.median(rows[rows > 0])
+    if len(np.unique(rows[large])) <= _MOST_CODES or large.any(0).sum() <= _MOST_AMOUNTS:
         return 0.0
     sums = rows.sum(1, dtype=np.float64)
     return float(np.median(sums[sums > 0]))

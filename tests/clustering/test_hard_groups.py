@@ -106,9 +106,10 @@ def test_piles_beside_a_single_group_do_not_divide_it(n_piles, n_clusters):
     assert len(set(labels[y == 0])) == 1 and len(set(labels)) == n_clusters
 
 
-def test_a_code_among_many_ratings_does_not_make_them_counts():
+def test_an_age_or_a_code_among_many_ratings_does_not_make_them_counts():
     rng, y = np.random.default_rng(0), np.arange(300) % 3
     X = (2 + y[:, None] + rng.normal(0, 0.6, (300, 60))).round().clip(1, 5)
+    assert adjusted_rand_score(y, labels_of(np.c_[X, rng.integers(18, 90, 300)], 3)) > 0.8
     X[7, 3] = 999
     assert adjusted_rand_score(y, labels_of(X, 3)) > 0.8
 

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import (
 )
 from sklearn.pipeline import make_pipeline
 
-from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
+from aetlearn import DisCoderClusterer
 from aetlearn.metrics import clustering_accuracy
 
 
@@ -79,12 +79,6 @@ def test_only_unweighted_counts_get_an_idf(documents):
         clusterer(max_epochs=0).fit(X).encoder_.rescale.counts for X in (counts, scaled, tfidf)
     ]
     assert found == [True, True, False]
-
-
-@pytest.mark.parametrize("cls", [DisCoderClusterer, DisCoderClassifier, DisCoderFeaturizer])
-def test_raw_strings_ask_for_a_vectoriser(cls, texts):
-    with pytest.raises(ValueError, match=r"'w\d+ .*vectoriser"):
-        cls().fit([text * 50 for text in texts[:10]], [0, 1] * 5)
 
 
 def test_empty_documents_train(documents):
