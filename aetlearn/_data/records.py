@@ -15,7 +15,7 @@ from .documents import DocumentSource
 from .embeddings import refuse_embedding_column
 from .frames import as_frame
 from .source import InputSpec, Reading, Source
-from .table_signs import refuse_misread_file
+from .table_signs import is_mixed, refuse_misread_file
 from .tables import TableSource, fit_table, with_new_levels
 from .texts import texts_in
 from .vocabulary import Vocabulary, count_words, extend_vocabulary, fit_vocabulary
@@ -24,7 +24,7 @@ from .vocabulary import Vocabulary, count_words, extend_vocabulary, fit_vocabula
 def take_table(
     X: Any, kinds: Mapping[Any, str] | None, labeled: bool
 ) -> tuple[Source, InputSpec] | None:
-    """A table in which only text counts is taken as texts. None if X repeats a row of numbers."""
+    """A table in which only text counts is taken as texts. None for numbers that say nothing."""
     refuse_misread_file(X)
     for name, raw in raw_columns(X).items():
         if name not in (kinds or {}):
@@ -49,7 +49,7 @@ def take_table(
         source = TableSource(used, table)
         spec = InputSpec("tables", source.shape, table=table)
         weights = dict(zip(table["names"], table["weights"].tolist(), strict=True))
-    elif all(column.levels is None and not column.is_gap.any() for column in columns):
+    elif not kinds and not is_mixed(X):
         return None
     else:
         raise ValueError(

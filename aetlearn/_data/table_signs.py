@@ -61,8 +61,11 @@ def is_table_of_numbers(X: Any, array: Any) -> bool:
     few = 0 < measured.shape[1] < MANY_NUMBERS
     fewest_codes = 2 if few else max(2, _SHARE_OF_CODES * len(sample))
     has_codes = any(is_code(each, usual_range(each)).sum() >= fewest_codes for each in measured.T)
+    # Among few rows, a pixel that is rarely lit has two values too.
+    n_high = (sample == sample.max(0)).sum(0)[n_values == 2]
+    has_flags = bool((np.minimum(n_high, len(sample) - n_high) > 2).any())
     # A NaN in an array is an error, which is raised when the rows are read as vectors.
-    return (has_codes or (few and 2 in n_values)) and bool(np.isfinite(array[:]).all())
+    return (has_codes or (few and has_flags)) and bool(np.isfinite(array[:]).all())
 
 
 def refuse_records(X: Any) -> None:

@@ -24,10 +24,7 @@ def chunk_size(source: Source, device: torch.device) -> int:
 def device_chunks(
     source: Source, device: torch.device, rows: np.ndarray | None = None, size: int | None = None
 ) -> Iterator[Rows]:
-    rows = np.arange(len(source)) if rows is None else rows
-    size = size or chunk_size(source, device)
-    # With one chunk there is nothing for a thread to read ahead.
-    chunks = map(source.read, [rows]) if 0 < len(rows) <= size else source.chunks(rows, size)
+    chunks = source.chunks(rows, size or chunk_size(source, device))
     return (send_rows(chunk, device) for chunk in chunks)
 
 
