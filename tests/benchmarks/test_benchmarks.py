@@ -12,6 +12,7 @@ sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks are not instal
 
 from benchmarks import data, peers, records, tables
 from benchmarks.__main__ import main
+from benchmarks.bench import summary
 from benchmarks.catalog import BENCHMARKS
 
 X, Y = make_blobs(90, 6, centers=3, random_state=0)
@@ -142,7 +143,7 @@ def test_each_commit_is_named_with_its_own_seeds(tmp_path):
 
 
 def test_every_published_record_has_a_place_in_a_table():
-    for path in records.RESULTS.glob("*.json"):
+    for path in set(records.RESULTS.glob("*.json")) - {summary.STORED}:
         benchmark = BENCHMARKS[path.stem]
         for record in records.read(path):
             assert record["set"] in benchmark.sets and record["method"] in benchmark.methods
