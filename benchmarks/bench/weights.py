@@ -63,7 +63,7 @@ def fit_weights(tasks: list[Candidates]) -> np.ndarray:
     units = measures[absent == 0].std(0) + 1e-9
     measures /= units
     importance = np.array([_IMPORTANCE.get(t.task.group, _IMPORTANCE_OF_OTHERS) for t in tasks])
-    importance /= importance.sum()
+    importance = importance / importance.sum()
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         shares = softmax(measures @ weights + absent, axis=1)
