@@ -30,16 +30,23 @@ def follow_hints(
     low, high = bounds
     labels = with_seeded_clusters(geometry, renumber(labels), hints, high)
     pairs, signs = hints.links()
-    linked = np.array_equal(labels[pairs[:, 0]] == labels[pairs[:, 1]], signs > 0)
+
+    def n_broken(labels: np.ndarray) -> int:
+        return np.count_nonzero((labels[pairs[:, 0]] == labels[pairs[:, 1]]) != (signs > 0))
+
     seeded = np.array_equal(labels[hints.seed_rows], hints.seed_labels)
-    if linked and seeded and low <= labels.max() + 1 <= high:
+    may_stay = seeded and low <= labels.max() + 1 <= high
+    if may_stay and not n_broken(labels):
         return labels
     posterior = draw_partitions(geometry.whitened, labels, hints, low)
     together = posterior.together()
     likely = 1 + np.count_nonzero(Tree.by_average_linkage(1 - together).distances > 0.5)
     count = int(np.clip(likely, max(low, len(hints.names)), high))
-    labels = _consensus(posterior, together, weights, count)[posterior.micro_clusters]
-    return _with_finer_borders(geometry, labels, hints)
+    changed = _consensus(posterior, together, weights, count)[posterior.micro_clusters]
+    changed = _with_finer_borders(geometry, changed, hints)
+    # Where some links are plainly wrong, a single one is no reason for another number of clusters.
+    on_one_link = n_broken(changed) > 0 and n_broken(labels) - n_broken(changed) <= 1
+    return labels if may_stay and on_one_link and changed.max() != labels.max() else changed
 
 
 def _consensus(

@@ -10,7 +10,7 @@ from .neighbors import first_of_each
 _ROWS, _ROWS_PER_CLUSTER = 8000, 25
 # A pile has so many copies, that share of the rows, and so many times the copies of all but a
 # twentieth of the distinct rows. Less would make a cluster of each frequent answer.
-_PILE_COPIES, _PILE_SHARE, _PILE_RATIO = 30, 0.015, 20
+_PILE_COPIES, _PILE_SHARE, _PILE_RATIO = 20, 0.015, 10
 
 
 def subsample_size(n_clusters: int) -> int:

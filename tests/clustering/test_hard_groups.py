@@ -114,6 +114,12 @@ def test_an_age_or_a_code_among_many_ratings_does_not_make_them_counts():
     assert adjusted_rand_score(y, labels_of(X, 3)) > 0.8
 
 
+def test_a_few_stock_answers_stay_out_of_the_groups():
+    X, y = apart([40] * 4, 6, 12)
+    labels = labels_of(np.vstack([X, X[:10], -3 * np.eye(6)[:3].repeat(25, 0)]), 4, given=False)
+    assert adjusted_rand_score(y, labels[:160]) == 1 and not set(labels[-75:]) & set(labels[:160])
+
+
 def test_log_normal_columns():
     X, y = apart([200] * 3, 4, 8)
     assert adjusted_rand_score(y, labels_of(np.exp(X), 3)) > 0.97
