@@ -32,7 +32,7 @@ def follow_hints(
     pairs, signs = hints.links()
 
     def n_broken(labels: np.ndarray) -> int:
-        return np.count_nonzero((labels[pairs[:, 0]] == labels[pairs[:, 1]]) != (signs > 0))
+        return int(np.sum((labels[pairs[:, 0]] == labels[pairs[:, 1]]) != (signs > 0)))
 
     seeded = np.array_equal(labels[hints.seed_rows], hints.seed_labels)
     may_stay = seeded and low <= labels.max() + 1 <= high
