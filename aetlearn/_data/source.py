@@ -102,8 +102,9 @@ class Source(ABC):
         rows = np.arange(len(self)) if rows is None else rows
         size = size or max(1, _VALUES_PER_CHUNK // self.values_per_row)
         parts = (rows[i : i + size] for i in range(0, len(rows), size))
-        # With one chunk there is nothing for a thread to read ahead.
-        return map(self.read, parts) if len(rows) <= size else read_ahead(self.read, parts)
+        if len(rows) <= size:  # nothing for a thread to read ahead
+            return (self.read(part) for part in parts)
+        return read_ahead(self.read, parts)
 
 
 def read_ahead(read: Callable[[np.ndarray], T], parts: Iterable[np.ndarray]) -> Iterator[T]:
