@@ -115,4 +115,6 @@ def _token_limit(model: Any) -> int:
         ):
             # RoBERTa and its kin count positions from behind the padding's number.
             limit = min(limit, layer.num_embeddings - layer.padding_idx - 1)
+        elif name.endswith("text_model.embeddings.position_embedding"):  # CLIP's
+            limit = min(limit, layer.num_embeddings)
     return limit if limit < _NO_LIMIT else _MOST_TOKENS

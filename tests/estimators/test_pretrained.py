@@ -287,7 +287,7 @@ def test_a_model_for_both_kinds_reads_texts_as_texts(photos, tmp_path):
     featurizer = pickle.loads(pickle.dumps(PretrainedFeaturizer(tmp_path).fit(texts)))
     expected = SentenceTransformer(str(tmp_path), device="cpu").encode(texts)
     name = str(saved(tmp_path, photos[:1])[0])
-    assert_close(featurizer.transform([*texts, name])[:3], expected)
+    assert_close(featurizer.transform([*texts, name, "a b " * 100])[:3], expected)
 
 
 def test_texts_in_a_script_that_the_model_cannot_read_are_counted():
