@@ -45,6 +45,7 @@ class ProbeConfig(Config):
     fine_tune: bool
     view: Augmentation | None
     shared_scale: bool = False  # whether a linear head's norm is fixed, and alike for all features
+    as_published: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +105,7 @@ class CategoricalConfig(DisCoderConfig):
 @dataclass(frozen=True, kw_only=True)
 class ClassifierConfig(CategoricalConfig):
     weight_averaging: float | None
+    class_conditional: bool = True  # whether a generator learns to follow the class that it gets
     n_rounds: int = 0  # of pseudo-labels selected among all rows; 0 selects them in each batch
     label_smoothing: float = 0.0
     mirror: bool = False  # whether the labels have shown that a mirror image keeps its class

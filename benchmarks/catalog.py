@@ -4,6 +4,7 @@ from . import (
     busy,
     edits,
     features,
+    first_steps,
     gpu,
     large,
     papers,
@@ -19,7 +20,7 @@ from . import (
 
 _MODULES = (
     *(suite, raw, report, edits, large, features, pretrained),
-    *(papers, scale, profiles, serving, busy, releases, gpu),
+    *(papers, first_steps, scale, profiles, serving, busy, releases, gpu),
 )
 BENCHMARKS = {name: each for module in _MODULES for name, each in module.BENCHMARKS.items()}
 GROUPS = {

@@ -1,6 +1,7 @@
 """The papers' recipes, at ``--share`` of their schedules."""
 
 import copy
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -15,18 +17,19 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
-from skorch.callbacks import EpochScoring
-from torch import nn
+from skorch.callbacks import Callback, EpochScoring
+from torch.utils.flop_counter import FlopCounterMode
 
 from aetlearn import recipes
-from aetlearn._networks.layers import named
-from aetlearn._networks.published import nin_block, with_dcgan_weights
+from aetlearn._networks.published import nin_of_width
 from aetlearn.metrics import clustering_accuracy, exemplar_accuracy
 
 from . import data
+from .records import FRESH_SEEDS
 from .runner import Benchmark, Trial, seeded
 
 CHECKPOINTS = Path("build/checkpoints")
+PASSES_OF_NARROW_NIN = 320  # of each image through the encoder, for every method
 
 
 def recipe(function: Callable, *args: Any, **params: Any) -> Callable[[Trial], Any]:
@@ -47,27 +50,42 @@ def cifar10_errors(model: Any, trial: Trial) -> dict:
     return {name: 100 - accuracy(probe, trial.data) for name, probe in probes.items()}
 
 
-def narrow_nin(function: Callable, *args: Any, epochs: int) -> Callable[[Trial], Any]:
-    """A recipe at a quarter of the width, with its schedule compressed into so many epochs."""
+def narrow_nin(function: Callable, *args: Any, passes: int, **params: Any) -> Callable:
+    """A recipe at a quarter of the width. ``passes`` is how often an epoch encodes each image."""
 
     def make(trial: Trial) -> Any:
         torch.manual_seed(trial.seed)
-        encoder = named(
-            block1=nin_block(3, 5, (48, 40, 24)).append(nn.MaxPool2d(3, 2, 1)),
-            block2=nin_block(24, 5, (48,) * 3).append(nn.AvgPool2d(3, 2, 1)),
-            block3=nin_block(48, 3, (48,) * 3),
-            block4=nin_block(48, 3, (48,) * 3),
-        ).to(memory_format=torch.channels_last)
-        return recipe(function, *args, encoder=encoder, max_epochs=epochs, batch_size=128)(trial)
+        encoder = nin_of_width(3, 48).to(memory_format=torch.channels_last)
+        epochs = passes and max(1, round(trial.options.share * PASSES_OF_NARROW_NIN / passes))
+        return recipe(function, *args, encoder=encoder, max_epochs=epochs, **params)(trial)
 
     return make
 
 
-def knn_and_conv_errors(model: Any, trial: Trial) -> dict:
-    frozen = FrozenEstimator(trial.timed(model.fit, trial.data.X))
-    conv = recipe(recipes.cifar10_probe, frozen, "conv", max_epochs=10)(trial)
-    probes = {"KNN": recipes.cifar10_knn(frozen), "conv": conv}
-    return {name: 100 - accuracy(probe, trial.data) for name, probe in probes.items()}
+def knn_curve_and_conv_error(model: Any, trial: Trial) -> dict:
+    """An interrupted run resumes."""
+    X, epochs = trial.data.X, model.max_epochs
+    copy_in_training = clone(model).set_params(max_epochs=0).fit(X)
+    shown = {math.ceil(epochs * eighths / 8): f"KNN at {eighths}/8" for eighths in (1, 2, 4, 6)}
+
+    def knn_error(featurizer: Any) -> float:
+        return 100 - accuracy(recipes.cifar10_knn(FrozenEstimator(featurizer)), trial.data)
+
+    class RecordKNN(Callback):
+        def on_epoch_end(self, net: Any, **_: Any) -> None:
+            if name := shown.get(len(net.history)):
+                copy_in_training.encoder_.load_state_dict(net.module_.encoder.state_dict())
+                net.history.record(name, knn_error(copy_in_training))
+
+    model.set_params(callbacks=[RecordKNN()], checkpoint_dir=CHECKPOINTS)
+    history = trial.timed(model.fit, X).history_
+    with FlopCounterMode(display=False) as counter:
+        copy.deepcopy(model.encoder)(torch.zeros(1, 3, *X.shape[1:3])).sum().backward()
+    flops = counter.get_total_flops() * len(X) * model.passes_per_image * epochs
+    scores = {"epochs": str(epochs), "PFLOPs": flops / 1e15}
+    scores |= {name: history[epoch - 1][name] for epoch, name in shown.items() if epoch}
+    conv = recipes.cifar10_probe(FrozenEstimator(model), "conv", 0.1, random_state=trial.seed)
+    return scores | {"KNN": knn_error(model), "conv": 100 - accuracy(conv, trial.data)}
 
 
 def supervised_alexnet(trial: Trial) -> FrozenEstimator:
@@ -95,19 +113,6 @@ def imagenet_accuracies(model: Any, trial: Trial) -> dict:
     return dict(sorted(scores.items()))
 
 
-def narrow_mnist_discoder(random_state: int, **params: Any) -> Any:
-    """Half the width, which a CPU can train for a while, in the authors' batches of 50."""
-    torch.manual_seed(random_state)
-    n = 32
-    encoder = nn.Sequential(nn.Conv2d(1, n, 4, 2, 1), nn.LeakyReLU(0.2))
-    for n_in, n_out, kernel, stride in (1, 2, 4, 2), (2, 2, 3, 1), (2, 4, 3, 2), (4, 4, 3, 1):
-        convolution = nn.Conv2d(n * n_in, n * n_out, kernel, stride, padding=1, bias=False)
-        encoder.extend([convolution, nn.BatchNorm2d(n * n_out), nn.LeakyReLU(0.2)])
-    with_dcgan_weights(encoder.append(nn.Flatten())).to(memory_format=torch.channels_last)
-    params |= {"encoder": encoder, "batch_size": 50, "random_state": random_state}
-    return recipes.mnist_discoder(**params)
-
-
 def discoder_accuracies(model: Any, trial: Trial) -> dict:
     log_p = trial.timed(model.fit, trial.data.X).transform(trial.data.X)
     return {
@@ -117,7 +122,7 @@ def discoder_accuracies(model: Any, trial: Trial) -> dict:
 
 
 def mnist_curve(model: Any, trial: Trial) -> dict:
-    """The paper's error after every third epoch. An interrupted run resumes."""
+    """The paper's error as training goes on. An interrupted run resumes."""
     X, _, X_test, y_test, *_ = trial.data
 
     @torch.no_grad()
@@ -128,16 +133,19 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
         return 100 * (1 - exemplar_accuracy(y_test, log_p.cpu().numpy()))
 
     scoring = EpochScoring(error, on_train=True, use_caching=False)
-    model.set_params(callbacks=[scoring], checkpoint_dir=CHECKPOINTS, verbose=1)
+    model.set_params(callbacks=[scoring], checkpoint_dir=CHECKPOINTS)
     errors = [row["error"] for row in trial.timed(model.fit, X).history_]
-    if hasattr(model, "sample"):
+    if hasattr(model, "sample") and trial.seed == FRESH_SEEDS[0]:
         digits, clusters = model.sample(1000)
         sheet = np.block([list(digits[clusters == cluster][:20]) for cluster in range(20)])
         Image.fromarray(sheet.astype(np.uint8)).save(trial.options.output / "mnist_samples.png")
-    shown = sorted({1, *range(3, len(errors), 3), len(errors)})
-    commonest = contingency_matrix(y_test, model.predict(X_test)).max(0).sum() / len(y_test)
-    curve = {f"epoch {epoch}": errors[epoch - 1] for epoch in shown}
-    return curve | {"last, by commonest class": 100 * (1 - commonest)}
+    shown = [epoch for epoch in (1, 6, 10, 30, 60, 100) if epoch <= len(errors)]
+    log_p = model.transform(X_test)
+    commonest = contingency_matrix(y_test, log_p.argmax(1)).max(0).sum() / len(y_test)
+    return {f"epoch {epoch}": errors[epoch - 1] for epoch in shown} | {
+        "fitted model": 100 * (1 - exemplar_accuracy(y_test, log_p)),
+        "by commonest class": 100 * (1 - commonest),
+    }
 
 
 def on_tfidf(*steps: Callable[[Trial], Any]) -> Callable[[Trial], Any]:
@@ -175,24 +183,30 @@ BENCHMARKS = {
         seeds=range(100, 110),
     ),
     "mnist_recipe": Benchmark(
-        "With and without the generator: the paper's error on the test images, in percent.",
+        "With and without the generator: the paper's error on the test images, in percent. The "
+        "fitted model has its biases shifted after the last epoch.",
         {"mnist": lambda _: data.images("mnist")},
-        with_and_without("recipe", recipes.mnist_discoder)
-        | with_and_without("half width", narrow_mnist_discoder),
+        with_and_without("recipe", recipes.mnist_discoder),
         mnist_curve,
     ),
     "narrow_nin": Benchmark(
-        "Errors on CIFAR-10 in percent, with 5,000 images to fit and 5,000 to test. The NIN has a "
-        "quarter of its width, and sees each image 24 times in batches of 128. The conv probe "
-        "trains for ten epochs.",
-        {"cifar10": lambda _: data.images("cifar10").first(5000, 5000)},
+        "Errors on CIFAR-10 in percent, with a NIN of a quarter of the width on all 50,000 images. "
+        "Each recipe gets the same number of operations, with its schedule compressed into them, "
+        "and KNN is also measured on the way. The conv probe has 20 of its 200 epochs.",
+        {"cifar10": lambda t: data.images("cifar10").first(t.options.rows, t.options.rows)},
         {
-            "Random": narrow_nin(recipes.cifar10_aet, epochs=0),
-            "RotNet": narrow_nin(recipes.cifar10_rotnet, epochs=6),
-            "AET-affine": narrow_nin(recipes.cifar10_aet, "affine", epochs=12),
-            "AET-project": narrow_nin(recipes.cifar10_aet, "projective", epochs=12),
+            "RotNet": narrow_nin(recipes.cifar10_rotnet, passes=4),
+            "AET-affine": narrow_nin(recipes.cifar10_aet, "affine", passes=2),
+            "AET-project": narrow_nin(recipes.cifar10_aet, "projective", passes=2),
+            "AET-project, RotNet's steps": narrow_nin(
+                recipes.cifar10_aet,
+                passes=2,
+                batch_size=256,
+                lr_schedule=recipes.cifar10_rotnet().lr_schedule,
+            ),
+            "Random": narrow_nin(recipes.cifar10_aet, passes=0),
         },
-        knn_and_conv_errors,
+        knn_curve_and_conv_error,
     ),
     "tables_1_and_2": Benchmark(
         "The AET paper's errors on CIFAR-10, in percent. Table 1 is the 2fc and conv columns.",

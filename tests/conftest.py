@@ -11,9 +11,24 @@ if "AETLEARN_TEST_CUDA" not in os.environ:
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import torch
 from sklearn.datasets import load_digits, load_sample_images
 
 from aetlearn._networks.features import StableProjection
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--without-training",
+        action="store_true",
+        help="skip every optimiser step: a test that claims learning must then fail",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--without-training"):
+        # The training loop takes every step through its gradient scaler, also a disabled one.
+        torch.amp.GradScaler.step = lambda *_: None
 
 
 @pytest.fixture

@@ -37,7 +37,8 @@ from .._storage.fingerprint import fingerprint
 from .._storage.limits import within_limits
 from .._training import serving
 from .._training.callbacks import SKLEARN_ADVICE, check_callbacks
-from .._training.devices import plain_torch, prediction_device, resolve_device
+from .._training.devices import prediction_device, resolve_device
+from .._training.global_state import plain_torch
 from .._training.identity import FitIdentity
 from .._training.inference import outputs_of
 from .._training.optimizers import OPTIMIZERS, load_optimizers
@@ -230,7 +231,7 @@ class NeuralEstimator(BaseEstimator):
                 self._forget_fit()
             else:
                 self._go_on_from_fit(run)
-            with plain_torch(device), torch.enable_grad(), sharing_cores():
+            with plain_torch(device), torch.enable_grad(), sharing_cores(device):
                 yield run
             run.processes.synchronize(self.objective_)
             self.history_, self.n_iter_ = run.history, len(run.history)

@@ -35,7 +35,7 @@ from .._fitting.requests import ClustererRequest
 from .._fitting.splitting import split_cluster
 from .._fitting.updating import update_clusters
 from .._objectives.categorical import CategoricalDisCoder
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
 from .._training.processes import Processes
 from .._training.randomness import seeded
@@ -345,7 +345,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     def _editing(self) -> Iterator[TrainingRun]:
         """A run in this process alone, under the seed of the fit."""
         device, seed = self._device(), self.config_.random_state
-        with plain_torch(device), torch.no_grad(), seeded(seed, device), sharing_cores():
+        with plain_torch(device), torch.no_grad(), seeded(seed, device), sharing_cores(device):
             yield TrainingRun(
                 device=device, processes=Processes(), reset=False, one_pass=True, seed=seed
             )

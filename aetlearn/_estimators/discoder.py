@@ -21,7 +21,7 @@ from .._modalities.base import Modality
 from .._modalities.featurized import FeaturizedImages
 from .._modalities.pretrained import names_a_model
 from .._storage.fingerprint import fingerprint
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.randomness import seeded
 from .._training.run import TrainingRun
 from .._validation import Taken, check_column_names, require_two_rows, validate_input
@@ -64,7 +64,9 @@ class CategoricalEstimator(TableEstimator):
             In the layout and the range of the input. After a fit on paths or on mixed sizes,
             at the training size.
         labels : ndarray of shape (n_samples,)
-            The cluster or class that each was generated for, drawn by the prior, in order.
+            The cluster or class that each was generated for, drawn by the prior, in order. A
+            classifier with ``selection="same_view"`` cannot choose the class of a sample, and
+            gives the one that it predicts.
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, integer=True)
@@ -72,9 +74,13 @@ class CategoricalEstimator(TableEstimator):
         rng, device = check_random_state(rng), self._device()
         prior = self.objective_.prior()
         labels = np.repeat(np.arange(len(prior)), rng.multinomial(n_samples, prior))
-        with plain_torch(device), seeded(rng.randint(2**31), device):
-            generated = self.objective_.generate(torch.tensor(labels, device=device)).cpu()
-        X = self._modality.as_input(generated).contiguous().numpy()
+        with plain_torch(device), torch.no_grad(), seeded(rng.randint(2**31), device):
+            generated = self.objective_.generate(torch.tensor(labels, device=device))
+            if not getattr(self.config_, "class_conditional", True):
+                logits = torch.cat([self.encoder_(part) for part in generated.split(256)])
+                predicted, order = logits.argmax(1).sort(stable=True)
+                generated, labels = generated[order], predicted.cpu().numpy()
+        X = self._modality.as_input(generated.cpu()).contiguous().numpy()
         return X, getattr(self, "classes_", np.arange(len(prior)))[labels]
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,7 +12,7 @@ from .._checks import check_number
 from .._data.source import spread_rows
 from .._networks.features import PooledLayers, named_layers
 from .._sparse import Rows
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.inference import device_chunks, refuse_nan
 from .._training.randomness import seeded
 from .._validation import validate_input

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.utils import Tags
 
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
 from .base import NeuralEstimator
 

@@ -18,8 +18,9 @@ from .._docstrings import with_shared_docs
 from .._fitting.requests import TrainingRequest
 from .._fitting.resolution import choose_defaults, resolve_training
 from .._modalities.pretrained import names_a_model
-from .._networks.features import LayerMap
-from .._networks.heads import PROBE_HEADS, probe_head
+from .._networks.features import LayerMap, PooledLayers
+from .._networks.heads import PROBE_HEADS, linear_probe_by_channel, probe_head
+from .._networks.published import with_fan_out_weights
 from .._objectives.probe import Probe, TenCrops
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
@@ -58,6 +59,10 @@ class ProbeClassifier(NeuralClassifier):
     n_crops : {1, 10}, default=1
         10 averages predictions over five crops of 7/8 of each side and their mirror images.
         Changing it needs no refit.
+    as_published : bool, default=False
+        Whether to build the head as the AET authors' program does: its first weights are drawn
+        from N(0, 2 / fan-out), and "1fc" has batch norm by channel. That suits their long
+        schedules, which :mod:`aetlearn.recipes` has.
     {training parameters}
 
     Attributes
@@ -88,6 +93,7 @@ class ProbeClassifier(NeuralClassifier):
     fine_tune: bool = False
     view: Callable[[Tensor], Tensor] | None = None
     n_crops: int = 1
+    as_published: bool = False
 
     _config_class = ProbeConfig
     _reading_params = ("n_crops", "featurizer")
@@ -101,6 +107,7 @@ class ProbeClassifier(NeuralClassifier):
             )
         check_choice("head", self.head, PROBE_HEADS)
         check_choice("fine_tune", self.fine_tune, (False, True))
+        check_choice("as_published", self.as_published, (False, True))
         check_choice("n_crops", self.n_crops, (1, 10))
         if not (self.view is None or callable(self.view)):
             raise TypeError(f"view must be a callable or None; got {self.view!r}.")
@@ -164,8 +171,8 @@ class ProbeClassifier(NeuralClassifier):
 
     def _resolve_config(self, source: Source, run: TrainingRun) -> ProbeConfig:
         modality, encoder = self._modality, self.featurizer_.encoder_
-        # A chosen optimiser, as in a recipe, is tuned for batch norm.
-        as_default = is_one_of(self.optimizer, ["auto"])
+        # A chosen optimiser is tuned for batch norm.
+        as_default = is_one_of(self.optimizer, ["auto"]) and not self.as_published
         shared_scale = as_default and self.head == "1fc" and not self.fine_tune
         shared_scale = run.stored_setting("shared_scale", shared_scale)
         defaults = choose_defaults("probe", modality, source, None, run)
@@ -182,6 +189,7 @@ class ProbeClassifier(NeuralClassifier):
             fine_tune=self.fine_tune,
             view=self.view,
             shared_scale=shared_scale,
+            as_published=self.as_published,
         )
 
     def _build_objective(self) -> Probe:
@@ -191,14 +199,20 @@ class ProbeClassifier(NeuralClassifier):
             (layer, _), *more = featurizer._named_layers()
             features = LayerMap(featurizer.encoder_, layer)
         features = copy.deepcopy(features).cpu().eval()
+        rows = self._modality.dry_rows(featurizer.encoder_)
         with torch.no_grad():
-            shape = tuple(features(self._modality.dry_rows(featurizer.encoder_)).shape[1:])
+            shape = tuple(features(rows).shape[1:])
         if name == "conv" and (more or len(shape) != 3):
             raise ValueError(
                 f'head="conv" needs one layer that gives a map; got layer={featurizer.layer!r}.'
             )
-        head = probe_head(name, shape, len(self.classes_), layer)
-        config = self.config_
+        config, n_classes = self.config_, len(self.classes_)
+        if config.as_published and name == "1fc":
+            head = linear_probe_by_channel(shape[0], _n_channels(features, rows), n_classes)
+        else:
+            head = probe_head(name, shape, n_classes, layer)
+        if config.as_published:
+            with_fan_out_weights(head)
         augmentation = nn.Identity() if config.view is None else copy.deepcopy(config.view)
         return Probe(features, head, augmentation, config.fine_tune, config.shared_scale)
 
@@ -206,3 +220,13 @@ class ProbeClassifier(NeuralClassifier):
         check_choice("n_crops", self.n_crops, (1, 10))
         network = nn.Sequential(self.objective_.features, self.objective_.head, nn.Softmax(1))
         return TenCrops(network) if self.n_crops == 10 else network
+
+
+@torch.no_grad()
+def _n_channels(features: nn.Module, rows: Any) -> int:
+    """Those of the map that the features flatten. If they are no one map, each is a channel."""
+    if isinstance(features, PooledLayers) and len(features.layers) == 1:
+        output = LayerMap(features.encoder, features.layers[0][0])(rows)
+        if output.ndim == 4:
+            return output.shape[1]
+    return features(rows).shape[1]

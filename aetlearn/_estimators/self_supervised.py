@@ -23,7 +23,7 @@ from .._networks.adapters import Joined, join
 from .._networks.encoder import Encoder
 from .._networks.features import EnlargedLayers, PooledLayers, StableProjection
 from .._objectives.base import Objective
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
 from .._validation import adapted_model_of, validate_input

@@ -48,7 +48,7 @@ def resolve_classifier(
     shared = resolve_categorical(request, defaults, run, modality, source, _PASSES_FOR_LABELED_ROWS)
     config = ClassifierConfig(**vars(shared), weight_averaging=request.weight_averaging)
     if request.selection == "same_view":
-        return replace(config, start="random")
+        return replace(config, start="random", class_conditional=False)
     config = replace(config, n_rounds=defaults.n_rounds, label_smoothing=defaults.label_smoothing)
     if not is_one_of(request.view, ["auto"]) or not config.max_epochs or not run.reset:
         return config

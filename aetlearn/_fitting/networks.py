@@ -21,7 +21,7 @@ from .._objectives.categorical import CategoricalDisCoder
 from .._objectives.regularizers import N_NOISE, ConditionalGenerator
 from .._objectives.semi_supervised import SemiSupervisedDisCoder
 from .._objectives.views import RandomMirror, TwoViews
-from .._training.devices import plain_torch
+from .._training.global_state import plain_torch
 from .._training.randomness import derive_seed, seeded
 
 C = TypeVar("C", bound=CategoricalDisCoder)
@@ -126,6 +126,7 @@ def build_classifier(
 ) -> SemiSupervisedDisCoder:
     objective = build_categorical(SemiSupervisedDisCoder, config, modality, 1, n_classes)
     objective.label_smoothing = config.label_smoothing
+    objective.class_conditional = config.class_conditional
     if config.mirror:
         objective.views.augmentation = RandomMirror(objective.views.augmentation)
     return objective

@@ -14,6 +14,13 @@ def mlp_head(n_in: int, n_out: int) -> nn.Sequential:
     return nn.Sequential(DenseUnit(n_in, 512), nn.Linear(512, n_out))
 
 
+def linear_probe_by_channel(n_in: int, n_channels: int, n_classes: int) -> nn.Sequential:
+    """The "1fc" head for a flattened map, with one mean and variance for each channel."""
+    norm = nn.BatchNorm1d(n_channels, affine=False)
+    by_channel = nn.Sequential(nn.Unflatten(1, (n_channels, -1)), norm, nn.Flatten())
+    return nn.Sequential(by_channel, nn.Linear(n_in, n_classes))
+
+
 def probe_head(name: str, shape: tuple[int, ...], n_classes: int, layer: str) -> nn.Sequential:
     """A classifier for features of ``shape``, which come from ``layer``."""
     n_in = math.prod(shape)

@@ -10,6 +10,19 @@ from .layers import ConvUnit, DenseUnit, FixedNormConv, GridPool, named
 M = TypeVar("M", bound=nn.Module)
 
 
+def with_fan_out_weights(network: M) -> M:
+    """Draw the first weights from N(0, 2 / fan-out), as the AET authors' program does.
+
+    Before batch norm, the length of a weight sets its effective learning rate.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+    return network
+
+
 def nin_block(n_in: int, kernel: int = 3, widths: tuple[int, ...] = (192,) * 3) -> nn.Sequential:
     first, second, third = widths
     return nn.Sequential(
@@ -18,20 +31,26 @@ def nin_block(n_in: int, kernel: int = 3, widths: tuple[int, ...] = (192,) * 3) 
 
 
 def nin(shape: tuple[int, ...], width: int) -> nn.Sequential:
-    """Network in Network with four blocks."""
-    return named(
-        block1=nin_block(shape[0], 5, (192, 160, 96)).append(nn.MaxPool2d(3, 2, 1)),
-        block2=nin_block(96, 5).append(nn.AvgPool2d(3, 2, 1)),
-        block3=nin_block(192),
-        block4=nin_block(192),
+    """Network in Network with four blocks, at the published width."""
+    return _with_last_gain(nin_of_width(shape[0], 192), 0.7)
+
+
+def nin_of_width(channels: int, width: int) -> nn.Sequential:
+    first, rest = (width, width * 5 // 6, width // 2), (width,) * 3
+    network = named(
+        block1=nin_block(channels, 5, first).append(nn.MaxPool2d(3, 2, 1)),
+        block2=nin_block(width // 2, 5, rest).append(nn.AvgPool2d(3, 2, 1)),
+        block3=nin_block(width, 3, rest),
+        block4=nin_block(width, 3, rest),
     )
+    return with_fan_out_weights(network)
 
 
 def alexnet(shape: tuple[int, ...], width: int) -> nn.Sequential:
-    """AlexNet with batch norm throughout and no dropout."""
+    """AlexNet with batch norm throughout and no dropout. Its authors keep torch's first weights."""
     # The adaptive pool changes nothing at 224 x 224, and admits other sizes.
     to_vector = nn.MaxPool2d(3, 2), GridPool(6), nn.Flatten()
-    return named(
+    network = named(
         conv1=ConvUnit(shape[0], 64, 11, stride=4, padding=2),
         conv2=nn.Sequential(nn.MaxPool2d(3, 2), ConvUnit(64, 192, 5)),
         conv3=nn.Sequential(nn.MaxPool2d(3, 2), ConvUnit(192, 384)),
@@ -40,6 +59,19 @@ def alexnet(shape: tuple[int, ...], width: int) -> nn.Sequential:
         fc6=nn.Sequential(*to_vector, DenseUnit(256 * 6 * 6, 4096)),
         fc7=DenseUnit(4096, 4096),
     )
+    return _with_last_gain(network, 0.5)
+
+
+def _with_last_gain(network: M, gain: float) -> M:
+    """Start the last batch norm at a gain below the authors' 1.
+
+    The curvature of a linear decoder's squared error grows with the square of that gain. At 1 it
+    is beyond what SGD can take at the published rates, and the loss oscillates until it has
+    driven the gain down or overflowed. A lower gain is safer, and starts to learn more slowly.
+    """
+    norms = [m for m in network.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)]
+    nn.init.constant_(norms[-1].weight, gain)
+    return network
 
 
 class _Residual(nn.Module):

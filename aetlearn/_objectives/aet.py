@@ -54,7 +54,10 @@ class AET(Objective):
                 # A second view: without its own crop and colours, matching would be too easy.
                 pairs.append(self.transformation(self.augmentation(images)))
             views = enlarge(torch.cat([original, *(pair[0] for pair in pairs)]), self.view_scale)
-        joined = self.run(self.encoder.code, views)
+        # As in the authors' program, each view has a pass of its own, and so its own statistics
+        # in batch norm. The contrastive term compares the views, so with it they share one.
+        passes = views.split(len(images)) if self.projector is None else [views]
+        joined = torch.cat([self.run(self.encoder.code, part) for part in passes])
         codes = joined.split(len(images))
         errors = [
             self.transformation.loss(self.decode(codes[0], code), drawn).mean()

@@ -30,11 +30,14 @@ def generated_batch_statistics(module: nn.Module, images: bool) -> Iterator[None
             setattr(norm, switch, True)
 
 
-def feature_matching(real: Tensor, generated: Tensor, one_hot: Tensor) -> Tensor:
-    """Squared distance between mean features, over the batch and again within each cluster."""
+def feature_matching(real: Tensor, generated: Tensor, one_hot: Tensor | None = None) -> Tensor:
+    """Squared distance between mean features, and with ``one_hot`` again within each class."""
     difference = real - generated
+    loss = difference.mean(0).square().sum()
+    if one_hot is None:
+        return loss
     by_class = (one_hot.T @ difference).square().sum(1) / one_hot.sum(0).clamp_min(1)
-    return difference.mean(0).square().sum() + by_class.sum() / len(real)
+    return loss + by_class.sum() / len(real)
 
 
 def chamfer_distance(real: Tensor, generated: Tensor, one_hot: Tensor) -> Tensor:

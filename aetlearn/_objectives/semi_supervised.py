@@ -6,7 +6,7 @@ Labelled rows add :math:`-\log p(y_i|x_i)`, and negative or generated samples
 
 .. math:: L_G = \lVert \operatorname{mean} f(x) - \operatorname{mean} f(G(n, z)) \rVert^2
 
-over the whole batch and again within each pseudo-label, which makes it class-conditioned.
+over the whole batch. To be class-conditional, it matches them again within each pseudo-label.
 """
 
 import torch
@@ -22,6 +22,7 @@ from .regularizers import feature_matching
 class SemiSupervisedDisCoder(CategoricalDisCoder):
     chamfer_weight = 100.0  # feature matching is the larger loss
     label_smoothing = 0.0
+    class_conditional = True
 
     def encoder_terms(self, batch: Batch) -> Losses:
         if batch.labeled is None or batch.y is None:  # a partial fit on unlabelled rows
@@ -39,4 +40,5 @@ class SemiSupervisedDisCoder(CategoricalDisCoder):
     def loss_of_generated(self, batch: Batch, code: Tensor) -> Tensor:
         with torch.no_grad():
             real_code = self.code_of_generated(self.encoder.rescale(batch.X), frozen=True)
-        return feature_matching(*map(self.gather, (real_code, code, self.last_labels)))
+        labels = self.gather(self.last_labels) if self.class_conditional else None
+        return feature_matching(self.gather(real_code), self.gather(code), labels)

@@ -3,15 +3,10 @@
 import multiprocessing
 import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 
-_dtype_lock = threading.Lock()
-_found_dtypes: list[torch.dtype] = []
 # A GPU's budget, in multiples of the CPU's, by the least compute capability and number of
 # multiprocessors of its class. Estimated from the cards' published throughput, for default fits
 # of a few minutes: more trains for longer.
@@ -77,28 +72,6 @@ def pool_worker_number() -> int | None:
         return None
     counted = re.search(r"\d+$", name)
     return int(counted.group()) if counted else os.getpid()
-
-
-@contextmanager
-def plain_torch(device: torch.device | None = None) -> Iterator[None]:
-    """Step out of the caller's inference mode, autocast, default dtype and default device."""
-    kind = "cpu" if device is None else device.type
-    # Only where needed, since the context intercepts every call to torch. A tensor shows that
-    # better than get_default_device, which in torch 2.6 overlooks a `with torch.device(...)`.
-    host = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
-    # All threads share the default dtype, so the last to leave restores what the first found.
-    with _dtype_lock:
-        _found_dtypes.append(torch.get_default_dtype())
-        torch.set_default_dtype(torch.float32)
-    try:
-        # torch empties its cache of cast weights only when the outermost autocast ends. With the
-        # cache on, every step in mixed precision would see the weights of the first.
-        no_autocast = torch.autocast(kind, enabled=False, cache_enabled=False)
-        with host, torch.inference_mode(False), no_autocast:
-            yield
-    finally:
-        with _dtype_lock:
-            torch.set_default_dtype(_found_dtypes.pop())
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

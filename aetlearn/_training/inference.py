@@ -17,8 +17,9 @@ _TOO_LARGE_TO_PAD = 16 * 16
 
 
 def chunk_size(source: Source, device: torch.device) -> int:
-    values = 2**22 if device.type == "cuda" else 2**18
-    return int(np.clip(2 ** (values // source.values_per_row).bit_length() // 2, 8, 256))
+    """A power of two. The host waits for a GPU after each chunk, so a GPU gets few large ones."""
+    values, max_rows = (2**22, 8192) if device.type == "cuda" else (2**18, 256)
+    return int(np.clip(2 ** (values // source.values_per_row).bit_length() // 2, 8, max_rows))
 
 
 def device_chunks(

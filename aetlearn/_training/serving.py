@@ -1,15 +1,15 @@
 """What keeps a prediction of one row cheap, and safe beside those of other threads."""
 
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 
-from .devices import plain_torch
+from .global_state import exact_matmul, plain_torch
 
 # Held while networks change their device, so that no thread predicts with half of them moved.
 moving = threading.Lock()
@@ -31,16 +31,19 @@ def kept_network(
     return kept[1]
 
 
-def in_float32(device: torch.device, built_in: bool) -> AbstractContextManager[Any]:
-    """Undo the caller's autocast and, only for a module that may depend on it, default dtype.
+@contextmanager
+def in_float32(device: torch.device, built_in: bool) -> Iterator[None]:
+    """Undo the caller's autocast and TF32, and for a user's module the default dtype too.
 
-    That dtype is shared by all threads.
+    That dtype is shared by all threads, and our own networks do not depend on it.
     """
+    context: AbstractContextManager[Any] = nullcontext()
     if not built_in:
-        return plain_torch(device)
-    if torch.is_autocast_enabled(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()
+        context = plain_torch(device)
+    elif torch.is_autocast_enabled(device.type):
+        context = torch.autocast(device.type, enabled=False)
+    with exact_matmul, context:
+        yield
 
 
 def _frozen(value: Any) -> Any:

@@ -10,11 +10,14 @@ import functools
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+import torch
 from threadpoolctl import ThreadpoolController
+
+from .global_state import SharedContext
 
 _SECONDS_BETWEEN_LOOKS = 0.05  # longer lets a fit crawl for longer before it notices
 # The share of the time that threads may queue for a core. Less stops the spinning on a quiet
@@ -23,29 +26,16 @@ _MOST_QUEUEING = 0.2
 # Or as many as the pool has. One that would need more leaves most cores to other programs anyway.
 _MOST_IDLE_THREADS = 64
 
-_lock = threading.Lock()
-_n_fits = 0
-_undo = ExitStack()
+
+def sharing_cores(device: torch.device) -> AbstractContextManager[None]:
+    """Keep thread pools from spinning against other programs, and then leave them as they were.
+
+    A fit on a GPU leaves them alone: its steps use none, and its graph and k-means want them all.
+    """
+    return _considerate_pools if device.type == "cpu" else nullcontext()
 
 
-@contextmanager
-def sharing_cores() -> Iterator[None]:
-    """Keep thread pools from spinning against other programs, and then leave them as they were."""
-    global _n_fits
-    # The pools belong to the process, so the first fit to begin acts and the last to end undoes it.
-    with _lock:
-        if not _n_fits:
-            _undo.enter_context(_considerate_pools())
-        _n_fits += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _n_fits -= 1
-            if not _n_fits:
-                _undo.close()
-
-
+@SharedContext
 @contextmanager
 def _considerate_pools() -> Iterator[None]:
     controller, done = _controller(), threading.Event()

@@ -1,8 +1,8 @@
 """The papers' experiments as configured estimators.
 
 A recipe has its paper's own objective and settings, without the contrastive term and the neighbours
-that the defaults add. Details that a paper omits are from its authors' program, or marked as our
-guesses.
+that the defaults add. The AET recipes follow the program that gave the published figures, and the
+DisCoder recipes their paper's text. :doc:`/papers` lists what differs from either.
 
 Each function takes ``share``, the part of the published epochs to run with the whole schedule
 compressed into it, and passes other keywords on to the estimator that it returns.

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .._checks import check_interval, check_number
-from ._geometric import Geometric, constant, one_hot, regress_and_classify
+from .._checks import check_choice, check_interval, check_number
+from ._geometric import TARGETS, Geometric, constant, one_hot, regress_and_classify
 from ._warps import matrices, uniform
 
 _N_SECTORS = 8
@@ -27,12 +27,14 @@ class Affine(Geometric):
     shear : float, default=30
         The largest shear either way, in degrees.
     target : {"auto", "matrix", "standardized"}, default="auto"
-        What the decoder predicts. "matrix" is the paper's loss, half the squared distance
-        between matrices. "standardized" is its authors' program: the angle's cosine and sine
-        and the other parameters scaled to -1..1, through tanh, by mean squared error. "auto"
-        regresses those without the tanh, and adds a cross-entropy over eight sectors of the angle.
+        What the decoder predicts, by mean squared error. "matrix" is the paper's text: the six
+        entries of the matrix. "standardized" is its authors' program: the angle's cosine and
+        sine and the other parameters scaled to -1..1, through tanh. "auto" regresses those
+        without the tanh, and adds a cross-entropy over eight sectors of the angle.
     fill : {"edge", "reflect", "grey"}, default="edge"
         What shows where the warp reads outside the image.
+    whole_pixels : bool, default=False
+        Whether the shifts are rounded to whole pixels, as in the authors' program.
 
     References
     ----------
@@ -50,6 +52,7 @@ class Affine(Geometric):
         shear: float = 30.0,
         target: str = "auto",
         fill: str = "edge",
+        whole_pixels: bool = False,
     ) -> None:
         self.degrees = degrees
         self.translate = translate
@@ -57,6 +60,7 @@ class Affine(Geometric):
         self.shear = shear
         self.target = target
         self.fill = fill
+        self.whole_pixels = whole_pixels
 
     @property
     def n_outputs(self) -> int:
@@ -65,7 +69,11 @@ class Affine(Geometric):
     def sample(self, images: Tensor) -> Tensor:
         self._check()
         centre, reach = self._ranges(images.device)
-        return centre + reach * uniform(images, 5)
+        parameters = centre + reach * uniform(images, 5)
+        if self.whole_pixels:
+            sides = constant((images.shape[3], images.shape[2]), images.device)
+            parameters[:, 1:3] = (parameters[:, 1:3] * sides).round() / sides
+        return parameters
 
     def matrix(self, parameters: Tensor, aspect: float = 1.0) -> Tensor:
         angle, right, down, scale, shear = parameters.unbind(1)
@@ -99,14 +107,13 @@ class Affine(Geometric):
         return torch.cat([angle, centre[1:] + reach[1:] * outputs[:, 2:6]], dim=1)
 
     def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
-        if self.target == "matrix":
-            return super().loss(outputs, drawn)
-        if self.target == "standardized":
-            return (outputs.tanh() - self.encode(drawn)).square().mean(1)
-        return regress_and_classify(outputs, self.encode(drawn), _N_SECTORS)
+        outputs = outputs.tanh() if self.target == "standardized" else outputs
+        n_sectors = _N_SECTORS * (self.target == "auto")
+        return regress_and_classify(outputs, self.encode(drawn), n_sectors)
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_choice("target", self.target, TARGETS)
         check_number("degrees", self.degrees, 0, 180)
         check_number("translate", self.translate, 0, 1)
         check_number("shear", self.shear, 0, 80)

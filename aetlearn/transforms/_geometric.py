@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,12 +11,15 @@ from .._checks import check_choice
 from ._base import Transformation
 from ._warps import PADDING_MODES, invert, resample, source_grid
 
+TARGETS = "auto", "matrix", "standardized"
+
 
 class Geometric(Transformation):
     """A transformation that is a 3 x 3 matrix."""
 
-    target: str
+    target: Any
     fill: str
+    whole_pixels = False
 
     @abstractmethod
     def matrix(self, parameters: Tensor, aspect: float = 1.0) -> Tensor:
@@ -29,8 +33,8 @@ class Geometric(Transformation):
         return resample(images, source_grid(images, invert(matrix)), self.fill)
 
     def _check_params(self) -> None:
-        check_choice("target", self.target, ("auto", "matrix", "standardized"))
         check_choice("fill", self.fill, tuple(PADDING_MODES))
+        check_choice("whole_pixels", self.whole_pixels, (False, True))
 
 
 def regress_and_classify(outputs: Tensor, targets: Tensor, n_classes: int) -> Tensor:

@@ -1,17 +1,22 @@
 """Projective transformations."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .._checks import check_interval, check_number
-from ._geometric import Geometric, constant, one_hot, regress_and_classify
+from .._checks import check_choice, check_interval, check_number
+from ._geometric import TARGETS, Geometric, constant, one_hot, regress_and_classify
 from ._warps import invert, matrices, square_to_corners, uniform
 
 _CORNERS = (-1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0)
+# Between coordinates from -1 to 1 and coordinates from 0 to 1.
+_TO_UNIT_SQUARE = (0.5, 0.0, 0.5, 0.0, 0.5, 0.5, 0.0, 0.0, 1.0)
+_FROM_UNIT_SQUARE = (2.0, 0.0, -1.0, 0.0, 2.0, -1.0, 0.0, 0.0, 1.0)
 _EVEN_DRAWS = 2 * torch.quasirandom.SobolEngine(10).draw(4096, dtype=torch.float32) - 1
 
 
@@ -30,13 +35,18 @@ class Projective(Geometric):
         The range of the scale factor.
     quarter_turns : bool, default=True
         Whether to turn the image by 0, 90, 180 or 270 degrees.
-    target : {"auto", "matrix", "standardized"}, default="auto"
-        What the decoder predicts. "matrix" is the paper's loss, half the squared distance
-        between matrices. "standardized" is its authors' program: the mean squared error of the
-        inverse matrix's eight free entries, each standardised. "auto" classifies the turn by
-        cross-entropy and regresses the other parameters.
+    target : {"auto", "matrix", "standardized"} or (mean, std), default="auto"
+        What the decoder predicts, by mean squared error. "auto" regresses the parameters, but
+        classifies the turn by cross-entropy. "matrix" is the paper's text: the matrix's eight
+        free entries, in coordinates from -1 to 1. "standardized" is those of its inverse, each
+        with unit variance. A pair of eight numbers each is the authors' program: it standardises
+        the coefficients of Pillow's perspective transform, which takes output points to input
+        points, for an image from (0, 0) to (1, 1). :mod:`aetlearn.recipes` has their constants.
     fill : {"edge", "reflect", "grey"}, default="edge"
         What shows where the warp reads outside the image.
+    whole_pixels : bool, default=False
+        Whether the corners of the scaled image move by whole pixels, as in the authors' program.
+        The parameters still give the shifts of the corners before scaling.
 
     References
     ----------
@@ -62,14 +72,16 @@ class Projective(Geometric):
         shift: float = 0.125,
         scale: tuple[float, float] = (0.8, 1.2),
         quarter_turns: bool = True,
-        target: str = "auto",
+        target: str | tuple[Sequence[float], Sequence[float]] = "auto",
         fill: str = "edge",
+        whole_pixels: bool = False,
     ) -> None:
         self.shift = shift
         self.scale = scale
         self.quarter_turns = quarter_turns
         self.target = target
         self.fill = fill
+        self.whole_pixels = whole_pixels
 
     @property
     def n_outputs(self) -> int:
@@ -77,7 +89,18 @@ class Projective(Geometric):
 
     def sample(self, images: Tensor) -> Tensor:
         self._check()
-        return self._from_uniform(uniform(images, 10))
+        draws = uniform(images, 10)
+        parameters = self._from_uniform(draws)
+        if not self.whole_pixels:
+            return parameters
+        sides = constant(4 * (images.shape[3], images.shape[2]), images.device)
+        reach = (self.shift * sides).floor()
+        pixels = ((reach + 0.5) * draws[:, 2:]).round().clamp(-reach, reach)
+        scale = parameters[:, 1]
+        corners = scale[:, None] * constant(_CORNERS, images.device) + 2 * pixels / sides
+        unscale = matrices(1 / scale, 0.0, 0.0, 0.0, 1 / scale, 0.0)
+        shifts = _corner_shifts(square_to_corners(corners.view(-1, 4, 2)) @ unscale)
+        return torch.cat([parameters[:, :2], shifts], dim=1)
 
     def matrix(self, parameters: Tensor, aspect: float = 1.0) -> Tensor:
         corners = constant(_CORNERS, parameters.device) + 2 * parameters[:, 2:]
@@ -87,9 +110,10 @@ class Projective(Geometric):
     def encode(self, drawn: Tensor) -> Tensor:
         if self.target == "matrix":
             return self.matrix(drawn).flatten(1)[:, :8]
-        if self.target == "standardized":
-            mean, std = self._inverse_moments(drawn.device)
-            return (invert(self.matrix(drawn)).flatten(1)[:, :8] - mean) / std
+        if self.target != "auto":
+            mean, std = self._moments(drawn.device)
+            inverse = invert(self._change_coordinates(self.matrix(drawn)))
+            return (inverse.flatten(1)[:, :8] - mean) / std
         centre, reach = self._ranges(drawn.device)
         scaled = (drawn[:, 1:] - centre) / reach.clamp_min(1e-12)
         return torch.cat([scaled, one_hot(drawn[:, 0], 4)], dim=1)
@@ -97,22 +121,27 @@ class Projective(Geometric):
     def decode(self, outputs: Tensor) -> Tensor:
         if self.target == "matrix":
             return self._factor(matrices(*outputs.unbind(1)))
-        if self.target == "standardized":
-            mean, std = self._inverse_moments(outputs.device)
-            return self._factor(invert(matrices(*(mean + std * outputs).unbind(1))))
+        if self.target != "auto":
+            mean, std = self._moments(outputs.device)
+            inverse = matrices(*(mean + std * outputs).unbind(1))
+            return self._factor(invert(self._change_coordinates(inverse, back=True)))
         centre, reach = self._ranges(outputs.device)
         turns = outputs[:, 9:].argmax(1, keepdim=True) * bool(self.quarter_turns)
         return torch.cat([turns, centre + reach * outputs[:, :9]], dim=1)
 
     def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
-        if self.target == "matrix":
-            return super().loss(outputs, drawn)
-        if self.target == "standardized":
-            return (outputs - self.encode(drawn)).square().mean(1)
-        return regress_and_classify(outputs, self.encode(drawn), 4 * bool(self.quarter_turns))
+        n_turns = 4 if self.target == "auto" and self.quarter_turns else 0
+        return regress_and_classify(outputs, self.encode(drawn), n_turns)
 
     def _check_params(self) -> None:
         super()._check_params()
+        if not isinstance(self.target, tuple | list):
+            check_choice("target", self.target, TARGETS, "or (mean, std)")
+        elif [np.shape(part) for part in self.target] != [(8,), (8,)] or min(self.target[1]) <= 0:
+            raise ValueError(
+                "As (mean, std), target needs eight numbers each, with std above zero; got "
+                f"{self.target!r}."
+            )
         check_number("shift", self.shift, 0, 0.2)
         check_interval("scale", self.scale)
 
@@ -126,7 +155,20 @@ class Projective(Geometric):
         turns = (2 * draws[:, :1] + 2).floor().clamp_max(3) * bool(self.quarter_turns)
         return torch.cat([turns, centre + reach * draws[:, 1:]], dim=1)
 
-    def _inverse_moments(self, device: torch.device) -> tuple[Tensor, Tensor]:
+    def _change_coordinates(self, matrix: Tensor, back: bool = False) -> Tensor:
+        """Express matrices in the coordinates of the target, or back in those from -1 to 1."""
+        if isinstance(self.target, str):
+            return matrix
+        to_unit, from_unit = (
+            constant(entries, matrix.device).view(3, 3)
+            for entries in (_TO_UNIT_SQUARE, _FROM_UNIT_SQUARE)
+        )
+        return from_unit @ matrix @ to_unit if back else to_unit @ matrix @ from_unit
+
+    def _moments(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """The mean and the standard deviation by which the inverse's entries are standardised."""
+        if not isinstance(self.target, str):
+            return constant(tuple(self.target[0]), device), constant(tuple(self.target[1]), device)
         draws = _EVEN_DRAWS.to(device) if torch.compiler.is_compiling() else _even_draws(device)
         entries = invert(self.matrix(self._from_uniform(draws))).flatten(1)[:, :8]
         return entries.mean(0), entries.std(0).clamp_min(1e-3)
@@ -136,11 +178,15 @@ class Projective(Geometric):
         cos, sin = (matrix[:, 0, 0] + matrix[:, 1, 1]) / 2, (matrix[:, 1, 0] - matrix[:, 0, 1]) / 2
         turns = (torch.atan2(sin, cos) / (math.pi / 2)).round() % 4 * bool(self.quarter_turns)
         scale = torch.hypot(cos, sin).clamp_min(1e-6)
-        corners = constant(_CORNERS, matrix.device).view(4, 2)
-        rest = matrix @ invert(_scaled_turn(turns, scale, 1.0))
-        moved = F.pad(corners, (0, 1), value=1.0) @ rest.mT
-        shifts = (moved[:, :, :2] / moved[:, :, 2:] - corners).flatten(1) / 2
+        shifts = _corner_shifts(matrix @ invert(_scaled_turn(turns, scale, 1.0)))
         return torch.cat([turns[:, None], scale[:, None], shifts], dim=1)
+
+
+def _corner_shifts(matrix: Tensor) -> Tensor:
+    """How far each matrix moves the four corners, as shares of the width and the height."""
+    corners = constant(_CORNERS, matrix.device).view(4, 2)
+    moved = F.pad(corners, (0, 1), value=1.0) @ matrix.mT
+    return (moved[:, :, :2] / moved[:, :, 2:] - corners).flatten(1) / 2
 
 
 def _scaled_turn(turns: Tensor, scale: Tensor, aspect: float) -> Tensor:

@@ -166,7 +166,9 @@ def test_both_phases_with_a_generator(cls, selection):
     if clustering:
         terms = [discoder(probabilities(objective, samples), labels)]
     else:
-        terms = [feature_matching(encoder.code(rows), encoder.code(samples), labels)]
+        terms = [
+            feature_matching(encoder.code(rows), encoder.code(samples), None if paper else labels)
+        ]
     if not paper:
         terms.append((30 if clustering else 100) * chamfer_distance(rows, samples, labels))
     assert_sum_of(loss, terms, generator)

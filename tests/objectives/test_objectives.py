@@ -143,10 +143,7 @@ def test_the_papers_aet_loss():
     slow = 0
     for x, t in zip(X.split(1), family.sample(X).split(1), strict=True):
         codes = torch.cat([objective.encoder(x), objective.encoder(family.apply(x, t))], 1)
-        slow = (
-            slow
-            + 0.5 * ((objective.decoder(codes) - family.matrix(t).flatten()[:8]) ** 2).sum() / 5
-        )
+        slow = slow + ((objective.decoder(codes) - family.matrix(t).flatten()[:8]) ** 2).mean() / 5
     assert_same_with_gradients(fast, slow, list(objective.parameters()))
 
 

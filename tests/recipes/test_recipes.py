@@ -17,7 +17,8 @@ def assert_trained(model, X):
 @pytest.mark.parametrize(
     "recipe, epochs, batch_size, rates",
     [
-        (recipes.cifar10_aet(), 1500, 512, {239: 0.1, 241: 0.02, 641: 8e-4, 1499: 3.2e-5}),
+        (recipes.cifar10_aet(), 1500, 512, {239: 0.1, 241: 0.02, 641: 8e-4, 1250: 8.5e-5}),
+        (recipes.cifar10_aet(follow="paper"), 1500, 512, {999: 1.6e-4, 1001: 3.2e-5}),
         (recipes.cifar10_rotnet(), 200, 128, {59: 0.1, 61: 0.02, 161: 8e-4}),
         (recipes.cifar10_supervised(), 200, 128, {99: 0.1, 101: 0.01, 151: 1e-3}),
         (recipes.imagenet_aet(), 200, 768, {99: 0.01, 101: 1e-3, 151: 1e-4}),
@@ -50,7 +51,7 @@ def test_cifar10_recipes_run(photos):
         assert_trained(recipes.cifar10_probe(frozen, head, ONE_EPOCH).fit(X, LABELS), X)
     assert (
         recipes.cifar10_knn(frozen).fit(photos[:, :12, :12], np.arange(24) % 2)[-1].n_features_in_
-        == 192
+        == 192 * 4 * 4
     )
     assert frozen.estimator.pool_size == "auto"
 

@@ -14,7 +14,13 @@ from operations import Operations
 from sklearn.base import clone
 from torch.overrides import TorchFunctionMode
 
-from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
+from aetlearn import (
+    AETFeaturizer,
+    DisCoderClassifier,
+    DisCoderClusterer,
+    DisCoderFeaturizer,
+    recipes,
+)
 from aetlearn._data import dense
 from aetlearn._data.batches import Batch, Batches
 from aetlearn._data.dense import ArraySource
@@ -68,6 +74,7 @@ FAMILIES = [
     ["color", "gan", "elastic", "affine"],
     [Affine(target="matrix"), Affine(target="standardized", fill="grey")],
     [Projective(target="matrix"), Projective(target="standardized")],
+    [recipes.cifar10_aet(name).transformation for name in ("affine", "projective")],
 ]
 ON_IMAGES = [
     *one_of_each(max_epochs=0),

@@ -9,11 +9,13 @@ import sys
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import class_name, one_of_each, outputs, quick_aet
 from saved_models.make import Epochs
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 
 import aetlearn
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer
@@ -95,3 +97,33 @@ def test_the_default_batch_leaves_room_on_the_card(encoder):
     AETFeaturizer(encoder=encoder, max_epochs=1, precision="float32").fit(X)
     total = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
     assert 0 < torch.cuda.max_memory_allocated() < 0.8 * total
+
+
+@needs_cuda
+def test_a_callers_tf32_changes_no_probability(digits):
+    X = digits[0].reshape(-1, 64)
+    model = DisCoderClusterer(10, random_state=0).fit(X)
+    expected = model.predict_proba(X)
+    torch.set_float32_matmul_precision("high")
+    try:
+        np.testing.assert_array_equal(model.predict_proba(X), expected)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+@on_each_gpu
+@pytest.mark.parametrize("kind", ["vectors", "table", "texts"])
+def test_a_clustering_is_corrected_and_updated(kind, device):
+    X, y = make_blobs(400, 6, centers=4, random_state=0)
+    if kind == "table":
+        X = pd.DataFrame(X, columns=list("abcdef")).assign(group=np.array(list("pqrs"))[y])
+    if kind == "texts":
+        words = np.random.RandomState(0).randint(12, size=(400, 8)) + 12 * y[:, None]
+        X = np.array([" ".join(f"w{word}" for word in row) for row in words], dtype=object)
+    seeds = np.where(np.arange(300) < 12, y[:300], -1)
+    model = DisCoderClusterer("auto", device=device, random_state=0).fit(X[:300], seeds=seeds)
+    assert model.encoder_.device.type == device and len(model.suggest_pairs(X[:300], 5)) == 5
+    edited = model.merge(3)
+    edited = edited.split(edited.cluster_sizes_.argmax(), X[:300]).update(X[300:])
+    assert clustering_accuracy(y[300:], edited.labels_) > 0.9
+    assert np.isfinite(edited.score_samples(X)).all()

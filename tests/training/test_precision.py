@@ -34,3 +34,27 @@ def test_strided_convolutions_of_narrow_maps_are_right_in_bfloat16(kind, height,
             results.append((output.detach(), *gradients))
     for exact, rounded in zip(*results, strict=True):
         assert (exact - rounded).norm() < 0.03 * exact.norm()
+
+
+@pytest.mark.parametrize("by_backend", [False, True])
+def test_a_callers_tf32_is_off_in_fits_and_predictions_and_back_afterwards(digits, by_backend):
+    matmul, seen = torch.backends.cuda.matmul, set()
+    if not hasattr(matmul, "fp32_precision"):
+        pytest.skip("needs torch 2.9")
+    model = quick_aet(
+        max_epochs=1, layer="block1", view=lambda X: seen.add(matmul.fp32_precision) or X
+    )
+    try:
+        if by_backend:
+            matmul.fp32_precision = "tf32"
+        else:
+            torch.set_float32_matmul_precision("high")
+        first_block = model.fit(digits[0][:20]).encoder_.backbone.block1
+        first_block.register_forward_hook(
+            lambda *_: seen.add(f"predicts in {matmul.fp32_precision}")
+        )
+        model.transform(digits[0][:5])
+        assert seen == {"ieee", "predicts in ieee"} and matmul.fp32_precision == "tf32"
+        assert by_backend or torch.get_float32_matmul_precision() == "high"
+    finally:
+        torch.set_float32_matmul_precision("highest")

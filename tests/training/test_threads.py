@@ -13,6 +13,8 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 
 from aetlearn._training import threads
 
+CPU = torch.device("cpu")
+
 
 @pytest.fixture(autouse=True)
 def two_threads():
@@ -52,7 +54,7 @@ def test_only_scarce_cores_start_the_idle_threads_that_stop_the_spinning(monkeyp
 
     monkeypatch.setattr(threads, "_seconds_queued", lambda: 0.0)
     before = native_threads()
-    with threads.sharing_cores():
+    with threads.sharing_cores(CPU):
         assert not comes_true(lambda: native_threads() - before, 0.3)
         monkeypatch.setattr(threads, "_seconds_queued", time.monotonic)
         assert comes_true(lambda: native_threads() - before, 30)
@@ -70,10 +72,16 @@ def test_settings_are_as_they_were_after_a_fit_and_after_an_interrupted_one(digi
 
 
 def test_fits_that_overlap_leave_the_settings_too():
-    before, first, second = settings(), threads.sharing_cores(), threads.sharing_cores()
+    before, first, second = settings(), threads.sharing_cores(CPU), threads.sharing_cores(CPU)
     first.__enter__()
     with second:
         first.__exit__(None, None, None)
         blas = ThreadpoolController().select(threading_layer="pthreads").info()
         assert all(pool["num_threads"] == 1 for pool in blas)
     assert settings() == before
+
+
+def test_a_fit_on_a_gpu_keeps_all_threads():
+    before = settings()
+    with threads.sharing_cores(torch.device("cuda")):
+        assert settings() == before

@@ -3,6 +3,7 @@ import pytest
 import torch
 from PIL import Image, ImageEnhance
 
+from aetlearn import recipes
 from aetlearn.transforms import (
     Affine,
     Color,
@@ -23,6 +24,7 @@ GEOMETRIC = [
     for family in (Affine, Projective)
     for target in ("auto", "matrix", "standardized")
 ]
+GEOMETRIC += [recipes.cifar10_aet(name).transformation for name in ("affine", "projective")]
 
 
 @pytest.fixture(autouse=True)
@@ -99,17 +101,55 @@ def test_decoding_the_target_gives_the_same_warp(family):
 
 
 @pytest.mark.parametrize("family", [Affine(target="matrix"), Projective(target="matrix")], ids=repr)
-def test_matrix_loss_is_half_the_squared_distance(family):
+def test_matrix_loss_is_the_mean_squared_error_of_the_free_entries(family):
     drawn, guessed = (family.sample(torch.zeros(5, 1, 1, 1)) for _ in range(2))
-    expected = 0.5 * ((family.matrix(drawn) - family.matrix(guessed)) ** 2).sum((1, 2))
+    expected = ((family.matrix(drawn) - family.matrix(guessed)) ** 2).sum((1, 2)) / family.n_outputs
     torch.testing.assert_close(family.loss(family.encode(guessed), drawn), expected)
 
 
-def test_standardized_homographies_have_unit_variance():
-    family = Projective(target="standardized")
-    targets = family.encode(family.sample(torch.zeros(20_000, 1, 1, 1)))
+@pytest.mark.parametrize(
+    "family", [Projective(target="standardized"), recipes.imagenet_aet().transformation]
+)
+def test_standardized_homographies_have_unit_variance(family):
+    """The ImageNet constants are what the authors measured on their own draws."""
+    targets = family.encode(family.sample(torch.zeros(1).expand(20_000, 1, 224, 224)))
     np.testing.assert_allclose(targets.mean(0), 0, atol=0.05)
     np.testing.assert_allclose(targets.std(0), 1, atol=0.05)
+
+
+def test_the_authors_target_is_what_pillow_warps_by(photos):
+    family, picture = recipes.cifar10_aet().transformation, Image.fromarray(photos[0])
+    picture = picture.resize((32, 32), Image.Resampling.BICUBIC)
+    images = torch.tensor(np.array(picture)).movedim(2, 0).expand(8, 3, 32, 32) / 255
+    warped, drawn = family(images)
+    mean, std = np.array([0, 0, 16, 0, 0, 16, 0, 0]), np.array([1, 1, 20, 1, 1, 20, 0.015, 0.015])
+    for ours, target in zip(warped, family.encode(drawn).numpy(), strict=True):
+        options = Image.Transform.PERSPECTIVE, (mean + std * target).tolist()
+        pillows = picture.transform((32, 32), *options, Image.Resampling.BILINEAR, fillcolor="grey")
+        assert np.median(abs(np.array(pillows) - 255 * ours.movedim(0, 2).numpy())) < 1
+
+
+def test_whole_pixels():
+    images = torch.zeros(1).expand(2000, 1, 16, 32)
+    shifts = Affine(whole_pixels=True).sample(images)[:, 1:3] * torch.tensor([32, 16])
+    assert [set(column.round(decimals=3).tolist()) for column in shifts.T] == [
+        {*range(-6, 7)},
+        {*range(-3, 4)},
+    ]
+    family = Projective(whole_pixels=True, quarter_turns=False)
+    drawn = family.sample(images)
+    corner = family.matrix(drawn) @ torch.ones(3)
+    shifts = (corner[:, :2] / corner[:, 2:] - drawn[:, 1:2]) * torch.tensor([16, 8])
+    assert [set(column.round(decimals=2).tolist()) for column in shifts.T] == [
+        {*range(-4, 5)},
+        {*range(-2, 3)},
+    ]
+
+
+@pytest.mark.parametrize("target", [([0] * 8, [0] * 8), ([0] * 8, [1] * 7), (0, 1), "inverse"])
+def test_a_bad_target_is_named(target):
+    with pytest.raises(ValueError, match="target"):
+        Projective(target=target)(torch.zeros(2, 1, 4, 4))
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,10 @@ from types import ModuleType
 from typing import Any
 
 from ..._data.source import InputSpec
-from . import format1, format2
+from . import format1, format2, format3
 from .keys import Fit
 
-_STEPS = (format1, format2)
+_STEPS = (format1, format2, format3)
 FORMAT_VERSION = len(_STEPS) + 1
 
 

@@ -11,6 +11,7 @@ from torch.distributions import Distribution
 from ..._data.source import Source
 from ..fingerprint import Fingerprinter, fingerprint, is_from_a_library
 
+_DEFAULTS_SINCE_FORMAT3 = {"whole_pixels": False}
 _PARAMETERS_SINCE_FORMAT2 = ("column_kinds", "regularizer_weight")
 _FORMAT1_GLOBALS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
 
@@ -37,7 +38,13 @@ def without_defaults(params: dict[str, Any], defaults: dict[str, Any]) -> dict[s
     }
 
 
-class Format2Fingerprinter(Fingerprinter):
+class Format3Fingerprinter(Fingerprinter):
+    def params_of(self, estimator: Any) -> dict[str, Any]:
+        """Without those that came later, unless one is set: no old fit is then the same."""
+        return without_defaults(super().params_of(estimator), _DEFAULTS_SINCE_FORMAT3)
+
+
+class Format2Fingerprinter(Format3Fingerprinter):
     def params_of(self, estimator: Any) -> dict[str, Any]:
         """A featurizer inside another estimator counts with all the parameters that it had."""
         params = super().params_of(estimator)

@@ -1,0 +1,22 @@
+"""From format 3, which release 0.3 wrote, to format 4."""
+
+from typing import Any
+
+from ..._data.source import InputSpec
+from .keys import Fit, Format3Fingerprinter
+
+MOVED_MODULES: dict[str, str] = {}
+
+
+def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
+    return state
+
+
+def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
+    return state
+
+
+def checkpoint_key(fit: Fit) -> str:
+    params = {name: value for name, value in fit.params.items() if name != "device"}
+    described = fit.estimator_class, params, fit.start, fit.source.chunks(), fit.y
+    return Format3Fingerprinter().digest(described)
