@@ -12,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._checks import unless_auto
 from ._data.frames import as_frame
 from ._data.intake import Intake
-from ._data.sizing import given_size
 from ._data.source import InputSpec, Source
 from ._fitting.resolution import resolve_view
-from ._modalities import modality_of
-from ._modalities.images import Images, auto_sides, default_augmentation
-from ._modalities.pretrained import AdaptedModel, EmbeddedSource, find_image_model, names_a_model
+from ._modalities.images.modality import Images, auto_sides, default_augmentation
+from ._modalities.images.pretrained import (
+    AdaptedModel,
+    EmbeddedSource,
+    find_image_model,
+    names_a_model,
+)
+from ._modalities.images.sizing import given_size
+from ._modalities.registry import modality_of
 from ._training.devices import prediction_device
 from ._training.progress import Progress
 

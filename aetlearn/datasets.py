@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 from ._checks import check_choice
-from ._data.files import find_unreadable
+from ._modalities.images.files import find_unreadable
 
 __all__ = ["list_images", "load_stl10", "load_svhn"]
 

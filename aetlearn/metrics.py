@@ -12,7 +12,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from ._data.source import send_rows, spread_rows
 from ._estimators.clusterer import DisCoderClusterer
-from ._modalities import modality_of
+from ._modalities.registry import modality_of
 from ._validation import validate_input
 
 _ROWS_FOR_SILHOUETTE = 3000

@@ -33,7 +33,7 @@ from aetlearn import (
     ProbeClassifier,
     RotNetFeaturizer,
 )
-from aetlearn._modalities.images import Images  # private: no parameter sets the width
+from aetlearn._modalities.images.modality import Images  # private: no parameter sets the width
 from aetlearn.transforms import CropAndFlip
 
 from . import data, measures, peers

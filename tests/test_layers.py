@@ -32,6 +32,15 @@ LAYERS = [
     {"__init__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+USE_NETWORKS = {
+    "base",
+    "registry",
+    "modality",
+    "raw_modality",
+    "descriptors",
+    "featurized",
+    "pretrained",
+}
 FORBIDDEN = {
     "losses": {"sklearn", "skorch"},
     "_networks": {"sklearn", "skorch"},
@@ -48,7 +57,12 @@ def files_of(*parts):
 
 
 def part_of(path):
-    return path.relative_to(ROOT).with_suffix("").parts[0]
+    return part_named(path.relative_to(ROOT).with_suffix("").parts)
+
+
+def part_named(names):
+    """The readers in a modality's package know no network, and so count as ``_data``."""
+    return "_data" if names[0] == "_modalities" and not USE_NETWORKS & {*names} else names[0]
 
 
 def nodes(path, kind):
@@ -68,7 +82,8 @@ def imported(path):
 def test_imports_point_down(path):
     own = part_of(path)
     for name in imported(path):
-        package, part, *_ = f"{name}.__init__".split(".")
+        package, *names = f"{name}.__init__".split(".")
+        part = part_named(names)
         assert package not in FORBIDDEN.get(own, ())
         if package == "aetlearn" and part != own:
             assert LEVELS[part] < LEVELS[own], f"{own} imports {part}"

@@ -1,1 +1,1 @@
-"""Arrays, files and sparse rows, turned into batches behind one interface."""
+"""What all kinds of input share: containers, the intake, sources of rows, and batches."""

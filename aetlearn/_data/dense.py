@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._modalities.images.layout import to_channels_first
+from .._modalities.images.no_data import NoDataFiller
+from .._modalities.images.sizing import resize
 from .containers import MixedImages
-from .layout import to_channels_first
 from .lazy import Array, LazyArray
-from .no_data import NoDataFiller
-from .sizing import resize
 from .source import Source, as_float32, send, spread_rows
 
 # Resized images are kept in memory up to this size, and in a temporary file beyond it.

@@ -8,20 +8,30 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._modalities.images.files import FileSource, read_headers, shared_channels
+from .._modalities.images.layout import (
+    channels_first_shape,
+    fold,
+    has_channels_last,
+    to_channels_first,
+)
+from .._modalities.images.sizing import given_size, training_size
+from .._modalities.tables.columns import read_columns
+from .._modalities.tables.detection import is_mixed, is_table_of_numbers, refuse_records
+from .._modalities.tables.sparse import is_table
+from .._modalities.texts.documents import (
+    DocumentSource,
+    canonical,
+    columns_in_use,
+    warn_if_no_words_are_shared,
+)
+from .._modalities.texts.strings import holds_texts, refuse_written_numbers, texts_in
 from . import records
-from .columns import read_columns
 from .containers import MixedImages, Paths, unpack
 from .dense import ArraySource, ImageListSource, far_offsets
-from .documents import DocumentSource, canonical, columns_in_use, warn_if_no_words_are_shared
-from .files import FileSource, read_headers, shared_channels
 from .frames import as_frame
-from .layout import channels_first_shape, fold, has_channels_last, to_channels_first
 from .lazy import from_sparse
-from .sizing import given_size, training_size
 from .source import InputSpec, Source
-from .sparse_tables import is_table
-from .table_signs import is_mixed, is_table_of_numbers, refuse_records
-from .texts import holds_texts, refuse_written_numbers, texts_in
 
 _DENSE_VALUES_AT_ONCE = 2**22
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._data.frames import is_missing
+from .frames import is_missing
 
 # Typed, so that an array filled with it suits torch's losses where NumPy's default is int32.
 UNLABELED = np.int64(-1)

@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .cells import Notation, plain
-from .columns import Column, raw_columns, read_column, read_columns
+from .._modalities.tables.cells import Notation, plain
+from .._modalities.tables.columns import Column, raw_columns, read_column, read_columns
+from .._modalities.tables.detection import is_mixed, refuse_misread_file
+from .._modalities.tables.mapping import TableSource, fit_table, with_new_levels
+from .._modalities.texts.documents import DocumentSource
+from .._modalities.texts.strings import texts_in
+from .._modalities.texts.vocabulary import (
+    Vocabulary,
+    count_words,
+    extend_vocabulary,
+    fit_vocabulary,
+)
 from .containers import unpack
-from .documents import DocumentSource
 from .embeddings import refuse_embedding_column
 from .frames import as_frame
 from .source import InputSpec, Reading, Source
-from .table_signs import is_mixed, refuse_misread_file
-from .tables import TableSource, fit_table, with_new_levels
-from .texts import texts_in
-from .vocabulary import Vocabulary, count_words, extend_vocabulary, fit_vocabulary
 
 
 def take_table(

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset
 
-from .decoding import decode_opened
+from .._modalities.images.decoding import decode_opened
 
 
 def from_tensor(tensor: torch.Tensor) -> np.ndarray | sp.coo_array:

@@ -27,8 +27,8 @@ from .._data.source import InputSpec, Source, spread_rows
 from .._fitting.networks import new_objective
 from .._fitting.requests import TrainingRequest
 from .._fitting.resolution import settle
-from .._modalities import modality_of
 from .._modalities.base import Modality
+from .._modalities.registry import modality_of
 from .._networks.encoder import Encoder
 from .._objectives.base import Objective
 from .._sparse import Rows

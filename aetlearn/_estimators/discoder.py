@@ -18,8 +18,8 @@ from .._data.source import Source
 from .._fitting.pretraining import modality_to_go_on_with, wants_pretraining
 from .._fitting.requests import DisCoderRequest
 from .._modalities.base import Modality
-from .._modalities.featurized import FeaturizedImages
-from .._modalities.pretrained import names_a_model
+from .._modalities.images.featurized import FeaturizedImages
+from .._modalities.images.pretrained import names_a_model
 from .._storage.fingerprint import fingerprint
 from .._training.global_state import plain_torch
 from .._training.randomness import seeded

@@ -13,7 +13,7 @@ from .._checks import check_choice, check_layout, check_number, is_one_of
 from .._data.source import Source
 from .._fitting.requests import EncoderRequest
 from .._modalities.base import Modality, Preprocessing
-from .._modalities.pretrained import names_a_model
+from .._modalities.images.pretrained import names_a_model
 from .._training.run import TrainingRun
 from .base import NeuralEstimator
 

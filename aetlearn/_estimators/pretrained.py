@@ -14,10 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from .._checks import check_layout, check_number, is_one_of, unless_auto
-from .._data.framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
 from .._data.intake import Intake
 from .._data.source import InputSpec, Source
-from .._data.texts import holds_texts, refuse_image_paths, refuse_texts, take_texts
+from .._modalities.images.framing import (
+    FramedSource,
+    check_channels,
+    pixel_range,
+    warn_if_out_of_range,
+)
+from .._modalities.texts.strings import holds_texts, refuse_image_paths, refuse_texts, take_texts
 from .._networks.image_models import ImageModel, as_modules
 from .._networks.loading import load_pretrained
 from .._networks.sentence_models import SentenceModel

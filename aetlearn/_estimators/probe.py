@@ -17,7 +17,7 @@ from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
 from .._fitting.requests import TrainingRequest
 from .._fitting.resolution import choose_defaults, resolve_training
-from .._modalities.pretrained import names_a_model
+from .._modalities.images.pretrained import names_a_model
 from .._networks.features import LayerMap, PooledLayers
 from .._networks.heads import PROBE_HEADS, linear_probe_by_channel, probe_head
 from .._networks.published import with_fan_out_weights

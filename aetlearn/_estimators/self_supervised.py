@@ -18,7 +18,7 @@ from .._docstrings import with_shared_docs
 from .._fitting.embedding import Stream, fit_embedding, plan_embedding
 from .._fitting.requests import EncoderRequest
 from .._fitting.resolution import choose_defaults, resolve_encoder, resolve_view
-from .._modalities.pretrained import names_a_model
+from .._modalities.images.pretrained import names_a_model
 from .._networks.adapters import Joined, join
 from .._networks.encoder import Encoder
 from .._networks.features import EnlargedLayers, PooledLayers, StableProjection

@@ -21,7 +21,7 @@ from .._data.distinct import distinct_sample
 from .._data.source import Source, send_rows
 from .._data.subset import Subset
 from .._modalities.base import Modality
-from .._modalities.vectors import fit_projection
+from .._modalities.vectors.modality import fit_projection
 from .._networks.encoder import Encoder
 from .._networks.layers import SparseLinear
 from .._networks.prototypes import Prototypes

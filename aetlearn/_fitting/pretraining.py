@@ -7,7 +7,7 @@ import torch
 from .._config import DisCoderConfig, Task
 from .._data.source import Source
 from .._modalities.base import Modality
-from .._modalities.featurized import FeaturizedImages
+from .._modalities.images.featurized import FeaturizedImages
 from .._networks.encoder import Encoder
 from .._training.run import TrainingRun
 from .requests import ClustererRequest, DisCoderRequest

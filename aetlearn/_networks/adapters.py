@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._data.framing import Framing
+from .._modalities.images.framing import Framing
 
 # Less helps pictures unlike the web's, and begins to cost on everyday photos.
 _SHRINKAGE = 1.5

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._data.sizing import crop_box
+from .._modalities.images.sizing import crop_box
 from .._sparse import SparseRows
 
 

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from .._data.framing import Framing
+from .._modalities.images.framing import Framing
 from . import timm_resnet
 from .adapters import Frame
 from .pretrained import Pooling, PretrainedBackbone

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from .._data.sizing import MAX_TRAINING_PIXELS
+from .._modalities.images.sizing import MAX_TRAINING_PIXELS
 
 # Room for what a module makes and does not store. More lets a false header cost more.
 MAX_UNSTORED_BYTES = 2**27

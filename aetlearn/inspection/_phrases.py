@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from .._data.markup import without_markup
-from .._data.tokens import Tokens
+from .._modalities.texts.markup import without_markup
+from .._modalities.texts.tokens import Tokens
 from ._content import Mark, Marks, common_start, sample_for_marks
 from ._keywords import TermCounts
 

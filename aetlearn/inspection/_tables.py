@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from .._data.cells import CLOCK_UNITS
-from .._data.columns import Column, raw_columns, read_column
+from .._modalities.tables.cells import CLOCK_UNITS
+from .._modalities.tables.columns import Column, raw_columns, read_column
 from ._columns import N_COLUMNS, distinctive_columns, format_value, profile_columns
 from ._content import Cells, Content, Example, Mark, Marks, shorten
 from ._geometry import moments

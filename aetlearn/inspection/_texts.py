@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from .._data.markup import without_markup
-from .._data.tokens import tokenize
+from .._modalities.texts.markup import without_markup
+from .._modalities.texts.tokens import tokenize
 from ._content import Content, Example, Mark, Marks, shorten
 from ._phrases import distinctive_phrases
 

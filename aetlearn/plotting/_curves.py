@@ -14,7 +14,7 @@ from skorch.callbacks import Callback
 from .._data.source import spread_rows
 from .._estimators.base import NeuralEstimator
 from .._estimators.self_supervised import SelfSupervisedFeaturizer
-from .._modalities import modality_of
+from .._modalities.registry import modality_of
 from .._networks.features import PooledLayers, named_layers
 from .._training.inference import outputs_of
 from .._validation import read_input

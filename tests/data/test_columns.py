@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aetlearn._data.columns import read_columns
+from aetlearn._modalities.tables.columns import read_columns
 
 NAN = np.nan
 

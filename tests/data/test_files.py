@@ -20,8 +20,9 @@ from torch import nn
 from torch.utils.data import StackDataset
 
 from aetlearn import AETFeaturizer
-from aetlearn._data import dense, files, pictures
-from aetlearn._data.decoding import read_header
+from aetlearn._data import dense
+from aetlearn._modalities.images import files, pictures
+from aetlearn._modalities.images.decoding import read_header
 from aetlearn.datasets import list_images, load_stl10, load_svhn
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aetlearn._data.tokens import Tokens, tokenize
+from aetlearn._modalities.texts.tokens import Tokens, tokenize
 
 
 @pytest.mark.parametrize(

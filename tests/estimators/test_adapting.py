@@ -23,7 +23,7 @@ from aetlearn import (
     ProbeClassifier,
     RotNetFeaturizer,
 )
-from aetlearn._modalities import pretrained
+from aetlearn._modalities.images import pretrained
 from aetlearn.inspection import describe_clusters
 from aetlearn.metrics import clustering_accuracy
 from aetlearn.transforms import ImageView

@@ -15,7 +15,7 @@ from aetlearn import DisCoderClassifier, DisCoderClusterer
 from aetlearn._clustering.graph import Graph
 from aetlearn._clustering.prior import match_by_size, shrunken_shares
 from aetlearn._clustering.tree import Tree
-from aetlearn._modalities import vectors
+from aetlearn._modalities.vectors import modality as vectors
 from aetlearn.metrics import clustering_accuracy
 
 SEEDS = pytest.mark.parametrize("seed", range(2))

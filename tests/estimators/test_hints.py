@@ -107,7 +107,7 @@ def test_a_rare_group_is_grown_from_its_seeds():
 
 def test_seeded_rows_are_not_lost_to_sampling(monkeypatch):
     monkeypatch.setattr("aetlearn._fitting.sampling.subsample_size", lambda _: 100)
-    monkeypatch.setattr("aetlearn._modalities.vectors.Vectors.has_cheap_descriptor", False)
+    monkeypatch.setattr("aetlearn._modalities.vectors.modality.Vectors.has_cheap_descriptor", False)
     rows = np.r_[X, [[40, 40], [40, 41], [41, 40]]]
     model = clusterer("auto", n_clusters_range=(4, 9))
     model.fit(rows, seeds=seeds_of(len(rows), far=[-3, -2, -1]))

@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from aetlearn import AETFeaturizer, DisCoderClusterer
 from aetlearn._fitting import embedding as embedding_stage
 from aetlearn._fitting.neighbors import nearest_rows
-from aetlearn._modalities import modality_of
+from aetlearn._modalities.registry import modality_of
 from aetlearn._networks.features import StableProjection, view_moments
 from aetlearn._networks.hog import hog_features
 from aetlearn._validation import validate_input

@@ -12,7 +12,8 @@ from sklearn.frozen import FrozenEstimator
 
 import aetlearn
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer
-from aetlearn._modalities import featurized, images
+from aetlearn._modalities.images import featurized
+from aetlearn._modalities.images import modality as images
 from aetlearn.metrics import clustering_accuracy
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import aetlearn
 from aetlearn import AETFeaturizer, DisCoderClassifier, DisCoderClusterer, ProbeClassifier
-from aetlearn._modalities.scaling import learn_scaling
+from aetlearn._modalities.vectors.scaling import learn_scaling
 
 X, Y = make_blobs(300, n_features=5, random_state=0)
 

@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 
 import aetlearn
 from aetlearn import DisCoderClassifier, DisCoderClusterer
-from aetlearn._data.markup import without_markup
-from aetlearn._data.vocabulary import fit_vocabulary
+from aetlearn._modalities.texts.markup import without_markup
+from aetlearn._modalities.texts.vocabulary import fit_vocabulary
 from aetlearn.inspection import describe_clusters
 
 TEXTS, Y = tickets()

@@ -9,7 +9,7 @@ from helpers import quick_aet
 from aetlearn import DisCoderClassifier, DisCoderClusterer, RotNetFeaturizer
 from aetlearn._data.batches import Batch
 from aetlearn._data.source import InputSpec
-from aetlearn._modalities import modality_of
+from aetlearn._modalities.registry import modality_of
 from aetlearn._objectives.queue import Queue
 from aetlearn._objectives.regularizers import chamfer_distance, feature_matching
 from aetlearn._objectives.sphere import select_codes

@@ -21,7 +21,7 @@ from sklearn.frozen import FrozenEstimator
 from tiny_models import write_dino, write_sentence_model
 
 import aetlearn
-from aetlearn._modalities.images import Images
+from aetlearn._modalities.images.modality import Images
 from aetlearn._storage import models
 
 

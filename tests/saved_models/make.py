@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from skorch.callbacks import Callback
 
 import aetlearn
-from aetlearn._modalities.images import Images
+from aetlearn._modalities.images.modality import Images
 from aetlearn._storage import models
 
 PUBLIC_MODULES = (

@@ -18,7 +18,7 @@ from skorch.callbacks import EarlyStopping
 
 import aetlearn
 from aetlearn import DisCoderClassifier, DisCoderClusterer, DisCoderFeaturizer
-from aetlearn._modalities.images import Images
+from aetlearn._modalities.images.modality import Images
 from aetlearn._storage import files
 from aetlearn._storage.fingerprint import fingerprint
 from aetlearn.transforms import ImageView, VectorNoise

@@ -25,7 +25,8 @@ from aetlearn._data import dense
 from aetlearn._data.batches import Batch, Batches
 from aetlearn._data.dense import ArraySource
 from aetlearn._data.source import InputSpec
-from aetlearn._modalities import images, modality_of
+from aetlearn._modalities.images import modality as images
+from aetlearn._modalities.registry import modality_of
 from aetlearn._networks.features import StableProjection
 from aetlearn._networks.generators import LocalGenerator, small_discriminator
 from aetlearn._networks.layers import _average_along

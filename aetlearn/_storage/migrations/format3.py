@@ -3,13 +3,14 @@
 from typing import Any
 
 from ..._data.source import InputSpec
+from . import format3_centroids, format3_readers
 from .keys import Fit, Format3Fingerprinter
 
 MOVED_MODULES: dict[str, str] = {}
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    return format3_readers.upgrade_model(format3_centroids.upgrade_model(state))
 
 
 def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:

@@ -8,9 +8,9 @@ from typing import TypedDict
 import numpy as np
 import scipy.sparse as sp
 
+from ..._data.source import spread_rows
 from .boilerplate import Boilerplate, Passages, find_boilerplate
 from .documents import columns_in_use
-from .source import spread_rows
 
 _CHARACTERS_AT_ONCE = 2**21
 _CHARACTERS_TO_FIND_BOILERPLATE = 2**23

@@ -4,10 +4,10 @@ from typing import Any
 
 from torch import nn
 
-from .._data.source import Source
-from .._networks.encoder import Encoder, LinearWordWeighting
-from .base import Preprocessing
-from .documents import Documents
+from ..._data.source import Source
+from ..._networks.encoder import Encoder, LinearWordWeighting
+from ..base import Preprocessing
+from .modality import Documents
 
 
 class Texts(Documents):

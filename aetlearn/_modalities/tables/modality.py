@@ -6,20 +6,20 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._clustering.counting import Count
-from .._clustering.graph import Graph
-from .._clustering.kmeans import kmeans
-from .._clustering.latent_classes import LatentClasses, likeliest_partition
-from .._clustering.score import cut_ratio
-from .._clustering.subsample import Subsample
-from .._data.encodings import LINEAR_RANGE, Encoding
-from .._data.source import Source, spread_rows
-from .._data.tables import TableSource
-from .._networks.encoder import ChannelScale, Encoder
-from .._networks.exported import EncodeNumbers
-from .base import Preprocessing
-from .units import warn_of_column_in_other_units
-from .vectors import Vectors
+from ..._clustering.counting import Count
+from ..._clustering.graph import Graph
+from ..._clustering.kmeans import kmeans
+from ..._clustering.latent_classes import LatentClasses, likeliest_partition
+from ..._clustering.score import cut_ratio
+from ..._clustering.subsample import Subsample
+from ..._data.source import Source, spread_rows
+from ..._networks.encoder import ChannelScale, Encoder
+from ..._networks.exported import EncodeNumbers
+from ..base import Preprocessing
+from ..vectors.modality import Vectors
+from ..vectors.units import warn_of_column_in_other_units
+from .encodings import LINEAR_RANGE, Encoding
+from .mapping import TableSource
 
 # So few measurements in one unit are coordinates, whose groups can have any shape.
 _MOST_COORDINATES = 3

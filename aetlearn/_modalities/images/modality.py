@@ -10,23 +10,23 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from .._config import Augmentation, Defaults, Task
-from .._data.sizing import resize
-from .._data.source import Source, spread_rows
-from .._data.statistics import Statistics, channel_statistics, warn_if_rescaled
-from .._networks import catalog
-from .._networks.encoder import ChannelScale, Encoder
-from .._networks.exported import Resize
-from .._networks.generators import image_generator
-from .._networks.layers import initialize_from_data
-from .._sparse import Rows
-from .._training.devices import budget_factor, fastest_precision, has_fast_bfloat16
-from .._training.inference import device_chunks
-from .._training.memory import rows_that_fit
-from .._training.randomness import seeded
-from ..transforms import ImageView
-from .base import Descriptor, Modality, Preprocessing, given_scaling
-from .image_descriptors import shape_and_texture
+from ..._config import Augmentation, Defaults, Task
+from ..._data.source import Source, spread_rows
+from ..._data.statistics import Statistics, channel_statistics, warn_if_rescaled
+from ..._networks import catalog
+from ..._networks.encoder import ChannelScale, Encoder
+from ..._networks.exported import Resize
+from ..._networks.generators import image_generator
+from ..._networks.layers import initialize_from_data
+from ..._sparse import Rows
+from ..._training.devices import budget_factor, fastest_precision, has_fast_bfloat16
+from ..._training.inference import device_chunks
+from ..._training.memory import rows_that_fit
+from ..._training.randomness import seeded
+from ...transforms import ImageView
+from ..base import Descriptor, Modality, Preprocessing, given_scaling
+from .descriptors import shape_and_texture
+from .sizing import resize
 
 # Trades accuracy on colour images for a fit of under five minutes on two such cores.
 _MOST_FLOPS_WITHOUT_BFLOAT16 = 1.2e13

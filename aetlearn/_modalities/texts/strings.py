@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .embeddings import holds_written_vectors
-from .frames import is_missing, objects_in
+from ..._data.embeddings import holds_written_vectors
+from ..._data.frames import is_missing, objects_in
 
 _ROWS_TO_TELL_BY = 20
 _NUMBER_OR_DATE = re.compile(r"[^\w\s]*\d[\d.,:/-]* ?[^\w\s]?")

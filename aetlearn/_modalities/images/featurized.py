@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._clustering.components import principal_axes
-from .._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
-from .._config import Defaults, EncoderConfig, Task
-from .._data.source import InputSpec, Source, spread_rows
-from .._networks.encoder import Encoder
-from .._sparse import Rows
-from .._training.inference import outputs_of
-from .._training.run import TrainingRun
-from ..transforms import ImageView
-from .base import Descriptor, Preprocessing
-from .image_descriptors import side_by_side
-from .images import Images
+from ..._clustering.components import principal_axes
+from ..._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
+from ..._config import Defaults, EncoderConfig, Task
+from ..._data.source import InputSpec, Source, spread_rows
+from ..._networks.encoder import Encoder
+from ..._sparse import Rows
+from ..._training.inference import outputs_of
+from ..._training.run import TrainingRun
+from ...transforms import ImageView
+from ..base import Descriptor, Preprocessing
+from .descriptors import side_by_side
+from .modality import Images
 
 _ROWS_FOR_COMPONENTS = 2000
 _ROWS_TO_JUDGE_MIRROR = 4000  # many classes need more, and each row is read twice

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse as sp
 
-from .source import spread_rows
+from ..._data.source import spread_rows
 
 # Wider tables would make dense batches and first layers of hundreds of megabytes.
 MAX_TABLE_COLUMNS = 20_000

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from .._sparse import SparseRows
-from .source import Source, spread_rows
+from ..._data.source import Source, spread_rows
+from ..._sparse import SparseRows
 
 _COMMONEST_WORDS, _ROWS_PER_REQUIRED_USE = 20_000, 5000
 _FEWEST_DOCUMENTS_TO_JUDGE = 15

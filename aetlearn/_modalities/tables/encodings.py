@@ -8,10 +8,10 @@ from scipy.stats import skew
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from ..._data.source import spread_rows
+from ..texts.vocabulary import Vocabulary, count_words, fit_vocabulary
 from .cells import FLAGS, loose, plain
 from .columns import Column
-from .source import spread_rows
-from .vocabulary import Vocabulary, count_words, fit_vocabulary
 
 LINEAR_RANGE = 5.0  # standard deviations; beyond it a value counts by its logarithm
 _FEWEST_VALUES_OF_A_MEASUREMENT = 7

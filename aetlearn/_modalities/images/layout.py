@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from .lazy import Array
+from ..._data.lazy import Array
 
 
 def has_channels_last(shape: Sequence[int], channel_axis: str | int) -> bool:

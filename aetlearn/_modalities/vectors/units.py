@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.source import InputSpec
+from ..._data.source import InputSpec
 from .scaling import trimmed_range
 
 _FEWEST_ROWS = 8  # fewer may all be small, or all be outliers

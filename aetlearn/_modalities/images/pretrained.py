@@ -10,19 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._config import Augmentation
-from .._data.dense import stored
-from .._data.framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
-from .._data.source import InputSpec, Pretrained, Source, spread_rows
-from .._networks import catalog
-from .._networks.adapters import ViewWhitening
-from .._networks.image_models import ImageModel, as_modules, at_size
-from .._networks.loading import load_pretrained
-from .._storage import hub
-from .._training.embedding import collect, embed_images
-from .._training.progress import SILENT, Progress
-from .._training.randomness import seeded
-from .vectors import Vectors
+from ..._config import Augmentation
+from ..._data.dense import stored
+from ..._data.source import InputSpec, Pretrained, Source, spread_rows
+from ..._networks import catalog
+from ..._networks.adapters import ViewWhitening
+from ..._networks.image_models import ImageModel, as_modules, at_size
+from ..._networks.loading import load_pretrained
+from ..._storage import hub
+from ..._training.embedding import collect, embed_images
+from ..._training.progress import SILENT, Progress
+from ..._training.randomness import seeded
+from ..vectors.modality import Vectors
+from .framing import FramedSource, check_channels, pixel_range, warn_if_out_of_range
 
 _IMAGES_TO_ADAPT_ON = 600  # each costs two passes; more gain little on the image sets
 

@@ -12,18 +12,18 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
-from .._clustering.top_words import top_columns
-from .._config import Augmentation, Defaults, Task
-from .._data.distinct import distinct_sample
-from .._data.documents import DocumentSource
-from .._data.source import Source, send_rows
-from .._networks import catalog
-from .._networks.encoder import Encoder, WordWeighting
-from .._networks.exported import FromDenseRows
-from .._networks.layers import SparseLinear
-from .._sparse import SparseRows
-from ..transforms import WordSample
-from .base import Descriptor, Modality, Preprocessing
+from ..._clustering.top_words import top_columns
+from ..._config import Augmentation, Defaults, Task
+from ..._data.distinct import distinct_sample
+from ..._data.source import Source, send_rows
+from ..._networks import catalog
+from ..._networks.encoder import Encoder, WordWeighting
+from ..._networks.exported import FromDenseRows
+from ..._networks.layers import SparseLinear
+from ..._sparse import SparseRows
+from ...transforms import WordSample
+from ..base import Descriptor, Modality, Preprocessing
+from .documents import DocumentSource
 
 # More of either finds smaller topics, and takes longer.
 _DOCUMENTS_FOR_LSA, _MOST_LSA_COMPONENTS = 8000, 200

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from ..._data.dense import ArraySource, stored
+from ..._data.lazy import LazyArray
+from ..._data.source import affordable_rows, spread_rows
 from . import encodings
 from .columns import Column
-from .dense import ArraySource, stored
 from .encodings import Encoding, discrete_codes, encode
-from .gaps import Expectations, fit_expectations, without_gaps
-from .lazy import LazyArray
+from .imputation import Expectations, fit_expectations, without_gaps
 from .relevance import column_weights, merged_codes, one_hot_blocks
-from .source import affordable_rows, spread_rows
 
 # More rows show weaker links between columns, and profile more of a category's levels.
 _ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000

@@ -11,12 +11,12 @@ from typing import Any, Literal, get_args
 import narwhals as nw
 import numpy as np
 
+from ..._data.frames import as_frame, is_missing
+from ..._data.source import spread_rows
+from ..texts.tokens import tokenize
 from . import cells
 from .cells import Notation
-from .frames import as_frame, is_missing
 from .missing_codes import is_code, usual_range
-from .source import spread_rows
-from .tokens import tokenize
 
 ColumnKind = Literal["number", "category", "date", "text", "ignore"]
 

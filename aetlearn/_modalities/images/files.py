@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..._data.dense import stored
+from ..._data.source import Source
 from .decoding import Header, TooLargeError, decode, read_header, try_each
-from .dense import stored
 from .no_data import NoDataFiller
 from .sizing import resize_one
-from .source import Source
 
 # A file over the limits is refused at once, unless decoding the others takes less than a second.
 _QUICKLY_DECODED_PIXELS = 5_000_000

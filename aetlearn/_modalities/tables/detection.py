@@ -8,10 +8,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .frames import as_frame, is_missing, objects_in
+from ..._data.frames import as_frame, is_missing, objects_in
+from ..._data.source import spread_rows
+from .mapping import MANY_NUMBERS
 from .missing_codes import is_code, usual_range
-from .source import spread_rows
-from .tables import MANY_NUMBERS
 
 _ROWS_TO_JUDGE_BY = 2000
 _FEWEST_ROWS = 30  # in fewer, any column may have only two values

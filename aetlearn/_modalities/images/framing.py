@@ -11,10 +11,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .dense import ArraySource, ImageListSource
+from ..._data.dense import ArraySource, ImageListSource
+from ..._data.source import Source
+from ..._data.statistics import warn_if_rescaled
 from .files import FileSource
-from .source import Source
-from .statistics import warn_if_rescaled
 
 _BYTE_RANGE = (0.0, 255.0)
 # Data that peaks below this is not taken for 8-bit pixels. A higher value would also stretch

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._clustering.components import principal_axes
-from .._clustering.geometry import MANY_CLUSTERS
-from .._clustering.graph import Graph
-from .._config import Augmentation, Defaults, Task
-from .._data.dense import ArraySource
-from .._data.distinct import distinct_sample
-from .._data.source import Source, affordable_rows, spread_rows
-from .._data.statistics import channel_statistics
-from .._networks import catalog
-from .._networks.encoder import ChannelScale, ClippedScale, CompressedScale, Encoder
-from .._networks.exported import LessOffset
-from .._networks.generators import vector_generator
-from .._networks.prototypes import Projection
-from .._training.inference import outputs_of
-from ..transforms import VectorNoise
-from .base import Descriptor, Modality, Preprocessing, given_scaling
+from ..._clustering.components import principal_axes
+from ..._clustering.geometry import MANY_CLUSTERS
+from ..._clustering.graph import Graph
+from ..._config import Augmentation, Defaults, Task
+from ..._data.dense import ArraySource
+from ..._data.distinct import distinct_sample
+from ..._data.source import Source, affordable_rows, spread_rows
+from ..._data.statistics import channel_statistics
+from ..._networks import catalog
+from ..._networks.encoder import ChannelScale, ClippedScale, CompressedScale, Encoder
+from ..._networks.exported import LessOffset
+from ..._networks.generators import vector_generator
+from ..._networks.prototypes import Projection
+from ..._training.inference import outputs_of
+from ...transforms import VectorNoise
+from ..base import Descriptor, Modality, Preprocessing, given_scaling
 from .scaling import is_normalized, is_ranked, learn_scaling
 from .skew import knees, total_of_counts
 from .units import refuse_extreme_units, typical_ranges, warn_of_other_units

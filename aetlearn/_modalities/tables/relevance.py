@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
-from .source import spread_rows
+from ..._data.source import spread_rows
 
 # The chance that a column of noise gets any weight. Less overlooks weak columns of small tables.
 _FALSE_ALARMS = 0.002

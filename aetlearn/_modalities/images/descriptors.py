@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._config import Augmentation
-from .._data.source import Source, spread_rows
-from .._networks.features import StableProjection, view_moments
-from .._networks.hog import hog_features
-from .._networks.texture import texture_features, texture_filters
-from .._training.inference import device_chunks
-from .._training.randomness import seeded
+from ..._config import Augmentation
+from ..._data.source import Source, spread_rows
+from ..._networks.features import StableProjection, view_moments
+from ..._networks.hog import hog_features
+from ..._networks.texture import texture_features, texture_filters
+from ..._training.inference import device_chunks
+from ..._training.randomness import seeded
 
 Features = Callable[[Any], Tensor]
 

@@ -1,0 +1,1 @@
+"""Images: reading files and arrays, fixed and learned descriptors, and pretrained models."""

@@ -1,0 +1,1 @@
+"""Tables: reading and encoding columns, weighting them, and imputing missing values."""

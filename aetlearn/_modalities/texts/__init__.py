@@ -1,0 +1,1 @@
+"""Raw texts and sparse documents: tokens, the vocabulary, tf-idf and LSA."""

@@ -1,0 +1,1 @@
+"""Dense vectors: their scaling and their principal components."""
