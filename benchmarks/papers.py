@@ -196,7 +196,6 @@ BENCHMARKS = {
         {"cifar10": lambda t: data.images("cifar10").first(t.options.rows, t.options.rows)},
         {
             "RotNet": narrow_nin(recipes.cifar10_rotnet, passes=4),
-            "AET-affine": narrow_nin(recipes.cifar10_aet, "affine", passes=2),
             "AET-project": narrow_nin(recipes.cifar10_aet, "projective", passes=2),
             "AET-project, RotNet's steps": narrow_nin(
                 recipes.cifar10_aet,
