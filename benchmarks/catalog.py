@@ -1,7 +1,6 @@
 """Every benchmark by name."""
 
 from . import (
-    busy,
     edits,
     features,
     first_steps,
@@ -20,7 +19,7 @@ from . import (
 
 _MODULES = (
     *(suite, raw, report, edits, large, features, pretrained),
-    *(papers, first_steps, scale, profiles, serving, busy, releases, gpu),
+    *(papers, first_steps, scale, profiles, serving, releases, gpu),
 )
 BENCHMARKS = {name: each for module in _MODULES for name, each in module.BENCHMARKS.items()}
 GROUPS = {

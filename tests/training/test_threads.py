@@ -1,13 +1,8 @@
-"""The time beside a busy program is in the benchmarks. Here is what must hold at any speed."""
-
-import os
-import threading
-import time
-from pathlib import Path
+"""A fit limits the BLAS threads, and restores them."""
 
 import pytest
 import torch
-from helpers import assert_same_weights, quick_aet
+from helpers import quick_aet
 from saved_models.make import Epochs
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
@@ -26,43 +21,11 @@ def two_threads():
 
 
 def settings():
-    return torch.get_num_threads(), threadpool_info(), threading.active_count()
-
-
-def test_the_result_is_the_same_under_any_load(digits, monkeypatch):
-    models = []
-    for seconds_queued in (lambda: 0.0, time.monotonic):
-        monkeypatch.setattr(threads, "_seconds_queued", seconds_queued)
-        models.append(quick_aet(max_epochs=1).fit(digits[0][:32]))
-    assert_same_weights(*models)
-
-
-@pytest.mark.skipif(
-    not ThreadpoolController().select(prefix="libgomp") or os.cpu_count() > 64,
-    reason="needs GNU OpenMP, and two threads that are not lost among the cores",
-)
-def test_only_scarce_cores_start_the_idle_threads_that_stop_the_spinning(monkeypatch):
-    def native_threads():
-        known = {str(thread.native_id) for thread in threading.enumerate()}
-        return {path.name for path in Path("/proc/self/task").iterdir()} - known
-
-    def comes_true(condition, seconds):
-        deadline = time.monotonic() + seconds
-        while not condition() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return condition()
-
-    monkeypatch.setattr(threads, "_seconds_queued", lambda: 0.0)
-    before = native_threads()
-    with threads.sharing_cores(CPU):
-        assert not comes_true(lambda: native_threads() - before, 0.3)
-        monkeypatch.setattr(threads, "_seconds_queued", time.monotonic)
-        assert comes_true(lambda: native_threads() - before, 30)
-    assert comes_true(lambda: native_threads() <= before, 30)
+    return torch.get_num_threads(), threadpool_info()
 
 
 def test_settings_are_as_they_were_after_a_fit_and_after_an_interrupted_one(digits):
-    model = quick_aet(max_epochs=1).fit(digits[0][:32])  # tqdm starts a thread of its own
+    model = quick_aet(max_epochs=1).fit(digits[0][:32])  # loads the libraries
     before = settings()
     model.fit(digits[0][:32])
     assert settings() == before
