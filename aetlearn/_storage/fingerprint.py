@@ -1,20 +1,19 @@
-"""A digest of parameters and data by value, the same in every process.
+"""A hash of parameters and data by value, the same in every process.
 
-cloudpickle cannot stand in for this. It stores an importable function by its name, so an edit would
-go unnoticed, and its bytes for a class, a set or a random state differ in each process.
+It is ``joblib.hash``, after unpacking what pickle does not store by value: a tensor is pickled
+with its address, and a function or a class by its name, so that an edit would go unnoticed.
 
-Digests name checkpoints and are stored in models, so a change here needs a migration.
+Fingerprints name checkpoints and are stored in models, so a change here needs a migration.
 """
 
-import dis
+import copy
 import functools
-import hashlib
 import pickle
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Number
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import joblib
@@ -23,9 +22,9 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-# The kinds of value that count as part of the code that names them. Not every object does: a
-# random state, a clock or a figure differs in each run, and no fit would resume.
-_SETTINGS = (
+# Globals and class attributes count only if they are settings. Others, such as a random state or
+# a figure, differ in each run, and no fit would ever resume.
+_SETTING_TYPES = (
     *(Number, str, range, np.generic, np.ndarray, Tensor, nn.Module, Distribution),
     *(tuple, list, dict, set, frozenset, SimpleNamespace, Namespace),
     *(FunctionType, functools.partial),
@@ -33,128 +32,110 @@ _SETTINGS = (
 
 
 def fingerprint(value: Any) -> str:
-    """The user's functions and classes count with their code and the settings that they read."""
-    return Fingerprinter().digest(value)
+    """User-defined functions and classes count with their code and the settings that they read."""
+    visited: set[int] = set()
+
+    def hash_of(value: Any) -> str:
+        if isinstance(value, nn.Module | FunctionType) or _is_user_defined(value):
+            if id(value) in visited:  # these may refer to themselves
+                return ""
+            visited.add(id(value))
+        parts = _parts(value)
+        content = value if parts is None else [type(value).__qualname__, *map(hash_of, parts)]
+        return joblib.hash(content)
+
+    return hash_of(value)
 
 
-class Fingerprinter:
-    """Takes a value apart, down to what joblib hashes by value."""
-
-    def __init__(self) -> None:
-        self._seen: set[int] = set()
-
-    def digest(self, value: Any) -> str:
-        digest = hashlib.sha256()
-        for piece in self._pieces(value):
-            digest.update(piece)
-        return digest.hexdigest()[:32]
-
-    def _pieces(self, value: Any) -> Iterator[bytes]:
-        yield type(value).__qualname__.encode()
-        if isinstance(value, Tensor):
-            yield repr(tuple(value.shape)).encode()
-            yield value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
-        elif (parts := self.parts(value)) is None:
-            yield (value.__qualname__ if isinstance(value, type) else joblib.hash(value)).encode()
-        else:
-            for part in parts:
-                yield from self._pieces(part)
-            yield b"end"
-
-    def parts(self, value: Any) -> Any:
-        """What a value consists of, where joblib would hash its address or its name alone."""
-        own_object = self.is_own_object(value)
-        if own_object or isinstance(value, nn.Module | FunctionType):  # may refer to themselves
-            if id(value) in self._seen:
-                return ()
-            self._seen.add(id(value))
-        if isinstance(value, list | tuple) or (isinstance(value, Iterator) and not own_object):
+def _parts(value: Any) -> Iterable[Any] | None:
+    """What to hash in place of a value, or None if joblib can hash the value itself."""
+    match value:
+        case list() | tuple():
             return value
-        if isinstance(value, dict):
+        case dict():
             return sorted(value.items(), key=lambda item: str(item[0]))
-        if isinstance(value, set | frozenset):
+        case set() | frozenset():
             return sorted(value, key=repr)
-        if isinstance(value, Distribution) and not own_object:
-            return [vars(value)]
-        if isinstance(value, nn.Module):
-            own = [*value.parameters(recurse=False), *value.buffers(recurse=False)]
-            weights = [tensor for tensor in own if not nn.parameter.is_lazy(tensor)]
-            return self.code_of(value), self.module_settings(value), weights, [*value.children()]
-        if isinstance(value, functools.partial):
+        case Tensor():
+            data = value.detach().cpu().contiguous().flatten().view(torch.uint8)
+            return tuple(value.shape), data.numpy()
+        case nn.Module():
+            return _module_parts(value)
+        case functools.partial():
             return value.func, value.args, value.keywords
-        if isinstance(value, MethodType):
+        case MethodType():
             return value.__func__, value.__self__
-        if isinstance(value, FunctionType):
-            if is_from_a_library(value):
-                return [value.__qualname__]
+        case type() | FunctionType() if _is_library(value.__module__):
+            return [value.__qualname__]
+        case type():
+            return value.__qualname__, _class_members(value)
+        case FunctionType():
             captured = [cell.cell_contents for cell in value.__closure__ or ()]
             defaults = value.__defaults__, value.__kwdefaults__
-            return value.__code__, *defaults, captured, self.globals_read(value)
-        if isinstance(value, CodeType):
+            return value.__code__, defaults, captured, _global_settings(value)
+        case CodeType():  # not the source, which a REPL lacks and an edit on disk may have changed
             return value.co_code, value.co_consts, value.co_names
-        if hasattr(value, "get_params") and not isinstance(value, type):
-            return self.code_of(value), self.params_of(value), *self.fitted_arrays(value)
-        if not own_object:
-            return None
-        if isinstance(value, type):
-            return value.__qualname__, _class_members(value)
+    if hasattr(value, "get_params"):
+        # With what a scikit-learn estimator has learned, such as a scaler's mean.
+        learned = vars(value).values() if type(value).__module__.startswith("sklearn.") else ()
+        arrays = [item for item in learned if isinstance(item, np.ndarray)]
+        return type(value), value.get_params(deep=False), arrays
+    if _is_user_defined(value) or isinstance(value, Distribution):
         slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
         attributes = slots | getattr(value, "__dict__", {})
-        return type(value), {name: _as_setting(item) for name, item in attributes.items()}
-
-    def is_own_object(self, value: Any) -> bool:
-        return _is_own_object(value)
-
-    def code_of(self, instance: Any) -> Any:
-        return type(instance) if _is_own_object(instance) else []
-
-    def params_of(self, estimator: Any) -> dict[str, Any]:
-        return estimator.get_params(deep=False)
-
-    def fitted_arrays(self, estimator: Any) -> list[np.ndarray]:
-        """What one of scikit-learn's own estimators has learned, such as a scaler's scale."""
-        if not type(estimator).__module__.startswith("sklearn."):
-            return []
-        return [item for item in vars(estimator).values() if isinstance(item, np.ndarray)]
-
-    def module_settings(self, module: nn.Module) -> dict[str, Any]:
-        settings = {k: v for k, v in vars(module).items() if k[0] != "_" and k != "training"}
-        learning = [weight.requires_grad for weight in module.parameters(recurse=False)]
-        if not (module.training and all(learning)):
-            settings["training"] = module.training, learning
-        return settings
-
-    def globals_read(self, function: FunctionType) -> list[Any]:
-        """With what it reads from the user's own modules among them."""
-        code, scope = function.__code__, function.__globals__
-        named = [scope.get(name) for name in _names_in(code, ("LOAD_GLOBAL", "LOAD_NAME"))]
-        names = _names_in(code, ("LOAD_ATTR", "LOAD_METHOD"))
-        modules = (item for item in named if isinstance(item, ModuleType))
-        for module in [module for module in modules if not _is_a_library(module.__name__)]:
-            named += [vars(module).get(name) for name in names]
-        return [item for item in named if _is_setting(item)]
+        return type(value), {name: _hashable(item) for name, item in attributes.items()}
+    return value if isinstance(value, Iterator) else None
 
 
-def _names_in(code: CodeType, operations: tuple[str, ...]) -> list[str]:
-    """The names that code loads by these operations, in its inner functions too."""
-    own = [step.argval for step in dis.get_instructions(code) if step.opname in operations]
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*dict.fromkeys(own), *(name for each in inner for name in _names_in(each, operations))]
+def _module_parts(module: nn.Module) -> Iterable[Any]:
+    public = {name: item for name, item in vars(module).items() if not name.startswith("_")}
+    parameters = list(module.parameters(recurse=False))
+    tensors = [*parameters, *module.buffers(recurse=False)]
+    weights = [tensor for tensor in tensors if not nn.parameter.is_lazy(tensor)]
+    trainable = [parameter.requires_grad for parameter in parameters]
+    return type(module), public, weights, trainable, list(module.children())
 
 
 def _class_members(cls: type) -> list[Any]:
-    """The methods and the class attributes that the user wrote."""
+    """The methods and class attributes that the user wrote."""
     members = [
         item.fget if isinstance(item, property) else getattr(item, "__func__", item)
         for base in cls.__mro__
-        if not is_from_a_library(base)
+        if not _is_library(base.__module__)
         for name, item in vars(base).items()
         if not name.startswith("__") or isinstance(item, FunctionType)
     ]
     return [item for item in members if _is_setting(item)]
 
 
-def _as_setting(attribute: Any) -> Any:
+def _global_settings(function: FunctionType) -> list[Any]:
+    """The settings among the globals that it uses, and in the user's modules among those."""
+    used = [function.__globals__.get(name) for name in _global_names(function)]
+    modules = [m for m in used if isinstance(m, ModuleType) and not _is_library(m.__name__)]
+    used += [vars(m).get(name) for m in modules for name in _all_names(function.__code__)]
+    return [item for item in used if _is_setting(item)]
+
+
+def _global_names(function: FunctionType) -> list[str]:
+    """A copy by joblib's cloudpickle keeps only the globals that a function uses.
+
+    ``inspect.getclosurevars`` misses those of inner functions, and takes attributes for globals.
+    """
+    placeholders = dict.fromkeys(function.__globals__, "")  # the values may not be picklable
+    cells = tuple(CellType() for _ in function.__closure__ or ())
+    bare = FunctionType(function.__code__, placeholders, closure=cells)
+    copied = copy.copy(joblib.wrap_non_picklable_objects(bare, keep_wrapper=False))
+    return sorted(name for name in copied.__globals__ if not name.startswith("__"))
+
+
+def _all_names(code: CodeType) -> Iterator[str]:
+    yield from (name for name in code.co_names if not name.startswith("__"))
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _all_names(constant)
+
+
+def _hashable(attribute: Any) -> Any:
     try:
         return attribute if _is_setting(attribute) else joblib.hash(attribute)
     except (TypeError, pickle.PicklingError):  # such as an open file or a lock
@@ -162,23 +143,18 @@ def _as_setting(attribute: Any) -> Any:
 
 
 def _is_setting(value: Any) -> bool:
-    has_values = any(hasattr(type(value), method) for method in ("get_params", "to_numpy"))
-    return isinstance(value, _SETTINGS) or has_values or _is_own_object(value)
+    is_estimator_or_frame = any(hasattr(type(value), name) for name in ("get_params", "to_numpy"))
+    return isinstance(value, _SETTING_TYPES) or is_estimator_or_frame or _is_user_defined(value)
 
 
-def _is_own_object(value: Any) -> bool:
-    """Whether it is a class of the user's, or an instance of one with attributes."""
+def _is_user_defined(value: Any) -> bool:
+    """Whether it is a class of the user's, or an instance of one that has attributes."""
     cls = value if isinstance(value, type) else type(value)
-    return not is_from_a_library(cls) and (
-        hasattr(value, "__dict__") or hasattr(value, "__slots__")
-    )
+    has_attributes = hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    return has_attributes and not _is_library(cls.__module__)
 
 
-def is_from_a_library(definition: Any) -> bool:
-    return _is_a_library(definition.__module__ or "")
-
-
-def _is_a_library(module_name: str) -> bool:
-    package = module_name.partition(".")[0]
+def _is_library(module_name: str | None) -> bool:
+    package = (module_name or "").partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package in {"aetlearn", *sys.stdlib_module_names} or "-packages" in file
+    return package == "aetlearn" or package in sys.stdlib_module_names or "-packages" in file

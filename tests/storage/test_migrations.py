@@ -12,10 +12,17 @@ import torch
 from numpy.testing import assert_allclose
 from saved_models.make import inputs
 from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import aetlearn
 from aetlearn._fitting.labelling import tree_of_weights
-from aetlearn._storage.migrations.keys import Format1Fingerprinter, Format2Fingerprinter
+from aetlearn._storage.migrations.digests import (
+    Format1Fingerprinter,
+    Format2Fingerprinter,
+    Format3Fingerprinter,
+)
+from aetlearn._training.checkpoints import Checkpoints
+from aetlearn.transforms import Affine, Projective
 
 FORMAT1 = Path(__file__).parents[1] / "saved_models/format1"
 SCRIPT = """
@@ -31,24 +38,65 @@ exec(SCRIPT, script := {"__name__": "script", "torch": torch})
 bytecode = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="digests of 3.11's bytecode")
 
 
-# A parameter's value, and how its digest began in 0.1 and in 0.2.
+# A parameter's value, and how its digest began in 0.1, 0.2 and 0.3.
 @pytest.mark.parametrize(
     ("value", "digests"),
     [
-        (FrozenEstimator(aetlearn.AETFeaturizer(max_epochs=3)), ["0080d494", "0080d494"]),
-        (functools.partial(torch.optim.SGD, momentum=0.5), ["7f1fdb41", "7f1fdb41"]),
+        (
+            FrozenEstimator(aetlearn.AETFeaturizer(max_epochs=3)),
+            ["0080d494", "0080d494", "4da92e35"],
+        ),
+        (functools.partial(torch.optim.SGD, momentum=0.5), ["7f1fdb41"] * 3),
         (
             torch.nn.Sequential(torch.nn.BatchNorm2d(1).requires_grad_(False)).eval(),
-            ["63a1684c", "7165939c"],
+            ["63a1684c", "7165939c", "7165939c"],
         ),
-        pytest.param(script["view"], ["2164b874", "4c26fea6"], marks=bytecode),
-        pytest.param(script["Scaled"](), ["9985d9d4", "a8ee9d13"], marks=bytecode),
+        pytest.param(script["view"], ["2164b874", "4c26fea6", "4c26fea6"], marks=bytecode),
+        pytest.param(script["Scaled"](), ["9985d9d4", "a8ee9d13", "a8ee9d13"], marks=bytecode),
     ],
     ids=["a featurizer", "an optimizer", "frozen layers", "own function", "own module"],
 )
 def test_checkpoints_are_looked_for_under_the_names_that_each_release_gave(value, digests):
-    found = [cls().digest(value)[:8] for cls in (Format1Fingerprinter, Format2Fingerprinter)]
-    assert found == digests
+    releases = Format1Fingerprinter, Format2Fingerprinter, Format3Fingerprinter
+    assert [cls().digest(value)[:8] for cls in releases] == digests
+
+
+@pytest.mark.parametrize(
+    ("value", "digest"),
+    [
+        (Affine(), "3bbec325"),
+        (aetlearn.ProbeClassifier(aetlearn.AETFeaturizer()), "229d879b"),
+        (aetlearn.DisCoderClusterer(3), "3d2c5740"),
+    ],
+    ids=["a transform", "a probe", "a clusterer"],
+)
+def test_later_parameters_at_their_defaults_stay_out_of_a_digest_of_format_3(value, digest):
+    assert Format3Fingerprinter().digest(value)[:8] == digest
+
+
+def test_another_librarys_parameter_of_the_same_name_stays_in():
+    assert Format3Fingerprinter().params_of(NeighborhoodComponentsAnalysis())["init"] == "auto"
+
+
+@pytest.mark.parametrize("whole_pixels", [False, True])
+def test_a_fit_with_a_transform_finds_its_key_of_format_3(whole_pixels, tmp_path, monkeypatch):
+    key = "479e1f08d4590ee1aa5066b37694c5f4"  # which release 0.3 gave this fit
+    monkeypatch.setattr(Checkpoints, "exist", lambda checkpoints: checkpoints.key == key)
+    (tmp_path / "another-fit.safetensors").touch()  # an empty folder is not searched
+    options = {"encoder": "strided", "max_epochs": 1, "random_state": 0, "checkpoint_dir": tmp_path}
+    model = aetlearn.AETFeaturizer(Projective(shift=0.1, whole_pixels=whole_pixels), **options)
+    model.fit(np.arange(16 * 64, dtype=np.float32).reshape(16, 8, 8) % 17)
+    assert (tmp_path / f"{key}-training.safetensors").exists() != whole_pixels
+
+
+@pytest.mark.parametrize("folder", ["format1", "format2", "format3"])
+def test_partial_fit_goes_on_from_a_stored_optimizer_state(folder):
+    def n_steps(model):
+        return max(int(state["step"]) for state in model._optimizer_state.values())
+
+    model = aetlearn.load(FORMAT1.with_name(folder) / "stream-vectors.safetensors")
+    before = n_steps(model)
+    assert n_steps(model.partial_fit(*inputs("stream-vectors"))) > before
 
 
 @pytest.mark.parametrize("name", ["clusterer", "clusterer-documents", "clusterer-vectors"])

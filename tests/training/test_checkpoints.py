@@ -206,6 +206,8 @@ USERS_CODE = {
     "an object of settings": "class C: pass\nc = C(); c.noise = {}\nview = lambda x: x * c.noise",
     "a module of settings": "config.noise = {}\nview = lambda x: x * config.noise",
     "an inner function": "noise = {}\nview = lambda x: (lambda: x * noise)()",
+    "a closure": "view = (lambda noise: lambda x: x * noise)({})",
+    "a comprehension": "noise = {}\nview = lambda x: [row * noise for row in x]",
     "a callable object": "class View:\n def __call__(self, x): return x * {}\nview = View()",
     "a static method": "class C:\n @staticmethod\n def f(): return {}\nview = lambda x: x * C.f()",
     "a module's class": "class View(torch.nn.Module): noise = {}\nview = View()",

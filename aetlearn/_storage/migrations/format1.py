@@ -5,8 +5,9 @@ from typing import Any
 
 from ..._data.source import InputSpec
 from . import format2
+from .digests import Format1Fingerprinter
 from .format1_defaults import format1_defaults
-from .keys import Fit, Format1Fingerprinter, without_defaults
+from .keys import Fit, without_defaults
 
 # Pickles of ``to_torch()`` name the left module.
 MOVED_MODULES = {"aetlearn._estimators.exported": "aetlearn._networks.exported"}

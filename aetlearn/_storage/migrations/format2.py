@@ -11,8 +11,8 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics.pairwise import cosine_distances
 
 from ..._data.source import InputSpec
-from ..fingerprint import fingerprint
-from .keys import Fit, Format1Fingerprinter, Format2Fingerprinter, without_defaults
+from .digests import Format1Fingerprinter, Format2Fingerprinter, Format3Fingerprinter
+from .keys import Fit, without_defaults
 
 MOVED_MODULES: dict[str, str] = {}
 # The defaults of 0.2 that have changed since, among the parameters that a key holds.
@@ -32,7 +32,7 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
         state["config"] = config | {"regularizer_weight": 0.01 if damped else 1.0}
     attributes, optimizer = dict(state["attributes"]), state["params"].get("optimizer")
     if attributes["_optimizer_key"] == Format1Fingerprinter().digest(optimizer):
-        attributes["_optimizer_key"] = fingerprint(optimizer)
+        attributes["_optimizer_key"] = Format3Fingerprinter().digest(optimizer)
     if "_class_counts" in attributes:  # a classifier, of which 0.1 recorded only the last call
         attributes.setdefault("_had_whole_fit", not attributes["_optimizer_key"])
     if "n_clusters_" in attributes:

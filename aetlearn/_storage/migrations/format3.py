@@ -3,13 +3,16 @@
 from typing import Any
 
 from ..._data.source import InputSpec
+from ..fingerprint import fingerprint
 from . import format3_centroids, format3_readers
-from .keys import Fit, Format3Fingerprinter
+from .digests import Format3Fingerprinter
+from .keys import Fit
 
 MOVED_MODULES: dict[str, str] = {}
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
+    state = _upgrade_optimizer_key(state)
     return format3_readers.upgrade_model(format3_centroids.upgrade_model(state))
 
 
@@ -21,3 +24,12 @@ def checkpoint_key(fit: Fit) -> str:
     params = {name: value for name, value in fit.params.items() if name != "device"}
     described = fit.estimator_class, params, fit.start, fit.source.chunks(), fit.y
     return Format3Fingerprinter().digest(described)
+
+
+def _upgrade_optimizer_key(state: dict[str, Any]) -> dict[str, Any]:
+    """``partial_fit`` keeps the optimiser's state only while this matches its parameter."""
+    attributes, optimizer = state["attributes"], state["params"].get("optimizer")
+    key = attributes.get("_optimizer_key")
+    if not key or key != Format3Fingerprinter().digest(optimizer):
+        return state
+    return state | {"attributes": attributes | {"_optimizer_key": fingerprint(optimizer)}}
