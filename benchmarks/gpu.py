@@ -36,7 +36,7 @@ from aetlearn import (
 from aetlearn._modalities.images.modality import Images  # private: no parameter sets the width
 from aetlearn.transforms import CropAndFlip
 
-from . import data, measures, peers
+from . import command, data, measures, peers
 from .runner import Benchmark
 
 # From Ampere on, cuDNN convolves float32 with ten bits of mantissa, and older cards differ by
@@ -249,9 +249,7 @@ BENCHMARKS = {
 }
 
 if __name__ == "__main__":
-    from .__main__ import main
-
     if sys.argv[1:2] == ["--fit"]:
         sys.exit(_fit_under_torchrun(Path(sys.argv[2])))
     named = set(sys.argv) & set(BENCHMARKS)
-    sys.exit(main(["run", *([] if named else BENCHMARKS), *sys.argv[1:]]))
+    sys.exit(command.main(["run", *([] if named else BENCHMARKS), *sys.argv[1:]], BENCHMARKS, {}))

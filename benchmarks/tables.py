@@ -9,7 +9,6 @@ import numpy as np
 from tabulate import tabulate
 
 from . import records
-from .catalog import BENCHMARKS
 from .runner import Benchmark
 
 MISSING = "not measured"
@@ -17,10 +16,10 @@ OURS = re.compile("DisCoder|AET")
 Cells = dict[tuple[str, str], list[dict]]  # the records of each set and method
 
 
-def publish(folder: Path) -> None:
+def publish(benchmarks: dict[str, Benchmark], folder: Path) -> None:
     """Write what the manual includes."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, benchmark in BENCHMARKS.items():
+    for name, benchmark in benchmarks.items():
         write(name, benchmark, records.RESULTS, folder)
 
 

@@ -11,6 +11,7 @@ DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent))
 
 from benchmarks.bench import summary  # noqa: E402
+from benchmarks.catalog import BENCHMARKS  # noqa: E402
 from benchmarks.tables import publish  # noqa: E402
 from docs import newsgroups  # noqa: E402
 
@@ -72,7 +73,7 @@ def write_mathml(translator, node):
 
 def setup(app):
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
-    publish(DOCS / "generated")
+    publish(BENCHMARKS, DOCS / "generated")
     summary.publish(DOCS / "generated")
     if not can_run_newsgroups:
         app.connect("source-read", newsgroups.add_note)

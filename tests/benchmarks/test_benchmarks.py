@@ -1,5 +1,7 @@
 """The benchmarks' runner, on a small folder of generated sets."""
 
+import ast
+import graphlib
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -147,6 +149,17 @@ def test_every_published_record_has_a_place_in_a_table():
         benchmark = BENCHMARKS[path.stem]
         for record in records.read(path):
             assert record["set"] in benchmark.sets and record["method"] in benchmark.methods
+
+
+def test_the_benchmarks_import_each_other_without_a_cycle():
+    def imported(path):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == 1:
+                yield from [node.module] if node.module else (name.name for name in node.names)
+
+    graph = {path.stem: set(imported(path)) for path in Path(data.__file__).parent.glob("*.py")}
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # raises on a cycle
+    assert order.index("command") < order.index("gpu") < order.index("__main__")
 
 
 def test_noise_joins_the_nearest_cluster():
