@@ -17,7 +17,7 @@ from .._networks.prototypes import Prototypes
 from .._networks.published import with_dcgan_weights
 from .._networks.splits import SplitHead
 from .._objectives.base import Objective
-from .._objectives.categorical import CategoricalDisCoder
+from .._objectives.categorical import CategoricalDisCoder, PseudoLabeling, Regularizer
 from .._objectives.regularizers import N_NOISE, ConditionalGenerator
 from .._objectives.semi_supervised import SemiSupervisedDisCoder
 from .._objectives.views import RandomMirror, TwoViews
@@ -58,24 +58,25 @@ def build_categorical(
     n_codes: int,
     groups: Sequence[int] | None = None,
     splits: Sequence[Split] = (),
-    **options: Any,
+    prior_rate: float = 0.0,
 ) -> C:
     """With ``groups``, the networks have a code for each entry, and those are merged."""
     first_groups, n_first = splits[0][:2] if splits else (groups, n_codes)
     n_trained = n_first if first_groups is None else len(first_groups)
     encoder = modality.build_encoder(config.network, config.width, config.normalize)
     paper = config.selection == "same_view"
+    negative_samples = generator = projector = None
     if config.regularizer == "negative_sampling":
-        options["negative_samples"] = modality.negative_samples
+        negative_samples = modality.negative_samples
     if config.regularizer == "generator" and n_heads == 1:
         network = modality.build_generator(N_NOISE + n_trained, config.network)
-        options["generator"] = (
+        generator = (
             ConditionalGenerator(with_dcgan_weights(network))
             if paper
             else ConditionalGenerator(network, code_gain=10.0)
         )
     if config.symmetric:
-        options["projector"] = mlp_head(modality.code_size(encoder), 128)
+        projector = mlp_head(modality.code_size(encoder), 128)
     if config.network == "prototypes":
         encoder.head = Prototypes(modality.code_size(encoder), n_trained)
     else:
@@ -87,20 +88,17 @@ def build_categorical(
         encoder.head = SplitHead(head, own, parent, n_old, n_new)
     if groups is not None:
         encoder.head = MergedHead(encoder.head, groups)
-        if "generator" in options:
-            options["generator"].code_shares = torch.eye(n_codes)[:, list(groups)]
-    return cls(
-        encoder,
-        build_views(config),
-        n_heads,
-        n_codes,
-        anchor_weight=config.anchor_weight,
-        confidence=config.confidence,
-        entropy_weight=config.regularizer_weight,
+        if generator is not None:
+            generator.code_shares = torch.eye(n_codes)[:, list(groups)]
+    labeling = PseudoLabeling(
         temperature=0.0 if paper else _TEMPERATURE,
         queue_size=_PAPER_QUEUE_SIZE if paper else 0,
-        **options,
+        prior_rate=prior_rate,
+        confidence=config.confidence,
+        anchor_weight=config.anchor_weight,
     )
+    regularizer = Regularizer(config.regularizer_weight, negative_samples, generator)
+    return cls(encoder, build_views(config), (n_heads, n_codes), labeling, regularizer, projector)
 
 
 def build_clusterer(config: ClustererConfig, modality: Modality) -> CategoricalDisCoder:

@@ -12,7 +12,7 @@ Tensors of log-probabilities have the axes (row, head, cluster): heads are paral
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ from .queue import Queue
 from .regularizers import ConditionalGenerator, chamfer_distance, generated_batch_statistics
 from .views import TwoViews
 
-_REMEMBERED_BATCHES = 20  # fewer let a chunk fill all groups; more let a stream empty some
+_REMEMBERED_BATCHES = 20  # fewer spread one chunk over all clusters; more let clusters go empty
 
 
 def sharpen(log_q: Tensor, temperature: float) -> Tensor:
@@ -38,45 +38,55 @@ def sharpen(log_q: Tensor, temperature: float) -> Tensor:
     return torch.zeros_like(log_q).scatter_(-1, log_q.argmax(-1, keepdim=True), 1.0)
 
 
+class PseudoLabeling(NamedTuple):
+    """How each step's targets are made from q."""
+
+    temperature: float  # 0 gives one-hot targets
+    queue_size: int  # how many recent rows the sum in q runs over
+    prior_rate: float = 0.0  # the step of the prior's moving average; 0 keeps the prior fixed
+    confidence: float = 0.0  # rows whose largest target is below this are left out
+    anchor_weight: float = 0.0  # the initial pseudo-labels' share in the targets
+
+
+class Regularizer(NamedTuple):
+    """The source of the samples whose entropy is maximised, if any, and that term's weight."""
+
+    weight: float = 1.0
+    negative_samples: Callable[[Rows], Rows] | None = None
+    generator: ConditionalGenerator | None = None
+
+
 class CategoricalDisCoder(Objective):
+    """``head_shape`` is (n_heads, n_clusters). A ``projector`` adds a contrastive term."""
+
     log_prior: Tensor
-    chamfer_weight = 30.0  # more makes samples truer to the data, and less to the encoder
-    # So many batches, shared out by the prior, join the sum in q. A chunk of a stream is then
-    # not made to fill every cluster.
+    chamfer_weight = 30.0  # more keeps samples closer to the data, and further from their cluster
+    # Pseudo-counts in the sum of q: this many batches, distributed as the prior. They keep a
+    # partial_fit that lacks some clusters from spreading its rows over all of them.
     remembered_batches = 0
 
     def __init__(
         self,
         encoder: Encoder,
         views: TwoViews,
-        n_heads: int,
-        n_clusters: int,
-        *,
-        temperature: float,
-        queue_size: int,
-        prior_rate: float = 0.0,
-        anchor_weight: float = 0.0,
-        confidence: float = 0.0,
-        entropy_weight: float = 1.0,
-        negative_samples: Callable[[Rows], Rows] | None = None,
-        generator: ConditionalGenerator | None = None,
+        head_shape: tuple[int, int],
+        labeling: PseudoLabeling,
+        regularizer: Regularizer,
         projector: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         self.views = views
-        self.head_shape = (n_heads, n_clusters)
-        self.temperature = temperature
-        self.prior_rate = prior_rate
-        self.anchor_weight = anchor_weight  # the initial pseudo-labels' share in the targets
-        self.confidence = confidence
-        self.entropy_weight = entropy_weight
-        self.negative_samples = negative_samples
-        self.generator = generator
+        self.head_shape = head_shape
+        self.labeling = labeling
+        self.anchor_weight = labeling.anchor_weight  # start_from may raise it
+        self.entropy_weight = regularizer.weight
+        self.negative_samples = regularizer.negative_samples
+        self.generator = regularizer.generator
         self.projector = projector
-        self.queue = Queue(queue_size, self.head_shape)
+        self.queue = Queue(labeling.queue_size, head_shape)
         self.register_buffer("log_prior", torch.zeros(self.head_shape).log_softmax(1))
-        self.n_phases = 1 if generator is None else 2
+        self.n_phases = 1 if self.generator is None else 2
 
     def prior(self) -> np.ndarray:
         return self.log_prior[0].cpu().double().softmax(0).numpy()
@@ -87,7 +97,7 @@ class CategoricalDisCoder(Objective):
         self.anchor_weight = max(self.anchor_weight, least_weight)
 
     def remember_earlier_rows(self) -> None:
-        """Prepare for a chunk of a stream, which may lack some of the groups."""
+        """Prepare for partial_fit, whose rows may lack some of the clusters."""
         self.remembered_batches = _REMEMBERED_BATCHES
         self.encoder.freeze_statistics()
 
@@ -107,13 +117,13 @@ class CategoricalDisCoder(Objective):
                 target_code = self.code(target_view)
                 target_log_p = self.gather(self.log_p(target_code))
         log_weights = self.log_prior_over_totals(target_log_p)
-        targets = sharpen(target_log_p.detach() + log_weights, self.temperature)
+        targets = sharpen(target_log_p.detach() + log_weights, self.labeling.temperature)
         if batch.initial_labels is not None:
             targets = self.with_initial_labels(targets, self.gather(batch.initial_labels.float()))
 
         loss = discoder_loss(log_p, self.confident(targets))
         if self.views.symmetric:
-            reverse_targets = sharpen(log_p.detach() + log_weights, self.temperature)
+            reverse_targets = sharpen(log_p.detach() + log_weights, self.labeling.temperature)
             loss = (loss + discoder_loss(target_log_p, reverse_targets)) / 2
         terms = {"discoder_loss": loss}
         if self.generator is not None:
@@ -130,23 +140,23 @@ class CategoricalDisCoder(Objective):
         if self.negative_samples is None:
             code = self.code(view)
             return code, self.gather(self.log_p(code)), None
-        # In one pass: sparse gradients cost by the call, and batch norm should see both.
+        # One pass, since each sparse backward pass is slow and batch norm should see both.
         both = self.code(concatenate(view, self.negative_samples(view)))
         log_p, log_p_negatives = self.log_p(both).chunk(2)
         return both, self.gather(log_p), log_p_negatives
 
     @torch.no_grad()
     def log_prior_over_totals(self, log_p: Tensor) -> Tensor:
-        """What turns log p(z|x) into log q(x, z). A learned prior then follows the batch."""
+        """The offset from log p(z|x) to log q(x, z). This also updates a learned prior."""
         queued, log_weights = self.queue.push(log_p)
         log_totals = (queued + log_weights[:, None, None]).logsumexp(0)
         if self.remembered_batches:
             remembered = self.log_prior + math.log(self.remembered_batches * len(log_p))
             log_totals = log_totals.logaddexp(remembered)
         result = self.log_prior - log_totals
-        if self.prior_rate:
+        if rate := self.labeling.prior_rate:
             shares = log_p.exp().mean(0)
-            self.log_prior.copy_(self.log_prior.exp().lerp(shares, self.prior_rate).log())
+            self.log_prior.copy_(self.log_prior.exp().lerp(shares, rate).log())
         return result
 
     def with_initial_labels(self, targets: Tensor, labels: Tensor) -> Tensor:
@@ -156,10 +166,10 @@ class CategoricalDisCoder(Objective):
         return targets.lerp(one_hot, self.anchor_weight * one_hot.sum(-1, keepdim=True))
 
     def confident(self, targets: Tensor) -> Tensor:
-        """Leave out the rows whose pseudo-label is in doubt."""
-        if not self.confidence:
+        """Zero the targets of rows below the confidence threshold."""
+        if not self.labeling.confidence:
             return targets
-        return targets * (targets.amax(-1, keepdim=True) >= self.confidence)
+        return targets * (targets.amax(-1, keepdim=True) >= self.labeling.confidence)
 
     def negative_entropy(self, log_p: Tensor) -> Tensor:
         """Under an uneven prior, the KL divergence to it, less a constant."""
@@ -180,7 +190,7 @@ class CategoricalDisCoder(Objective):
         loss = self.loss_of_generated(batch, self.code_of_generated(samples, frozen=True))
         if self.views.target_view == "same":
             return loss
-        # Two views train the encoder faster than the paper's loss alone lets a generator follow.
+        # With two views the encoder changes too fast for the generator to track by that loss alone.
         parts = self.encoder.rescale(batch.X), samples, self.last_labels
         return loss + self.chamfer_weight * chamfer_distance(*map(self.gather, parts))
 
