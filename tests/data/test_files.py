@@ -351,6 +351,18 @@ def test_bands_that_other_files_lack_are_named(photos, paths, tmp_path):
         pixels([write_tiff(tmp_path / "bands.tif", X), paths[1]])
 
 
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("RGB", "tiff_lzw"), ("P", "tiff_lzw"), ("L", "jpeg"), ("RGB", "jpeg"), ("1", "group4")],
+)
+def test_usual_compressions_of_tiff(photos, tmp_path, mode, compression):
+    image = Image.fromarray(photos[0]).convert(mode)
+    options = {"quality": 100} if compression == "jpeg" else {}
+    path = save(image, tmp_path / "a.tif", compression=compression, **options)
+    expected = pixels([save(image, tmp_path / "a.png")] * 2)
+    assert_allclose(pixels([path] * 2), expected, atol=5 if options else 0)
+
+
 def test_deep_planes_of_cmyk_are_named(tmp_path):
     path = write_tiff(tmp_path / "a.tif", np.ones((20, 24, 4), "u2"), True, photometric="separated")
     with pytest.raises(ValueError, match=r"a\.tif: its deep, separate planes"):

@@ -1,4 +1,4 @@
-"""One image file as pixels."""
+"""Decoding one image file into pixels."""
 
 import math
 import os
@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import joblib
 import numpy as np
-from PIL import Image, ImageFile, TiffTags
+from PIL import Image, ImageFile
 from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import TiffFile, TiffPage
 
 from . import tiff
-from .pictures import has_colour, inverted, is_deep, orientation, pixels_of, turn_upright
+from .pictures import has_colour, is_deep, orientation, pixels_of, turn_upright
 from .sizing import crop_box
 
 # Above a 200-megapixel photo. Pillow holds up to four bytes for each pixel.
@@ -27,7 +27,7 @@ T = TypeVar("T")
 # Colour of 16 bits is read as fractions within 0..255, so that it mixes with other photos.
 Depth = Literal["8 bits or 16-bit colour", "integers of 16 bits or more", "floating-point values"]
 
-# In other formats but TIFF, further frames are an animation, layers or previews of the first.
+# Formats whose further frames are separate images, and not an animation, layers or previews.
 _STACK_FORMATS = ("DCX", "IM", "MIC", "SPIDER")
 _LUMINANCE = np.array([[0.299, 0.587, 0.114]], np.float32)  # as in Pillow's conversion
 _OVER_LIMIT = f"it is over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
@@ -49,9 +49,9 @@ def read_header(path: str) -> Header:
     with _open(path) as image:
         if isinstance(image, TiffPage):
             size, channels = (image.imagelength, image.imagewidth), tiff.n_bands(image)
-            turned = _page_orientation(image) >= 5
+            turned = tiff.orientation(image) >= 5
             is_float, is_bytes = image.sampleformat == 3, image.dtype == "uint8"
-            deep = not (is_bytes or _is_rgb_of_16_bits(image))
+            deep = not (is_bytes or tiff.is_16_bit_rgb(image))
         else:
             size, channels = (image.height, image.width), 3 if has_colour(image) else 1
             # Pillow reports a TIFF's size upright.
@@ -71,12 +71,14 @@ def decode(path: str, shape: tuple[Any, ...]) -> np.ndarray:
     channels, *size = shape
     with _open(path) as image:
         if isinstance(image, TiffPage):
-            pixels = _read_page(image, channels)
+            pixels = _to_channels(tiff.read_pixels(image, channels), channels)
+            if image.dtype == "uint8":
+                pixels = pixels.round().astype(np.uint8)
         else:
             image.draft(None, (2 * max(size),) * 2)
             has_low_bytes = _has_low_bytes(image)
             turn_upright(image, orientation(image, loaded=True))
-            # Whole-number reduction first, so that a large picture never becomes a float array.
+            # Downsample by an integer factor first, so that a large image never becomes floats.
             factor = max(1, crop_box(image.size[::-1], tuple(size))[2] // (4 * size[0]))
             if has_low_bytes:
                 high = pixels_of(image, 3)
@@ -96,11 +98,11 @@ def decode_opened(image: Image.Image, channels: int | None = None) -> np.ndarray
 
 
 def try_each(
-    read: Callable[[str], T], paths: Iterable[str], most_pixels: int = 1
+    read: Callable[[str], T], paths: Iterable[str], max_pixels: int = 1
 ) -> list[T | Exception]:
     """Read the files in threads. A file that fails gives its exception in place of a result.
 
-    Files of ``most_pixels`` get so few threads that together they keep to the limit for one.
+    ``max_pixels`` is the largest file's. Fewer threads are used for large files, to bound memory.
     """
 
     def attempt(path: str) -> T | Exception:
@@ -109,7 +111,7 @@ def try_each(
         except Exception as error:  # Pillow's plugins raise many types on damaged files
             return error.with_traceback(None)  # whose frames would keep the pixels alive
 
-    threads = max(1, min(16, joblib.cpu_count(), MAX_PIXELS // most_pixels))
+    threads = max(1, min(16, joblib.cpu_count(), MAX_PIXELS // max_pixels))
     with _our_pillow_settings(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(attempt, paths))
 
@@ -130,11 +132,7 @@ def _open(path: str) -> Iterator[Image.Image | TiffPage]:
             image = Image.open(file)
             stack.callback(image.close)
             if page is not None:
-                image.seek(page.index)
-                # Loading would follow these pointers to metadata, and fail on a damaged one.
-                for tag in TiffTags.TAGS_V2_GROUPS:
-                    with suppress(KeyError):
-                        del image.getexif()[tag]
+                tiff.select_page(image, page)
             elif image.format in _STACK_FORMATS and getattr(image, "n_frames", 1) > 1:
                 raise ValueError(tiff.STACK)
             _check_size(*image.size, image.width * image.height)
@@ -150,27 +148,6 @@ def _check_size(width: int, height: int, n_pixels: int) -> None:
         raise TooLargeError(f"{_OVER_LIMIT}: {width} x {height}")
 
 
-def _read_page(page: TiffPage, channels: int | None) -> np.ndarray:
-    bands = tiff.read_bands(page)
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        bands = inverted(bands, page.bitspersample, page.sampleformat == 3)
-    if _is_rgb_of_16_bits(page):
-        bands /= 257
-    if tiff.is_rgb(page) and channels in (1, 3):
-        bands = bands[:3]
-    upright = (turn_upright(Image.fromarray(band), _page_orientation(page)) for band in bands)
-    pixels = _to_channels(np.stack([np.asarray(band) for band in upright]), channels)
-    return pixels.round().astype(np.uint8) if page.dtype == "uint8" else pixels
-
-
-def _page_orientation(page: TiffPage) -> int:
-    return int(page.tags.valueof("Orientation", 1))
-
-
-def _is_rgb_of_16_bits(page: TiffPage) -> bool:
-    return tiff.is_rgb(page) and page.dtype == "uint16"
-
-
 def _to_channels(bands: np.ndarray, channels: int | None) -> np.ndarray:
     if (len(bands), channels) == (3, 1):
         return np.tensordot(_LUMINANCE, bands, 1)
@@ -180,13 +157,13 @@ def _to_channels(bands: np.ndarray, channels: int | None) -> np.ndarray:
 
 
 def _has_low_bytes(image: Image.Image) -> bool:
-    """Of 16-bit colour, Pillow keeps the high bytes, which hold little of a 12-bit camera's."""
+    """Whether it is 16-bit colour, of which Pillow keeps 8 bits: 4 of a 12-bit camera's."""
     tiles = getattr(image, "tile", ()) if image.format in ("PNG", "TIFF") else ()
     return not is_deep(image) and any(";16" in str(tile.args) for tile in tiles)
 
 
 def _with_low_bytes(path: str, high: np.ndarray, factor: int) -> np.ndarray:
-    """Read the file again in the other byte order, which gives the bytes that were dropped."""
+    """Decode the file again in the other byte order, which gives the low bytes."""
     with _open(path) as image:
         assert isinstance(image, ImageFile.ImageFile)
         args = image.tile[0].args
@@ -202,7 +179,7 @@ def _with_low_bytes(path: str, high: np.ndarray, factor: int) -> np.ndarray:
 
 @contextmanager
 def _our_pillow_settings() -> Iterator[None]:
-    """Set Pillow's process-wide pixel limit to ours, and mute its remarks on size and metadata."""
+    """Set Pillow's process-wide pixel limit to ours, and silence its warnings."""
     with _pillow_settings_lock:
         # Pillow refuses at twice its setting, also for a picture inside another, as in an icon.
         before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2

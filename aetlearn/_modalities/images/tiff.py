@@ -1,7 +1,17 @@
-"""A TIFF's main page, and the samples that Pillow has no mode for, read by tifffile."""
+"""Reading TIFF files.
+
+tifffile parses each file, and decodes the bands and sample types that Pillow has no mode for.
+Pillow decodes the rest, since tifffile has no LZW, JPEG or fax codec without imagecodecs, whose
+fax codecs need NumPy 2.
+"""
+
+from contextlib import suppress
 
 import numpy as np
+from PIL import Image, TiffTags
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
+
+from .pictures import inverted, turn_upright
 
 STACK = "it has several pages; save each as its own file, or pass them as channels of an array"
 _GREY = PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK
@@ -18,35 +28,65 @@ def main_page(file: TiffFile) -> TiffPage:
 
 
 def is_for_pillow(page: TiffPage) -> bool:
-    """Pillow knows more colour spaces and compressions, but few types of sample, and no bands."""
+    """Whether Pillow has a mode for the page's samples."""
     interleaved = page.planarconfig == PLANARCONFIG.CONTIG or page.samplesperpixel == 1
     if page.photometric not in (*_GREY, PHOTOMETRIC.RGB):
         if page.bitspersample > 8 and not interleaved:
             raise ValueError("its deep, separate planes are neither grey nor RGB; convert it")
         return True
-    if n_bands(page) != (3 if is_rgb(page) else 1):
+    if n_bands(page) != (3 if _is_rgb(page) else 1):
         return False
     if page.samplesperpixel == 1:
         # Compressed and big-endian, these types would come out with their bytes swapped.
         little = ("int16", "int32", "float32") if page.parent.byteorder == "<" else ()
         return page.dtype in ("bool", "uint8", "uint16", *little)
-    return page.dtype == "uint8" or (page.dtype == "uint16" and is_rgb(page) and interleaved)
+    return page.dtype == "uint8" or (page.dtype == "uint16" and _is_rgb(page) and interleaved)
 
 
-def is_rgb(page: TiffPage) -> bool:
+def select_page(image: Image.Image, page: TiffPage) -> None:
+    """Prepare Pillow to decode this page of its file."""
+    image.seek(page.index)
+    # Loading would follow these pointers to metadata, and fail on a damaged one.
+    for tag in TiffTags.TAGS_V2_GROUPS:
+        with suppress(KeyError):
+            del image.getexif()[tag]
+
+
+def orientation(page: TiffPage) -> int:
+    return int(page.tags.valueof("Orientation", 1))
+
+
+def is_16_bit_rgb(page: TiffPage) -> bool:
+    return _is_rgb(page) and page.dtype == "uint16"
+
+
+def _is_rgb(page: TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.RGB
 
 
 def n_bands(page: TiffPage) -> int:
     extra = page.extrasamples
-    has_alpha = extra[-1] != EXTRASAMPLE.UNSPECIFIED if extra else is_rgb(page)
-    return max(page.samplesperpixel - has_alpha, 3 if is_rgb(page) else 1)
+    has_alpha = extra[-1] != EXTRASAMPLE.UNSPECIFIED if extra else _is_rgb(page)
+    return max(page.samplesperpixel - has_alpha, 3 if _is_rgb(page) else 1)
 
 
-def read_bands(page: TiffPage) -> np.ndarray:
+def read_pixels(page: TiffPage, channels: int | None) -> np.ndarray:
+    """The upright bands in float32. RGB loses its extra bands if ``channels`` is 1 or 3."""
+    bands = _read_bands(page)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        bands = inverted(bands, page.bitspersample, page.sampleformat == 3)
+    if is_16_bit_rgb(page):
+        bands /= 257
+    if _is_rgb(page) and channels in (1, 3):
+        bands = bands[:3]
+    upright = (turn_upright(Image.fromarray(band), orientation(page)) for band in bands)
+    return np.stack([np.asarray(band) for band in upright])
+
+
+def _read_bands(page: TiffPage) -> np.ndarray:
     """The samples as (bands, height, width) in float32, with transparent parts white."""
     planes = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], -1, 0)
-    with np.errstate(over="ignore"):  # infinity is named later
+    with np.errstate(over="ignore"):  # decode() raises for infinity
         planes = planes.astype(np.float32, order="C").reshape(-1, *planes.shape[2:])
     bands, alpha = planes[: n_bands(page)], planes[n_bands(page) :]
     white = 1 if page.dtype is None or page.dtype.kind == "f" else 2**page.bitspersample - 1
@@ -57,7 +97,7 @@ def read_bands(page: TiffPage) -> np.ndarray:
 
 
 def _is_overview(page: TiffPage, main: TiffPage) -> bool:
-    """Many writers do not mark one: the same shape, at about half the size or less."""
+    """Whether it is a reduced copy of the main page. Many writers do not flag those."""
     size, whole = np.array([(each.imagewidth, each.imagelength) for each in (page, main)])
     scale = size.max() / whole.max()
     return bool(scale < 0.6 and abs(whole * scale - size).max() <= 2)
