@@ -16,7 +16,7 @@ __all__ = ["list_images", "load_stl10", "load_svhn"]
 # Pictures that Pillow has no decoder for. Some raw formats pass for TIFF and show a thumbnail.
 _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 _PLUGIN_SUFFIXES = {".avif", ".heic", ".heif", ".jxl"}
-# Pillow knows these endings, but they are documents, films or data.
+# Pillow knows these extensions, but they are documents, films or data.
 _OTHER_SUFFIXES = {".bufr", ".eps", ".grib", ".h5", ".hdf", ".mpeg", ".mpg", ".pdf", ".ps"}
 # Thumbnails, deleted files and snapshots of network drives and operating systems, in lower case.
 _SYSTEM_FOLDERS = {
@@ -24,14 +24,14 @@ _SYSTEM_FOLDERS = {
     "@sharebin", "@tmp", "@transcode", "@__thumb", "__macosx", "lost+found", "network trash folder",
     "recycler", "system volume information", "temporary items", "~snapshot",
 }  # fmt: skip
-_MOST_NAMED = 10
+_MAX_FILES_IN_WARNING = 10
 
 
 def list_images(folder: str | os.PathLike[str]) -> list[str]:
     """List the pictures in a folder and its subfolders, ready to be an ``X``.
 
-    Files count as pictures by their ending, in any case. Hidden files and folders are passed
-    over, as are the thumbnails and recycle bins of drives, such as ``@eaDir``. Each picture is
+    Files count as pictures by their extension, in any case. Hidden files and folders are
+    skipped, as are the thumbnails and recycle bins of drives, such as ``@eaDir``. Each picture is
     decoded once, and those that cannot be read are left out with a warning: HEIC and raw files,
     truncated ones, stacks of pages and those over the limits in :doc:`/data`.
 
@@ -58,7 +58,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
     }
     failed |= find_unreadable([path for path in found if path not in failed])
     if failed:
-        lines = [f"  {path}: {failed[path]}" for path in sorted(failed)[:_MOST_NAMED]]
+        lines = [f"  {path}: {failed[path]}" for path in sorted(failed)[:_MAX_FILES_IN_WARNING]]
         warnings.warn(
             f"{len(failed)} of {len(found)} pictures in {root} were left out because they cannot "
             "be read. Repair them, or convert them to JPEG or PNG. Among them:\n"

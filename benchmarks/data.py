@@ -163,7 +163,7 @@ def table(name: str) -> Data:
 
 
 def encoded_by_hand(raw: Data) -> Data:
-    """As a user writes it: medians for gaps, standardised numbers, one-hot categories, no ids."""
+    """As a user writes it: median imputation, standardisation, one-hot encoding and no ids."""
     numbers, others = raw.X.select_dtypes("number"), raw.X.select_dtypes(exclude="number")
     parts = [scale(numbers.fillna(numbers.median()))] if numbers.size else []
     parts += [pd.get_dummies(each) for _, each in others.items() if each.nunique() <= 50]

@@ -24,7 +24,7 @@ _MONTHLY = ("stackoverflow", "banking77", "clinc150", "digits", "stl10")
 
 
 def kept(trial: Trial, name: str, compute: Callable, last: dict = {}) -> object:  # noqa: B006
-    """What the methods of one set and seed share."""
+    """Cache a result for all methods of one set and seed."""
     if last.get("data") is not trial.data or last["seed"] != trial.seed:
         last.clear()
         last.update(data=trial.data, seed=trial.seed)
@@ -66,7 +66,7 @@ def true_answers(trial: Trial) -> tuple:
 
 
 def pairwise_constrained_kmeans(trial: Trial) -> np.ndarray:
-    """Basu, Banerjee and Mooney's, from KMeans's best start. A link weighs as a row's distance."""
+    """PCKMeans (Basu, Banerjee and Mooney). A violated pair costs the mean inertia of a row."""
     _, pairs, same = true_answers(trial)
     pipeline = peers.dense(trial, peers.kmeans(trial)).fit(trial.data.X)
     X, start = pipeline[:-1].transform(trial.data.X), pipeline[-1]

@@ -38,7 +38,7 @@ def features(model: Any, trial: Trial, logistic: bool = False) -> dict:
     train, test = trial.timed(model.fit_transform, X), model.transform(X_test)
     scores = {"5-NN": KNeighborsClassifier().fit(train, y).score(test, y_test)}
     if logistic:
-        # One scale for all columns: each one's own would blow up those that hardly vary.
+        # One scale for all columns: standardising each would amplify the near-constant ones.
         centre, scale = train.mean(0), train.var(0).mean() ** 0.5
         linear = peers.logistic().fit((train - centre) / scale, y)
         scores["logistic"] = linear.score((test - centre) / scale, y_test)

@@ -37,7 +37,7 @@ def current_part():
 
 
 class Stages(Callback):
-    """Keeps what each stretch of training began with."""
+    """Records the initial state of each training stage."""
 
     def __init__(self):
         self.begun = []
@@ -50,7 +50,7 @@ class Stages(Callback):
 
 
 def replay(function):
-    """Draw eight results, and then go round them."""
+    """Cache eight results, and then cycle through them."""
     results, calls = [], itertools.count()
 
     def replayed(*args):

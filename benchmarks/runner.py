@@ -70,7 +70,7 @@ def run(name: str, benchmark: Benchmark, options: Namespace, provenance: dict) -
                 outcome = _measure(benchmark, set_name, method, trial)
             except (NotMeasured, ModuleNotFoundError) as reason:
                 print("not measured:", reason)
-            except Exception:  # one peer's failure should not cost the other methods their turn
+            except Exception:  # one peer's failure should not stop the other methods
                 print("failed", flush=True)
                 traceback.print_exc()
                 failures += 1

@@ -16,7 +16,7 @@ from .data import Data
 from .runner import Benchmark, Trial, seeded
 
 ROWS = 300
-ROUNDS, CALLS = 20, 10  # many short rounds, so that each side has some that nothing disturbs
+ROUNDS, CALLS = 20, 10  # many short rounds, so that some of each side's are undisturbed
 
 
 def images(*shape: int) -> Callable[[Trial], Data]:
@@ -41,7 +41,7 @@ def documents(n_words: int, length: int) -> Callable[[Trial], Data]:
 
 
 def cheapest(trial: Trial) -> Any:
-    """A clusterer with the smallest network, beside which all else weighs the most."""
+    """A clusterer with the smallest network, for which the overhead matters most."""
     encoder = "strided" if trial.data.X.ndim > 2 else "linear"
     return DisCoderClusterer(encoder=encoder, max_epochs=0, device="cpu", random_state=trial.seed)
 

@@ -128,7 +128,7 @@ def _origin(record: dict) -> str:
 
 
 def _sources(cells: Cells) -> str:
-    """Say for each method with which seeds, code and machine it ran, and what held it back."""
+    """Say for each method with which seeds, code and machine it ran, with its notes."""
     origins = defaultdict(lambda: defaultdict(list))
     for (set_name, method), found in cells.items():
         by_origin = defaultdict(list)

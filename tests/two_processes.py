@@ -93,7 +93,7 @@ def sizes_of_groups(X):
     dist.barrier()
     end_group()
     if first:
-        processes._ROLL_CALL_SECONDS = 0.5
+        processes._BARRIER_SECONDS = 0.5
     else:  # it comes too late
         while not Path(sys.argv[1], "0.pt").exists():
             time.sleep(0.1)

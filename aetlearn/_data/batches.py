@@ -41,21 +41,21 @@ class Batches:
         return max(1, min(-(-n_rows // self.batch_size), n_rows // 2))
 
     def epoch(self, seed: int, rank: int = 0, n_processes: int = 1) -> Iterator[Batch]:
-        """Yield this process's share of each batch. The seed fixes the order."""
+        """Yield this process's shard of each batch. The seed fixes the order."""
         order = np.random.default_rng(seed).permutation(
             np.arange(len(self.source)) if self.rows is None else self.rows
         )
         rng = np.random.default_rng([seed, rank])
 
-        def share(rows: np.ndarray) -> np.ndarray:
+        def shard(rows: np.ndarray) -> np.ndarray:
             # All processes need equally many rows, so the first few may come twice.
             each = max(2, -(-len(rows) // n_processes))
             return np.resize(rows, (n_processes, each))[rank]
 
-        shares = map(share, np.array_split(order, len(self)))
+        shards = map(shard, np.array_split(order, len(self)))
         if self.device.type == "cpu":  # a reading thread would only take a core from training
-            return (self._read(rows, rng) for rows in shares)
-        return read_ahead(lambda rows: self._read(rows, rng), shares)
+            return (self._read(rows, rng) for rows in shards)
+        return read_ahead(lambda rows: self._read(rows, rng), shards)
 
     def _read(self, rows: np.ndarray, rng: np.random.Generator) -> Batch:
         def read(rows: np.ndarray) -> Rows:

@@ -17,7 +17,7 @@ from .source import Source, as_float32, send, spread_rows
 
 # Resized images are kept in memory up to this size, and in a temporary file beyond it.
 _MEMORY_BYTES = 2**29
-_FAR_FROM_ZERO = 1e4  # times the spread, where float32 has three digits left for it
+_MAX_OFFSET_RATIO = 1e4  # median over spread; beyond it float32 keeps under three digits
 _SHARE_OF_FREE_GPU_MEMORY = 0.25
 
 
@@ -69,15 +69,15 @@ class ArraySource(Source):
 def far_offsets(array: Any) -> np.ndarray | None:
     """The medians of columns, such as timestamps, whose differences float32 would round away."""
     sample = np.asarray(array[spread_rows(len(array), 200)], dtype=np.float64)
-    with np.errstate(invalid="ignore"):  # NaN and infinity are named when the rows are read
+    with np.errstate(invalid="ignore"):  # reading the rows raises for NaN and infinity
         low, median, high = np.quantile(sample, (0.1, 0.5, 0.9), axis=0)
-        far = (abs(median) > _FAR_FROM_ZERO * (high - low)) & (np.ptp(sample, axis=0) > 0)
-        far &= (high > low) | (abs(median) > _FAR_FROM_ZERO * np.ptp(sample, axis=0))
+        far = (abs(median) > _MAX_OFFSET_RATIO * (high - low)) & (np.ptp(sample, axis=0) > 0)
+        far &= (high > low) | (abs(median) > _MAX_OFFSET_RATIO * np.ptp(sample, axis=0))
     return np.where(far, median, 0.0) if far.any() else None
 
 
 class ResidentSource(Source):
-    """Rows held whole by a device."""
+    """A source that is held entirely in a device's memory."""
 
     def __init__(self, source: ArraySource, device: torch.device) -> None:
         self.shape = source.shape

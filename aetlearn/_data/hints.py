@@ -1,4 +1,4 @@
-"""Taking the seeds and the links that a clusterer's fit is given."""
+"""Validating the seed labels and the pairwise constraints of a clusterer's fit."""
 
 import warnings
 from typing import Any
@@ -18,11 +18,13 @@ def read_seeds(seeds: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, tuple[s
             f"got a {type(seeds).__name__}."
         )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # one seed a name will do
+        warnings.filterwarnings(
+            "ignore", "The number of unique classes"
+        )  # one seed per name is valid
         warnings.filterwarnings("ignore", "seeds holds the string ''")
         named, values = split_labels(seeds, n_rows, "fit", allow_unlabeled=True, argument="seeds")
     rows = np.flatnonzero(named)
-    if values.dtype.kind == "f":  # a column of integers with gaps
+    if values.dtype.kind == "f":  # a column of integers with missing values
         values = values.astype(np.int64)
     elif values.dtype.kind in "OU":  # an empty cell of a spreadsheet
         filled = np.array([bool(value.strip()) for value in values], dtype=bool)

@@ -1,4 +1,4 @@
-"""Taking the labels of a classifier."""
+"""Validating the labels of a classifier."""
 
 import warnings
 from numbers import Integral, Real
@@ -83,7 +83,7 @@ def _missing(y: np.ndarray) -> np.ndarray:
 
 
 def _marked(y: np.ndarray, beside_missing: bool, argument: str) -> np.ndarray:
-    """Which labels are -1. Name the marks that a conversion has turned into something else."""
+    """Which labels are -1. Raise or warn if a dtype conversion has mangled that marker."""
     if y.dtype.kind in "OU":
         if (y == "-1").any() or (y.dtype == "U1" and (y == "-").any()):
             raise ValueError(
@@ -91,7 +91,7 @@ def _marked(y: np.ndarray, beside_missing: bool, argument: str) -> np.ndarray:
                 "rows with None or the integer -1, in an array of dtype object."
             )
         for text in ("nan", "NaN", "<NA>", "None", "-1.0", ""):
-            # "None" is also a usual class. As a lost mark, it would be on most rows.
+            # "None" is also a usual class. As a mangled marker, it would be on most rows.
             if (y == text).sum() > (len(y) / 2 if text == "None" else 0):
                 warnings.warn(
                     f"{argument} holds the string {text!r}, which is taken as a class. Mark "
@@ -105,8 +105,8 @@ def _marked(y: np.ndarray, beside_missing: bool, argument: str) -> np.ndarray:
         )
     if y.dtype.kind == "i" and y.itemsize >= 4 and y.min() == np.iinfo(y.dtype).min:
         raise ValueError(
-            f"{argument} holds {y.min()}, which is what NaN turns into in {y.dtype}. Fill the gaps "
-            "with -1 before the conversion."
+            f"{argument} holds {y.min()}, which is what NaN turns into in {y.dtype}. Replace "
+            "missing values with -1 before the conversion."
         )
     marked = y == int(UNLABELED) if y.dtype.kind in "Oif" else np.zeros(len(y), dtype=bool)
     if beside_missing and marked.any():
@@ -119,7 +119,7 @@ def _marked(y: np.ndarray, beside_missing: bool, argument: str) -> np.ndarray:
 
 
 def _typed(labels: np.ndarray, argument: str) -> np.ndarray:
-    """Give numbers in an array of objects their own type."""
+    """Convert an object array of numbers to a numeric dtype."""
     if labels.dtype.kind != "O" or not len(labels):
         return labels
     types = set(map(type, labels))

@@ -10,12 +10,12 @@ import scipy.sparse as sp
 
 @dataclass(frozen=True)
 class LazyArray:
-    """As much of a read-only array's interface as taking input needs. Rows stay rows."""
+    """A minimal read-only array. ``reshape`` and ``transpose`` must keep the first axis."""
 
     fetch: Callable[[np.ndarray], np.ndarray]
     shape: tuple[int, ...]
     dtype: np.dtype
-    costly: bool = False  # whether a fit should keep the rows, and not fetch them in each epoch
+    costly: bool = False  # whether a fit should cache the rows, and not fetch them in each epoch
 
     @property
     def ndim(self) -> int:

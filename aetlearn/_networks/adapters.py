@@ -8,13 +8,13 @@ from torch import Tensor, nn
 
 from .._modalities.images.framing import Framing
 
-# Less helps pictures unlike the web's, and begins to cost on everyday photos.
+# Less helps images unlike the pretraining data, and costs accuracy on everyday photos.
 _SHRINKAGE = 1.5
-_MOST_AXES = 128  # more change nothing on the image sets, and enlarge a saved model
+_MAX_AXES = 128  # more change nothing on the image sets, and enlarge a saved model
 
 
 class ViewWhitening(nn.Module):
-    """Damp the directions in which two views of an image differ, and scale to length one."""
+    """Shrink the directions in which two views of an image differ, and L2-normalise."""
 
     mean: Tensor
     axes: Tensor
@@ -22,17 +22,17 @@ class ViewWhitening(nn.Module):
     def __init__(self, mean: Tensor, axes: Tensor) -> None:
         super().__init__()
         self.register_buffer("mean", mean)
-        self.register_buffer("axes", axes)  # each scaled by the root of what it loses
+        self.register_buffer("axes", axes)  # each scaled by the root of its shrinkage
 
     @classmethod
     def of(cls, vectors: Tensor, of_views: Tensor) -> "ViewWhitening":
         differences = (vectors - of_views).double()
         _, values, axes = torch.linalg.svd(differences, full_matrices=False)
-        variances = values[:_MOST_AXES].square() / len(vectors)
+        variances = values[:_MAX_AXES].square() / len(vectors)
         # The second term takes over when the augmentation changes little or nothing.
         floor = _SHRINKAGE * differences.square().mean() + 1e-3 * vectors.var(0).mean() + 1e-12
         lost = 1 - (floor / (variances + floor)).sqrt()
-        return cls(vectors.mean(0), (axes[:_MOST_AXES].T * lost.sqrt()).float().contiguous())
+        return cls(vectors.mean(0), (axes[:_MAX_AXES].T * lost.sqrt()).float().contiguous())
 
     def forward(self, vectors: Tensor) -> Tensor:
         centred = vectors - self.mean
@@ -40,7 +40,7 @@ class ViewWhitening(nn.Module):
 
 
 class Frame(nn.Module):
-    """A publisher's framing for a batch of tensors, which also brings its values to 0..1."""
+    """A pretrained model's resize and centre crop for tensors, with values scaled to 0..1."""
 
     rounds_to_even = False
 
@@ -62,14 +62,14 @@ class Frame(nn.Module):
             margin = side - kept
             start = (margin + margin // 2 % 2) // 2 if self.rounds_to_even else margin // 2
             framed = framed.index_select(axis, start + torch.arange(kept, device=images.device))
-        # The filter's overshoot is cut off, as it is in bytes. Values that lie outside are not.
+        # Clip the filter's overshoot as uint8 would, but keep inputs that were out of range.
         low = images.amin((1, 2, 3), keepdim=True).clamp(max=0)
         high = images.amax((1, 2, 3), keepdim=True).clamp(min=1)
         return framed.maximum(low).minimum(high)
 
 
 def join(pretrained: Tensor, side: Tensor, side_share: float) -> Tensor:
-    """Rows as long as those of ``side``, which gets ``side_share`` of each squared distance."""
+    """Concatenate, keeping the norms of ``side``, which gets ``side_share`` of the squared norm."""
     scaled = side.norm(dim=1, keepdim=True) * F.normalize(pretrained)
     return torch.cat([math.sqrt(1 - side_share) * scaled, math.sqrt(side_share) * side], dim=1)
 

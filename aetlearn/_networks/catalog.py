@@ -1,4 +1,4 @@
-"""The encoders that have names, and what is known about each."""
+"""The architectures that ``encoder`` can name, with their default settings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ class Architecture:
     smallest_side: int = 1
     largest_side: int = 64  # of image_size="auto"
     generator_width: int = 128
-    has_embedding: bool = False  # whether a featurizer reads its last blocks through one
+    has_embedding: bool = False  # whether a featurizer projects its last blocks to an embedding
 
 
 _COMPACT = Architecture(

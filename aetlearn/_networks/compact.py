@@ -40,7 +40,7 @@ def strided(shape: tuple[int, ...], width: int) -> nn.Sequential:
 
 
 def linear(shape: tuple[int, ...], width: int) -> nn.Sequential:
-    """Nothing: the estimator's head reads the input itself."""
+    """The identity, so that the estimator's head gets the input itself."""
     return nn.Sequential()
 
 

@@ -36,7 +36,7 @@ class ChannelScale(nn.Module):
 
 
 class ClippedScale(ChannelScale):
-    """The same within limits, so that a wild value cannot swamp the statistics of its batch."""
+    """Standardise and clip, so that an outlier cannot dominate the statistics of its batch."""
 
     limit = 12.0  # standard deviations; stored models are rebuilt with this
 
@@ -45,7 +45,7 @@ class ClippedScale(ChannelScale):
 
 
 class CompressedScale(ChannelScale):
-    """The same after logarithms where they suit, with far values drawn in but kept in order."""
+    """Log-transform skewed columns, standardise, and compress outliers monotonically."""
 
     limit = 12.0  # standard deviations, up to which it is linear; stored models rely on it
 
@@ -76,7 +76,7 @@ class CompressedScale(ChannelScale):
 
 
 class WordWeighting(nn.Module):
-    """Turn counts into sublinear tf-idf, and scale each document to length one."""
+    """Turn counts into sublinear tf-idf, and L2-normalise each document."""
 
     idf: Tensor
 
@@ -94,7 +94,7 @@ class WordWeighting(nn.Module):
 
 
 class LinearWordWeighting(WordWeighting):
-    """The same without the root. A word that a short text repeats is most often its topic."""
+    """Tf-idf with linear tf, for short texts, in which a repeated word is usually the topic."""
 
     def forward(self, rows: SparseRows) -> SparseRows:
         values = rows.values * self.idf[rows.columns] if self.counts else rows.values
@@ -102,7 +102,7 @@ class LinearWordWeighting(WordWeighting):
 
 
 class Encoder(nn.Module):
-    """Raw rows in; the head's outputs, or without one the backbone's code, out.
+    """Maps raw rows to the head's outputs, or without a head to the backbone's code.
 
     ``rescale`` gives the units that augmentations and transformations work in, 0..1 for images, and
     ``standardize`` goes on to the units that the backbone expects.
@@ -137,7 +137,7 @@ class Encoder(nn.Module):
         return self
 
     def freeze_statistics(self) -> None:
-        """Keep batch norm as it is, for batches that may not be typical of the data."""
+        """Freeze batch norm's running statistics, for batches that may be atypical."""
         norms = nn.BatchNorm1d, nn.BatchNorm2d
         parts = self.backbone.named_modules()
         self.frozen += tuple(name for name, part in parts if isinstance(part, norms))
@@ -186,7 +186,7 @@ class Encoder(nn.Module):
 
 
 class TwoViewLogits(nn.Module):
-    """The mean of an encoder's outputs for an image, and for it enlarged and perhaps mirrored."""
+    """Test-time augmentation: the mean output for an image and its zoomed or mirrored copy."""
 
     def __init__(self, encoder: Encoder, zoom: float, mirror: bool) -> None:
         super().__init__()
@@ -210,21 +210,21 @@ def _hooked_outputs(module: nn.Module, rows: Rows, names: Sequence[str]) -> dict
     outputs: dict[str, Tensor] = {}
     thread = threading.get_ident()
 
-    def keeper(name: str) -> Any:
+    def make_hook(name: str) -> Any:
         def keep(_module: nn.Module, _inputs: Any, output: Any) -> None:
             if threading.get_ident() == thread:
                 outputs[name] = _main_tensor(output).clone()  # the next layer may work in place
 
         return keep
 
-    hooks = [module.get_submodule(name).register_forward_hook(keeper(name)) for name in names]
+    hooks = [module.get_submodule(name).register_forward_hook(make_hook(name)) for name in names]
     try:
         module(rows)
     finally:
         for hook in hooks:
             hook.remove()
-    if silent := [name for name in names if name not in outputs]:
-        raise ValueError(f"The encoder never calls layer {silent[0]!r}. Name one that it calls.")
+    if uncalled := [name for name in names if name not in outputs]:
+        raise ValueError(f"The encoder never calls layer {uncalled[0]!r}. Name one that it calls.")
     return outputs
 
 

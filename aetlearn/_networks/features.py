@@ -14,13 +14,13 @@ from .encoder import Encoder
 from .layers import enlarge, pool
 
 _SHRINKAGE = 0.04  # less trusts directions in which the views differed little by chance
-# More neighbours teach more of what varies within a class, and reach into other classes.
-# Each comes with a collection of so many images.
+# The number of images from which one more neighbour is used. More neighbours capture more of the
+# variation within a class, but more often belong to another class.
 _IMAGES_FOR_NEIGHBORS = (30, 60, 90, 800, 1000, 1200)
 _WEIGHT_OF_NEIGHBORS = 2.0
-# The power of its ratio that an axis is stretched by. More helps few labels, and costs fine detail.
-_EMPHASIS = 0.15
-# Rows of this length suit the default penalties of scikit-learn's linear models.
+# Each axis is scaled by its eigenvalue to this power. More helps few labels, and loses detail.
+_EIGENVALUE_POWER = 0.15
+# Rows of this norm suit the default penalties of scikit-learn's linear models.
 _EMBEDDING_NORM = 8.0
 
 
@@ -59,7 +59,7 @@ def named_layers(
 
 
 class EnlargedLayers(PooledLayers):
-    """The same, read from images that are first enlarged by a factor."""
+    """Pooled layers of images that are first enlarged by a factor."""
 
     def __init__(
         self, encoder: Encoder, layers: Sequence[tuple[str, int | None]], zoom: float
@@ -105,10 +105,10 @@ class StableProjection(nn.Module):
         self.register_buffer("axes", torch.zeros(n_in, n_out))
 
     def forward(self, activations: Tensor) -> Tensor:
-        return _EMBEDDING_NORM * F.normalize((_damp(activations) - self.mean) @ self.axes)
+        return _EMBEDDING_NORM * F.normalize((_shifted_sqrt(activations) - self.mean) @ self.axes)
 
     def fit(self, moments: Mapping[str, Any], rough: bool = False) -> None:
-        """``rough`` searches only directions of high variance, which is much faster."""
+        """``rough`` solves in a randomised subspace of high variance, which is much faster."""
         device = "cpu" if self.mean.is_mps else self.mean.device  # MPS has no float64
         mean, second, within = (
             torch.tensor(moments[name], device=device).double()
@@ -116,33 +116,33 @@ class StableProjection(nn.Module):
         )
         self.mean.copy_(mean.float())
         total = second - mean.outer(mean)
-        floor = _floor(within, total)
+        ridge = _ridge(within, total)
         basis = None
         if rough:
             draws = torch.randn(self.axes.shape, generator=torch.Generator().manual_seed(0))
             basis = torch.linalg.qr((total + within) @ draws.to(total))[0]
             total, within = (basis.T @ moment @ basis for moment in (total, within))
-        whiten = _whitening(within, floor)
+        whiten = _whitening(within, ridge)
         # With few images, the views supply the directions that the images themselves lack.
         ratio = whiten @ (total + 0.01 * within) @ whiten.T
         ratios, axes = torch.linalg.eigh(ratio)
-        axes = (axes * ratios.clamp_min(1e-12) ** _EMPHASIS).flip(1)
+        axes = (axes * ratios.clamp_min(1e-12) ** _EIGENVALUE_POWER).flip(1)
         axes = whiten.T @ axes[:, : self.axes.shape[1]]
         axes = (axes if basis is None else basis @ axes).float()
         self.axes.copy_(axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign())
 
 
 def view_moments(pairs: Iterable[tuple[Tensor, Tensor]], n_searched: int = 0) -> dict[str, Any]:
-    """Averages, as arrays, over batches of the activations of images and of a view of each.
+    """The mean, second moment and within-image scatter of (image, view) pairs of activations.
 
     Among the first ``n_searched`` images, mutual neighbours count as views of each other too.
     """
-    first, second = (_damp(torch.cat(side)) for side in zip(*pairs, strict=True))
+    first, second = (_shifted_sqrt(torch.cat(side)) for side in zip(*pairs, strict=True))
     mean = first.mean(0)
     total, within = (part.T @ part / len(first) for part in (first - mean, second - first))
     total, within = total.cpu(), within.cpu()
     if n_searched >= _IMAGES_FOR_NEIGHBORS[0]:
-        whiten = _whitening(within.double(), _floor(within, total)).to(first)
+        whiten = _whitening(within.double(), _ridge(within, total)).to(first)
         centred = first[:n_searched] - mean
         rows, others = _mutual_neighbors(F.normalize(centred @ whiten.T))
         differences = centred[rows] - centred[others]
@@ -153,7 +153,7 @@ def view_moments(pairs: Iterable[tuple[Tensor, Tensor]], n_searched: int = 0) ->
 
 
 def _mutual_neighbors(directions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pair of rows that are among each other's nearest, once. A copy is no neighbour."""
+    """Each pair of mutual nearest neighbours, once. Duplicates are excluded."""
     count = sum(len(directions) >= needed for needed in _IMAGES_FOR_NEIGHBORS)
     cosines = (part @ directions.T for part in directions.split(1000))
     nearest = torch.cat([c.masked_fill(c > 0.9999, -1).topk(count).indices for c in cosines])
@@ -162,17 +162,17 @@ def _mutual_neighbors(directions: Tensor) -> tuple[Tensor, Tensor]:
     return rows[mutual], nearest[mutual]
 
 
-def _floor(within: Tensor, total: Tensor) -> Tensor:
+def _ridge(within: Tensor, total: Tensor) -> Tensor:
     # The second term takes over when the augmentation changes little or nothing.
     return _SHRINKAGE * within.diagonal().mean() + 1e-3 * total.diagonal().mean() + 1e-12
 
 
-def _whitening(within: Tensor, floor: Tensor) -> Tensor:
+def _whitening(within: Tensor, ridge: Tensor) -> Tensor:
     eye = torch.eye(len(within), dtype=within.dtype, device=within.device)
-    factor = torch.linalg.cholesky(within + floor * eye)
+    factor = torch.linalg.cholesky(within + ridge * eye)
     return torch.linalg.solve_triangular(factor, eye, upper=False)
 
 
-def _damp(activations: Tensor) -> Tensor:
-    """A square root, moved off zero, where it would magnify rounding and have no gradient."""
+def _shifted_sqrt(activations: Tensor) -> Tensor:
+    """The shift avoids zero, where a square root magnifies rounding and has no gradient."""
     return (activations + 0.01).sqrt()

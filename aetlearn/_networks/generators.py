@@ -33,7 +33,7 @@ def vector_generator(n_inputs: int, shape: tuple[int, ...], width: int) -> nn.Se
 
 
 class LocalGenerator(nn.Module):
-    """``G(x, z)`` with ``G(x, 0) = x``: each entry of z weights one way to bend and light x."""
+    """``G(x, z)`` with ``G(x, 0) = x``: each entry of z weights a warp and a gain field."""
 
     grid_size = 4
 
@@ -47,7 +47,7 @@ class LocalGenerator(nn.Module):
         )
 
     def tangents(self, images: Tensor) -> Tensor:
-        """(n, n_latent, values) coarse fields, of unit length so that G cannot ignore z."""
+        """(n, n_latent, values) coarse fields, of unit norm so that G cannot ignore z."""
         return F.normalize(
             (self.shared + self.own(images)).unflatten(1, (self.n_latent, -1)), dim=2
         )
@@ -57,7 +57,7 @@ class LocalGenerator(nn.Module):
         field = (noise[:, None] @ tangents) * (tangents.shape[2] / self.n_latent) ** 0.5
         field = field.view(len(images), -1, self.grid_size, self.grid_size)
         grid = identity_grid(images).expand(len(images), -1, -1, -1)
-        # Less the unmoved resampling, whose rounding would keep G(x, 0) from being x exactly.
+        # Subtract the identity warp's rounding error, so that G(x, 0) is exactly x.
         moved = resample(images, grid + displacements(images, 0.15 * field[:, :2]), "edge")
         moved = images + (moved - resample(images, grid, "edge"))
         return moved * (1 + 0.15 * displacements(images, field[:, 2:]).permute(0, 3, 1, 2))

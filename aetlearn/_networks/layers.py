@@ -82,7 +82,7 @@ def enlarge(images: Tensor, zoom: float) -> Tensor:
 
 
 class DataInitialized(nn.Module):
-    """A layer whose first weights come from a sample of its input."""
+    """A layer whose initial weights come from a sample of its input."""
 
     def initialize_from(self, inputs: Tensor) -> None:
         raise NotImplementedError
@@ -120,7 +120,7 @@ class PatchWhitening(DataInitialized):
         patches = F.unfold(inputs, 4, padding=2, stride=3).mT.flatten(0, 1).double()
         variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
         axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
-        floor = 0.01 * variances.mean() + 1e-12  # keeps noise from being blown up
+        floor = 0.01 * variances.mean() + 1e-12  # keeps noise from being amplified
         filters = (axes / (variances + floor).sqrt()).T.flip(0)[: self.n_out]
         self.weight.copy_(filters.reshape(self.weight.shape))
 
@@ -130,10 +130,10 @@ class PatchWhitening(DataInitialized):
 
 
 class LocalContrast(nn.Module):
-    """Brings the channels at each place most of the way to one length, as in dim light or glare."""
+    """Local contrast normalisation across channels, against changes of lighting."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        # The floor keeps flat regions flat. What is left of the length still tells dark from light.
+        # The offset keeps flat regions flat. An exponent of -0.5 would lose all of the contrast.
         return maps * (maps.square().mean(1, keepdim=True) + 0.02).pow(-0.4)
 
 
@@ -174,7 +174,7 @@ class SparseLinear(nn.Module):
 
 
 class MergedHead(nn.Module):
-    """Gives each group of a head's outputs the largest of them, so that no row changes sides."""
+    """Merges clusters by the maximum of their logits, which preserves every row's assignment."""
 
     members: Tensor
 

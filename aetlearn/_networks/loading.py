@@ -18,11 +18,11 @@ def load_pretrained(
 ) -> ImageModel | SentenceModel:
     """Return a new, frozen copy in evaluation mode. ``name`` is for messages.
 
-    ``images`` chooses the side of a sentence-transformers model that reads both kinds.
+    ``images`` chooses the image tower of a sentence-transformers model that reads both kinds.
     """
     model: ImageModel | SentenceModel
     try:
-        # Layers draw their first weights from the global generator before they are loaded.
+        # Layers draw their initial weights from the global generator before they are loaded.
         with _lock, _quiet(), torch.random.fork_rng([]), torch.inference_mode(False):
             first, *others = module_folders(folder)
             may_be_images = not (folder / "modules.json").is_file() or (images and not others)

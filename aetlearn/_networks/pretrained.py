@@ -10,7 +10,7 @@ Pooling = Literal["pooler", "class_token", "mean", "patch_mean", "inside"]
 
 
 class PretrainedBackbone(nn.Module):
-    """Images of shape (n, channels, height, width) in 0..1 in, a vector for each out.
+    """Maps images of shape (n, channels, height, width), with values in 0..1, to vectors.
 
     Grey images are repeated over the network's channels. ``network`` follows the calling
     convention of transformers, unless its pooling is "inside" and it returns the vectors itself,

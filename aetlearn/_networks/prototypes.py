@@ -1,4 +1,4 @@
-"""A head for vectors in which the nearest of many prototypes decides the cluster."""
+"""A nearest-prototype head for vectors, with several prototypes for each cluster."""
 
 from typing import Any
 
@@ -25,9 +25,9 @@ def _take_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: An
 
 
 class Projection(SizedByState):
-    """Onto axes through a centre. With ``power`` one, only the direction is kept.
+    """Subtract the mean, ``centre``, and project onto ``axes``. ``power`` 1 L2-normalises.
 
-    ``whitening`` follows, and changes nothing until it is set.
+    ``whitening`` is applied last, and is the identity until it is set.
     """
 
     centre: Tensor
@@ -44,22 +44,22 @@ class Projection(SizedByState):
 
     def forward(self, rows: Tensor) -> Tensor:
         points = (rows - self.centre) @ self.axes
-        lengths = points.norm(dim=1, keepdim=True).clamp_min(1e-12)
-        return points / lengths**self.power @ self.whitening
+        norms = points.norm(dim=1, keepdim=True).clamp_min(1e-12)
+        return points / norms**self.power @ self.whitening
 
 
 class Prototypes(SizedByState):
     """A cluster's logit falls with the log of the distance to its nearest prototype.
 
-    Only ratios of distances count, so tight and wide groups are told apart alike, and a row that
-    is far from all clusters is sure of none.
+    Only ratios of distances count, so tight and wide clusters are separated equally well, and a
+    row far from all clusters gets nearly uniform probabilities.
     """
 
-    places: Tensor
+    places: Tensor  # the initial position of each prototype
     owners: Tensor  # the cluster of each prototype
     counts: Tensor  # how many rows each stands for
-    radius: Tensor  # the usual distance from a row to its prototype
-    sharpness: Tensor
+    radius: Tensor  # the typical distance from a row to its prototype
+    sharpness: Tensor  # the inverse temperature
 
     def __init__(self, n_columns: int, n_clusters: int) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class Prototypes(SizedByState):
         self.register_buffer("counts", torch.ones(n_clusters))
         self.register_buffer("radius", torch.ones(()))
         self.register_buffer("sharpness", torch.ones(()))
-        self.moves = nn.Parameter(torch.zeros(n_clusters, 1))  # in radii, so one rate suits all
+        self.moves = nn.Parameter(torch.zeros(n_clusters, 1))  # learned offsets, in radii
         self.bias = nn.Parameter(torch.zeros(n_clusters))
 
     def positions(self) -> Tensor:
@@ -79,10 +79,10 @@ class Prototypes(SizedByState):
         """From projected rows to each cluster's nearest prototype."""
         positions = self.positions()
         # A row for each prototype, since the CPU reduces whole rows several times faster.
-        less_own = torch.addmm(positions.square().sum(1, True), positions, points.T, alpha=-2)
-        far = less_own.new_full((self.bias.shape[0], points.shape[0]), 1e30)  # for an empty cluster
-        least = far.scatter_reduce(0, self.owners[:, None].expand_as(less_own), less_own, "amin")
-        return (least.T + points.square().sum(1, keepdim=True)).contiguous().clamp_min(0)
+        partial = torch.addmm(positions.square().sum(1, True), positions, points.T, alpha=-2)
+        empty = partial.new_full((self.bias.shape[0], points.shape[0]), 1e30)  # if no prototype
+        nearest = empty.scatter_reduce(0, self.owners[:, None].expand_as(partial), partial, "amin")
+        return (nearest.T + points.square().sum(1, keepdim=True)).contiguous().clamp_min(0)
 
     def forward(self, rows: Tensor) -> Tensor:
         squares = self.squared_distances(self.projection(rows)) + (self.radius / 2) ** 2

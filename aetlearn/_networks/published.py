@@ -11,9 +11,9 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def with_fan_out_weights(network: M) -> M:
-    """Draw the first weights from N(0, 2 / fan-out), as the AET authors' program does.
+    """Draw the initial weights from N(0, 2 / fan-out), as the AET authors' program does.
 
-    Before batch norm, the length of a weight sets its effective learning rate.
+    Before batch norm, the norm of a weight sets its effective learning rate.
     """
     for layer in network.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d):
@@ -47,7 +47,7 @@ def nin_of_width(channels: int, width: int) -> nn.Sequential:
 
 
 def alexnet(shape: tuple[int, ...], width: int) -> nn.Sequential:
-    """AlexNet with batch norm throughout and no dropout. Its authors keep torch's first weights."""
+    """AlexNet with batch norm throughout and no dropout. Its authors use torch's default init."""
     # The adaptive pool changes nothing at 224 x 224, and admits other sizes.
     to_vector = nn.MaxPool2d(3, 2), GridPool(6), nn.Flatten()
     network = named(
@@ -106,7 +106,7 @@ def resnet18(shape: tuple[int, ...], width: int) -> nn.Sequential:
 
 
 def with_dcgan_weights(network: M) -> M:
-    """Draw the first weights as DCGAN does, which the DisCoder authors' program follows."""
+    """Draw the initial weights as DCGAN does, which the DisCoder authors' program follows."""
     for layer in network.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
             nn.init.normal_(layer.weight, std=0.02)

@@ -1,4 +1,4 @@
-"""A sentence-transformers model, with its tokenizer apart from its network."""
+"""A sentence-transformers model, with tokenization separate from the forward pass."""
 
 import json
 import re
@@ -16,14 +16,14 @@ _PREFIX_BY_NAME = {
     r"nomic-embed-text-v1.*|modernbert-embed-(base|large)": "clustering: ",
 }
 # For a model that states no limit. Attention's memory grows with the square of this.
-_MOST_TOKENS = 4096
+_MAX_TOKENS = 4096
 _NO_LIMIT = 10**9
 # Fast tokenizers keep their truncation as state, which two threads must not set at once.
 _tokenizer_lock = threading.Lock()
 
 
 class SentenceModel(nn.Module):
-    """What :meth:`tokenize` returns in, a vector for each text out."""
+    """Maps the output of :meth:`tokenize` to a vector for each text."""
 
     def __init__(self, folder: Path) -> None:
         from sentence_transformers import SentenceTransformer
@@ -54,7 +54,7 @@ class SentenceModel(nn.Module):
 
     def default_prefix(self, name: str) -> str:
         prompts = {key.lower(): prompt for key, prompt in self.model.prompts.items() if prompt}
-        # A model that marks even documents never saw a bare text. Like texts count as queries.
+        # A model with a document prompt always needs a prompt. Symmetric tasks use the query's.
         for_documents = prompts.get("document") or prompts.get("passage")
         by_name = (
             prefix
@@ -69,7 +69,7 @@ class SentenceModel(nn.Module):
         )
 
     def token_ids(self, texts: list[str]) -> list[list[int]]:
-        """All of each text's, also beyond the limit."""
+        """The token ids of each text, without truncation."""
         with _tokenizer_lock:
             return self.model.tokenizer(texts, truncation=False, verbose=False)["input_ids"]
 
@@ -100,7 +100,7 @@ def module_folders(folder: Path) -> list[Path]:
 
 
 def refuse_missing_weights(missing: Iterable[str]) -> None:
-    """transformers makes up what a file lacks. These two parts are not used without their own."""
+    """transformers initialises missing weights at random. Only unused ones may be missing."""
     if needed := sorted(key for key in missing if not re.search(r"^pooler\.|mask_token$", key)):
         raise ValueError(f"its file lacks {len(needed)} of the weights, such as {needed[0]}.")
 
@@ -113,8 +113,8 @@ def _token_limit(model: Any) -> int:
             name.endswith(".position_embeddings")
             and getattr(layer, "padding_idx", None) is not None
         ):
-            # RoBERTa and its kin count positions from behind the padding's number.
+            # RoBERTa-style models start their positions after padding_idx.
             limit = min(limit, layer.num_embeddings - layer.padding_idx - 1)
         elif name.endswith("text_model.embeddings.position_embedding"):  # CLIP's
             limit = min(limit, layer.num_embeddings)
-    return limit if limit < _NO_LIMIT else _MOST_TOKENS
+    return limit if limit < _NO_LIMIT else _MAX_TOKENS

@@ -1,4 +1,4 @@
-"""Statistics of filter responses, by which alike surfaces can be found untrained."""
+"""Statistics of filter responses, a descriptor of texture that needs no training."""
 
 import torch
 import torch.nn.functional as F
@@ -7,16 +7,16 @@ from torch import Tensor
 _SCALES = (1, 2, 4)
 _SIDE = 5
 _N_FILTERS = 48  # for each scale; more tell finer textures apart, at a cost in time
-_MOST_PATCHES = 20_000
+_MAX_PATCHES = 20_000  # more estimate the covariance better, at a cost in time
 
 
 def texture_filters(images: Tensor) -> list[Tensor]:
-    """For each scale that the images are large enough for, some of their own patches, whitened."""
+    """A filter bank of random whitened patches, for each scale that fits the images."""
     banks = []
     for scale in (scale for scale in _SCALES if min(images.shape[2:]) // scale >= _SIDE + 2):
         patches = F.unfold(F.avg_pool2d(images, scale), _SIDE, stride=3).mT.flatten(0, 1)
         order = torch.randperm(len(patches), generator=torch.Generator().manual_seed(0))
-        patches = patches[order[:_MOST_PATCHES].to(images.device)]
+        patches = patches[order[:_MAX_PATCHES].to(images.device)]
         patches = patches - patches.mean(1, keepdim=True)
         covariance = (patches.T @ patches / len(patches)).cpu().double()
         variances, axes = (p.float().to(images.device) for p in torch.linalg.eigh(covariance))

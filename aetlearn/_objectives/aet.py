@@ -75,6 +75,6 @@ class AET(Objective):
         return self.decoder(torch.cat([original_code, transformed_code], dim=1))
 
     def guess_loss(self, drawn: object) -> Tensor:
-        """The loss of always answering with the mean of what was drawn."""
+        """The baseline loss of always predicting the mean target."""
         targets = self.transformation.encode(drawn)
         return self.transformation.loss(targets.mean(0).expand_as(targets), drawn).mean()

@@ -1,4 +1,4 @@
-r"""Auto-encoding data: rebuild the image from its code.
+r"""Auto-encoding data: reconstruct the image from its code.
 
 .. math:: L = \operatorname{mean} \big(x - D(E(x))\big)^2
 """
@@ -22,5 +22,5 @@ class AutoEncoder(Objective):
         return {"loss": self.loss(self.augmentation(self.encoder.rescale(batch.X)))}
 
     def loss(self, images: Tensor) -> Tensor:
-        rebuilt = self.run(self.decoder, self.run(self.encoder.code, images))
-        return (rebuilt - images).square().mean()
+        reconstruction = self.run(self.decoder, self.run(self.encoder.code, images))
+        return (reconstruction - images).square().mean()

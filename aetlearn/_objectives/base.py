@@ -72,7 +72,7 @@ class Objective(nn.Module):
         return torch.cat(parts)
 
     def own_rows(self, gathered: Tensor) -> Tensor:
-        """Return this process's part of what :meth:`gather` joined."""
+        """Return this process's shard of what :meth:`gather` joined."""
         return gathered.chunk(self.n_processes)[dist.get_rank() if self.n_processes > 1 else 0]
 
 

@@ -1,4 +1,4 @@
-r"""Learning given pseudo-labels, so that DisCoder starts from them and not from chance.
+r"""Distillation of given pseudo-labels into the encoder, as DisCoder's initialisation.
 
 .. math:: L = \operatorname{mean}_i -\log p(\hat y_i \mid \operatorname{augment}(x_i))
 """

@@ -4,7 +4,7 @@ r"""Adversarial training of a local generator :math:`G(x, z)`.
     L_D = \operatorname{softplus}(-D(x)) + \operatorname{softplus}(D(G(x, z))), \quad
     L_G = \operatorname{softplus}(-D(G(x, z))) + \lVert T T^\top - I \rVert^2
 
-The rows of :math:`T` are the generator's tangents at :math:`x`. Were they not kept apart,
+The rows of :math:`T` are the generator's tangents at :math:`x`. Were they not kept orthogonal,
 different :math:`z` would give the same image and could not be decoded.
 """
 
@@ -35,14 +35,14 @@ class LocalGAN(Objective):
         if phase == 0:
             with torch.no_grad():
                 generated = self.generator(images, noise)
-            # Resampled too, or the blur of interpolation alone would give the samples away.
+            # Resampled too, or the discriminator could rely on the blur of interpolation.
             real = ImageView(crop=0.1, color=0)(images)
             on_real, on_generated = self.run(
                 self.discriminator, torch.cat([real, generated])
             ).chunk(2)
             return {"loss": (F.softplus(-on_real) + F.softplus(on_generated)).mean()}
-        judge = with_frozen_weights(self.discriminator)
-        fooled = F.softplus(-self.run(judge, self.generator(images, noise))).mean()
+        discriminator = with_frozen_weights(self.discriminator)
+        adversarial = F.softplus(-self.run(discriminator, self.generator(images, noise))).mean()
         tangents = self.generator.tangents(images)
         overlap = tangents @ tangents.mT - torch.eye(noise.shape[1], device=images.device)
-        return {"loss": fooled + overlap.square().sum((1, 2)).mean()}
+        return {"loss": adversarial + overlap.square().sum((1, 2)).mean()}

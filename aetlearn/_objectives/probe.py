@@ -46,7 +46,7 @@ class Probe(Objective):
 
     @torch.no_grad()
     def set_shared_scale(self, features: Tensor) -> None:
-        """Batch norm would blow up the features that hardly vary, which takes long to unlearn."""
+        """Use one variance for all features: batch norm would amplify the near-constant ones."""
         norm, linear = self.head
         variance, mean = torch.var_mean(features, 0, correction=0)
         norm.get_buffer("running_mean").copy_(mean)

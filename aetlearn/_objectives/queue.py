@@ -1,4 +1,4 @@
-"""The most recent outputs of an encoder."""
+"""A FIFO queue of an encoder's most recent outputs."""
 
 import torch
 from torch import Tensor, nn

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 N_NOISE = 100
-# The weight of reaching every real row. More makes samples more varied, and less true.
+# The weight of the real-to-generated distance. More gives diverse but less realistic samples.
 _COVERAGE = 0.75
 
 
@@ -15,7 +15,7 @@ _COVERAGE = 0.75
 def generated_batch_statistics(module: nn.Module, images: bool) -> Iterator[None]:
     """Keep generated samples out of batch norm's running statistics.
 
-    Images are normalised by their own batch, or their contrast alone would give them away.
+    Images are normalised by their own batch, or their contrast alone would identify them.
     Vectors are normalised as real ones, since nothing else bounds their scale.
     """
     kinds = nn.BatchNorm1d, nn.BatchNorm2d
@@ -53,7 +53,7 @@ class ConditionalGenerator(nn.Module):
     def __init__(self, network: nn.Module, code_gain: float = 1.0) -> None:
         super().__init__()
         self.network = network
-        self.code_gain = code_gain  # above one, so that the noise does not drown the code
+        self.code_gain = code_gain  # above one, so that the noise does not dominate the code
         # Of a merged clusterer: for each cluster, the shares of the codes that it was made of.
         self.register_buffer("code_shares", None)
 

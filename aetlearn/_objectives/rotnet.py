@@ -33,7 +33,7 @@ class RotNet(Objective):
         return {"loss": self.loss(enlarge(views, self.view_scale))}
 
     def loss(self, images: Tensor) -> Tensor:
-        # Only a square hides its turn from the network.
+        # Crop to a square, or the aspect ratio would reveal the rotation.
         side = min(images.shape[2:])
         top, left = ((size - side) // 2 for size in images.shape[2:])
         square = images[:, :, top : top + side, left : left + side]

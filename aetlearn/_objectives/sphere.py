@@ -32,8 +32,8 @@ def select_codes(means: Tensor, others: Tensor, log_weights: Tensor, variance: f
     """Projected gradient ascent from each mean's own direction."""
     codes = F.normalize(means)
     for _ in range(_SELECTION_STEPS):
-        shares = (_log_density(codes, others, variance) + log_weights).softmax(1)
-        codes = F.normalize(codes + _SELECTION_RATE * (means - shares @ others))
+        responsibilities = (_log_density(codes, others, variance) + log_weights).softmax(1)
+        codes = F.normalize(codes + _SELECTION_RATE * (means - responsibilities @ others))
     return codes
 
 

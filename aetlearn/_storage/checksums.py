@@ -1,6 +1,6 @@
-"""Noticing that a pickled state is damaged.
+"""Checksums that detect a corrupted pickled state.
 
-Only what every version of Python and NumPy restores exactly may count, or a sound file would be
+Only what every version of Python and NumPy restores exactly may count, or an intact file would be
 refused. So the user's own objects do not, and an estimator inside another checks itself.
 """
 
@@ -24,7 +24,7 @@ def is_whole(state: dict[str, Any]) -> bool:
 
 def _checksum(state: dict[str, Any], name: str) -> str:
     part = state[name]
-    if name == "attributes":  # those of others may hold the estimator, and be restored after it
+    if name == "attributes":  # foreign attributes may refer back to the estimator
         part = {key: item for key, item in part.items() if "_" in (key[0], key[-1])}
     digest = hashlib.sha256()
     for piece in _pieces([name, part]):

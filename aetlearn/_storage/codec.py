@@ -63,7 +63,7 @@ class Writer:
 
     def _leave_out(self, value: Any, name: str) -> Any:
         try:
-            key: int | str = fingerprint(value)  # so that copies of one object are asked for once
+            key: int | str = fingerprint(value)  # so that load() asks once for copies of one object
         except (PicklingError, TypeError):
             key = id(value)
         if key not in self.left_out:

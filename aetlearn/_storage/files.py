@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and noticing when one is damaged."""
+"""Atomic writes of safetensors files, with a checksum."""
 
 import errno
 import glob
@@ -17,7 +17,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 # With the rest of a partial file's name, this stays within the 143 bytes that eCryptfs allows.
-_LONGEST_STEM = 100
+_MAX_STEM_BYTES = 100
 
 
 def write(path: Path, content: Any, tensors: dict[str, Tensor]) -> None:
@@ -43,7 +43,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         old = target.stat() if target.exists() else None
         if old and not (stat.S_ISREG(old.st_mode) or stat.S_ISDIR(old.st_mode)):
             raise OSError(errno.EINVAL, "Not a regular file")
-        # Private from the start, if it may have to be.
+        # Owner-only until the old file's permissions are copied.
         mode = 0o600 if old else 0o666
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
@@ -54,7 +54,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         try:
             partial.replace(target)
         except FileNotFoundError:
-            # Another write of this path has finished meanwhile and cleared up. It counts as later.
+            # A concurrent write of this path finished and deleted our partial file. It wins.
             if not target.exists():
                 raise
     except OSError as error:
@@ -86,7 +86,7 @@ def read(path: Path) -> tuple[Any, dict[str, Tensor]]:
 
 def _stem(path: Path) -> str:
     name = os.fsencode(path.name)
-    return path.name if len(name) <= _LONGEST_STEM else hashlib.sha256(name).hexdigest()
+    return path.name if len(name) <= _MAX_STEM_BYTES else hashlib.sha256(name).hexdigest()
 
 
 def _copy_permissions(old: os.stat_result, path: Path) -> None:

@@ -27,7 +27,7 @@ class Snapshot(NamedTuple):
     revision: str  # the hub's commit, or the digest of a local folder
 
 
-class _LateBar(tqdm):
+class _DelayedBar(tqdm):
     """Shows only for a real download, and not while cached files are looked up."""
 
     def __init__(self, *args: Any, name: str | None = None, **kwargs: Any) -> None:
@@ -51,7 +51,7 @@ def locate(model: str | os.PathLike[str], revision: str | None = None) -> Snapsh
 
 
 def locate_again(model: str | os.PathLike[str], revision: str, original: str) -> Snapshot:
-    """Find the very files that :func:`locate` found, or refuse.
+    """Find exactly the files that :func:`locate` found, or raise.
 
     A folder may stand in for a hub id. It is compared with ``original``, which is the
     :func:`digest_of` those files, or else the id to fetch them by.
@@ -80,7 +80,7 @@ def locate_again(model: str | os.PathLike[str], revision: str, original: str) ->
 
 @functools.lru_cache(maxsize=8)  # a commit's files do not change
 def digest_of(snapshot: Snapshot) -> str:
-    """What tells a copy of a model's files without asking the hub."""
+    """A digest of a model's files, which identifies a copy without network access."""
     is_local = snapshot.revision.startswith(_DIGEST)
     return snapshot.revision if is_local else _digest_of_files_in_use(snapshot.folder)
 
@@ -119,7 +119,7 @@ def _model_folder(model: str | os.PathLike[str]) -> Path:
 
 
 def _files(folder: Path, patterns: list[str]) -> list[str]:
-    """The matching files of a model and of its modules, which lie a folder down."""
+    """The matching files of a model and of its modules, which are in subfolders."""
     from huggingface_hub.utils import filter_repo_objects
 
     paths = [*folder.glob("*"), *folder.glob("*/*")]
@@ -152,7 +152,7 @@ def _download(name: str, revision: str | None) -> Snapshot:
     fetch = functools.partial(
         snapshot_download,
         ignore_patterns=_IGNORED,
-        tqdm_class=_LateBar,
+        tqdm_class=_DelayedBar,
         local_files_only=is_offline_mode(),  # version 1 would still ask for a commit's file list
     )
     errors = []

@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._modalities.images.sizing import MAX_TRAINING_PIXELS
 
-# Room for what a module makes and does not store. More lets a false header cost more.
+# For tensors that a module creates but does not store. More lets a forged header allocate more.
 MAX_UNSTORED_BYTES = 2**27
 _MAX_ZOOM = 2
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.eye, torch.rand, torch.randn)
@@ -51,7 +51,7 @@ def networks_within_limits(
     merges = filter(None, [config.get("groups"), *(each[0] for each in config.get("splits", ()))])
     cells = sum((max(groups) + 1) * max(Counter(groups).values()) for groups in merges)
     check_bytes(8 * cells, "merged clusters")
-    with _Allowance(stored_bytes, _row_shape(spec)):
+    with _AllocationLimit(stored_bytes, _row_shape(spec)):
         yield
 
 
@@ -79,7 +79,7 @@ def _row_shape(spec: Mapping[str, Any]) -> tuple[int, ...]:
 
 
 def _check_input(shape: tuple[int, ...], weights: Mapping[str, Tensor]) -> None:
-    """No weight of a convolution bounds the size of its images."""
+    """Check the input's shape, which the weights of a convolutional network do not bound."""
     # The scaling has a value for each channel or column.
     scaled = {
         len(tensor) for name, tensor in weights.items() if ".rescale." in name and tensor.ndim
@@ -90,8 +90,8 @@ def _check_input(shape: tuple[int, ...], weights: Mapping[str, Tensor]) -> None:
         raise OverLimit(f"images of {shape[1:]}, over the limit of {MAX_TRAINING_PIXELS:,} pixels")
 
 
-class _Allowance(TorchFunctionMode):
-    """Adds up the tensors that are being made, each before its memory is taken.
+class _AllocationLimit(TorchFunctionMode):
+    """Counts the bytes of each new tensor before it is allocated, and raises over the limit.
 
     A trial on the meta device would need no list of functions, but a user's module may not run
     there.

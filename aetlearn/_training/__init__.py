@@ -1,1 +1,1 @@
-"""The one training loop, and what surrounds it."""
+"""The training loop, with optimisers, devices, checkpoints and batched inference."""

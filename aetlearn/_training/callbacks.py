@@ -24,7 +24,7 @@ _SCORING_ADVICE = (
     "has no predictions or validation set to score here. Pass EpochScoring(function, "
     "on_train=True), where function(net, X, y) scores net.module_.encoder on rows of your own."
 )
-_REFUSED = {
+_UNSUPPORTED = {
     LRScheduler: "cannot be used. Set lr_schedule instead.",
     InputShapeSetter: "cannot be used. Leave it out: the networks are built to suit X.",
     BatchScoring: _SCORING_ADVICE,
@@ -32,7 +32,7 @@ _REFUSED = {
 
 
 def check_callbacks(callbacks: Any) -> None:
-    """Refuse before the training what would fail after an epoch, or do nothing."""
+    """Raise before training for a callback that would fail later or have no effect."""
     if not isinstance(callbacks, list | tuple | None):
         raise TypeError(f"callbacks must be a list or None; got {callbacks!r}.")
     may_be_recorded = False  # whether an earlier callback may add to the history
@@ -43,8 +43,8 @@ def check_callbacks(callbacks: Any) -> None:
             raise TypeError(f"callbacks holds {cls.__name__}, but {SKLEARN_ADVICE}")
         if not hasattr(item, "on_epoch_end"):
             raise TypeError(f"callbacks must hold skorch callbacks; got {item!r}.")
-        for refused, advice in _REFUSED.items():
-            if issubclass(cls, refused):
+        for unsupported, advice in _UNSUPPORTED.items():
+            if issubclass(cls, unsupported):
                 raise ValueError(f"In callbacks, {cls.__name__} {advice}")
         if cls is EpochScoring and not _scores_by_itself(item):
             raise ValueError(f"In callbacks, this EpochScoring {_SCORING_ADVICE}")
@@ -62,12 +62,12 @@ def _scores_by_itself(callback: Any) -> bool:
 def _check_monitor(callback: Any) -> None:
     monitor = callback.monitor
     if isinstance(monitor, str) and (monitor.startswith("valid_") or monitor.endswith("_best")):
-        cure = 'EarlyStopping("train_loss")'
+        fix = 'EarlyStopping("train_loss")'
         if isinstance(callback, Checkpoint):
-            cure = "Checkpoint(monitor=None), or set checkpoint_dir"
+            fix = "Checkpoint(monitor=None), or set checkpoint_dir"
         raise ValueError(
             f"In callbacks, {type(callback).__name__} monitors {monitor!r}, which is not recorded: "
-            f"there is no validation set. Pass {cure}."
+            f"there is no validation set. Pass {fix}."
         )
 
 
@@ -80,11 +80,11 @@ def check_recorded(stopper: EarlyStopping, row: dict[str, Any]) -> None:
 
 
 def best_weights(callbacks: Sequence[Any], last_epoch: int) -> dict[int, Weights]:
-    """By epoch, the earlier weights that early stopping may go back to."""
+    """The earlier weights that early stopping may restore, by epoch."""
     return {
         stopper.best_epoch_: dict(stopper.best_model_weights_)
         for stopper in callbacks
-        if _would_go_back(stopper, last_epoch)
+        if _would_restore(stopper, last_epoch)
     }
 
 
@@ -96,7 +96,7 @@ def restore_best(
         if isinstance(item, EpochScoring):
             bests = [row[item.name_] for row in history if row.get(f"{item.name_}_best")]
             item.best_score_ = bests[-1] if bests else item.best_score_
-        elif _would_go_back(item, len(history)):
+        elif _would_restore(item, len(history)):
             if item.best_epoch_ in stored:
                 item.best_model_weights_ = stored[item.best_epoch_]
             else:
@@ -107,7 +107,7 @@ def restore_best(
                 )
 
 
-def _would_go_back(callback: Any, last_epoch: int) -> bool:
+def _would_restore(callback: Any, last_epoch: int) -> bool:
     return (
         isinstance(callback, EarlyStopping)
         and callback.best_model_weights_ is not None

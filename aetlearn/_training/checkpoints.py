@@ -1,4 +1,4 @@
-"""The state of each stage of a fit after its last whole epoch, with the fit's config."""
+"""Checkpoints: the state of each stage after its last complete epoch, with the fit's config."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from .._storage.models import TRANSFORMS, check_version
 
 C = TypeVar("C", bound=Config)
 
-# These say how a step is computed and not what it is, so each machine settles them itself.
+# These depend on the hardware, so a resumed fit resolves them again.
 _MACHINE_SETTINGS = ("device", "precision", "compile")
 _SCALING = "encoder.rescale."
 
@@ -29,7 +29,7 @@ class Checkpoints:
     key: str
     spec: InputSpec
     settings: dict[str, Any] = field(default_factory=dict)  # of the config
-    # In place of the modality's, for what those settings leave open.
+    # Replaces the modality's defaults, for fields that ``settings`` lacks.
     defaults: Callable[..., Defaults] | None = None
     scaling: dict[str, Any] = field(default_factory=dict)  # the state of ``encoder.rescale``
     weight_bytes: int = 0  # of the largest stage
@@ -69,7 +69,7 @@ class Checkpoints:
 
     @contextmanager
     def within_limits(self) -> Iterator[None]:
-        """Refuse to build far more than the files hold, unless a new fit would build it too."""
+        """Bound the size of the networks by the stored weights, if a file changed the settings."""
         if not self.overruled:
             yield
             return

@@ -1,4 +1,4 @@
-"""Keeping a CPU's half-precision kernels away from the convolutions that they get wrong."""
+"""A workaround for wrong results of half-precision convolutions on the CPU."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,8 +22,8 @@ def narrow_convolutions_in_float32(network: nn.Module, device: torch.device) -> 
 
 
 def _redo_if_narrow(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-    halved = output.dtype in (torch.bfloat16, torch.float16)
-    if not (halved and inputs and 1 in (inputs[0].shape[-1], output.shape[-1])):
+    is_half = output.dtype in (torch.bfloat16, torch.float16)
+    if not (is_half and inputs and 1 in (inputs[0].shape[-1], output.shape[-1])):
         return output
     with torch.autocast("cpu", enabled=False):
         return layer.forward(inputs[0].float(), *inputs[1:]).to(output.dtype)

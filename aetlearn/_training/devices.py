@@ -36,7 +36,7 @@ def resolve_device(device: str | torch.device) -> torch.device:
     if chosen.type == "mps":
         if not torch.backends.mps.is_available():
             raise ValueError(f'device={device!r}, but torch sees no MPS device. Use device="auto".')
-        return torch.device("mps", 0)  # as its tensors name it
+        return torch.device("mps", 0)  # with the index that its tensors report
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
         raise ValueError(
             f"device={device!r}, but torch sees {torch.cuda.device_count()} CUDA devices. "
@@ -54,7 +54,7 @@ def prediction_device(device: str | torch.device) -> torch.device:
 
 
 def _own_gpu() -> torch.device:
-    """The current GPU. Unless one was set, torchrun's processes and a search's workers spread."""
+    """The current GPU if one was set. Otherwise workers and ranks take the GPUs round-robin."""
     number = None
     if not (torch.cuda.is_initialized() and torch.cuda.current_device()):
         number = pool_worker_number()
@@ -66,7 +66,7 @@ def _own_gpu() -> torch.device:
 
 
 def pool_worker_number() -> int | None:
-    """A number for a worker of joblib, Dask or a pool. Processes of ``mp.spawn`` are none."""
+    """The number of this joblib, Dask or pool worker. None elsewhere, also under ``mp.spawn``."""
     name = multiprocessing.current_process().name
     if multiprocessing.parent_process() is None or not re.search("Loky|PoolWorker|Dask", name):
         return None

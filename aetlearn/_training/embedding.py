@@ -19,8 +19,8 @@ _IMAGES_PER_BATCH = {"cpu": 8, "cuda": 128, "mps": 32}
 _TEXTS_PER_BATCH = {"cpu": 32, "cuda": 128, "mps": 32}
 # How many batches are tokenized and sorted together. More pad less, and take more memory.
 _BATCHES_PER_WINDOW = 32
-_LETTERS_PER_WINDOW = 200_000
-_TOKENS_OF_FULL_BATCHES = 512
+_CHARACTERS_PER_WINDOW = 200_000
+_MAX_TOKENS_AT_FULL_BATCH = 512  # longer passages get smaller batches
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Embedded = Iterator[tuple[np.ndarray, Tensor]]  # row numbers, and their vectors
@@ -49,9 +49,9 @@ def embed_texts(
     device: torch.device,
     whole: bool,
 ) -> Embedded:
-    """Batch passages of like length, so that little is spent on padding.
+    """Embed texts in batches of similar length, which need little padding.
 
-    A long text is the mean of its parts if ``whole``, and otherwise its beginning.
+    A long text gets the mean of its passages if ``whole``, and is otherwise truncated.
     """
     size = batch_size or _TEXTS_PER_BATCH[device.type]
 
@@ -100,32 +100,36 @@ def collect(
 
 
 def _windows(texts: list[str], batch_size: int) -> list[np.ndarray]:
-    """The rows that are tokenized together, the longest first: a lack of memory shows at once."""
+    """Groups of rows to tokenize together. Longest first, to run out of memory early if ever."""
     lengths = np.array([len(text) for text in texts])
     order = np.argsort(-lengths, kind="stable")
     shares = np.maximum(
-        lengths[order] / _LETTERS_PER_WINDOW, 1 / (_BATCHES_PER_WINDOW * batch_size)
+        lengths[order] / _CHARACTERS_PER_WINDOW, 1 / (_BATCHES_PER_WINDOW * batch_size)
     )
     return np.split(order, 1 + np.flatnonzero(np.diff(np.floor(shares.cumsum()))))
 
 
-def _batches(passages: list[Passage], size: int, attends: bool) -> Iterator[list[str]]:
-    """Attention's memory grows with the square of the length, so long passages come in fewer."""
+def _batches(passages: list[Passage], size: int, has_attention: bool) -> Iterator[list[str]]:
+    """Attention's memory is quadratic in the length, so long passages get smaller batches."""
     start = 0
     while start < len(passages):
-        excess = max(1, passages[start].n_tokens / _TOKENS_OF_FULL_BATCHES) if attends else 1
+        excess = (
+            max(1, passages[start].n_tokens / _MAX_TOKENS_AT_FULL_BATCH) if has_attention else 1
+        )
         stop = start + max(1, int(size / excess**2))
         yield [passage.text for passage in passages[start:stop]]
         start = stop
 
 
 def _pooled(passages: list[Passage], vectors: Tensor) -> tuple[np.ndarray, Tensor]:
-    """Each row's mean by tokens, as long as its parts are: a plain mean would be shorter."""
-    rows, owners = np.unique([passage.row for passage in passages], return_inverse=True)
+    """The token-weighted mean of each row's passages, rescaled to their mean norm."""
+    rows, row_index = np.unique([passage.row for passage in passages], return_inverse=True)
     if len(rows) == len(passages):
-        return rows[owners], vectors
+        return rows[row_index], vectors
     tokens = np.array([max(1, passage.n_tokens) for passage in passages])
-    weights = torch.from_numpy(tokens / np.bincount(owners, tokens)[owners]).float()[:, None]
+    weights = torch.from_numpy(tokens / np.bincount(row_index, tokens)[row_index]).float()[:, None]
     parts = weights * torch.cat([vectors, vectors.norm(dim=1, keepdim=True)], dim=1)
-    means = parts.new_zeros(len(rows), parts.shape[1]).index_add(0, torch.from_numpy(owners), parts)
+    means = parts.new_zeros(len(rows), parts.shape[1]).index_add(
+        0, torch.from_numpy(row_index), parts
+    )
     return rows, F.normalize(means[:, :-1]) * means[:, -1:]

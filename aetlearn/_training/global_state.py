@@ -1,4 +1,4 @@
-"""Changing settings of the whole process for as long as any fit or prediction needs it."""
+"""Process-wide torch settings, changed only while a fit or a prediction runs."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import torch
 
 
 class SharedContext:
-    """A context for several threads: the first to come enters it, and the last to go leaves it."""
+    """A reference-counted context: the first thread enters it, and the last one exits it."""
 
     def __init__(self, make: Callable[[], AbstractContextManager[Any]]) -> None:
         self._make, self._lock, self._undo = make, threading.Lock(), ExitStack()
@@ -42,7 +42,7 @@ def _float32_by_default() -> Iterator[None]:
 @SharedContext
 @contextmanager
 def exact_matmul() -> Iterator[None]:
-    """Switch off TF32 and bfloat16 in float32 products, whose rounding would blur distances."""
+    """Switch off TF32 and bfloat16 in float32 products, which are too coarse for distances."""
     # From torch 2.9 each backend has a setting of its own. A caller who used one of those
     # makes the older getter raise.
     backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", 0)]
@@ -61,7 +61,7 @@ def exact_matmul() -> Iterator[None]:
 
 @contextmanager
 def plain_torch(device: torch.device | None = None) -> Iterator[None]:
-    """Step out of the caller's inference mode, autocast, TF32, default dtype and default device."""
+    """Disable the caller's inference mode, autocast, TF32, default dtype and default device."""
     kind = "cpu" if device is None else device.type
     # Only where needed, since the context intercepts every call to torch. A tensor shows that
     # better than get_default_device, which in torch 2.6 overlooks a `with torch.device(...)`.

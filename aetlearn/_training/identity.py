@@ -22,7 +22,7 @@ class FitIdentity:
     params: dict[str, Any]
     default_params: dict[str, Any]
     start: Any  # whatever else the result depends on
-    going_on_from: Any  # the fitted weights and their epochs, or None
+    warm_start: Any  # the fitted weights and their number of epochs, or None
     spec: InputSpec
     source: Source
     y: Any  # labels or hints
@@ -37,7 +37,7 @@ class FitIdentity:
         }
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()  # an unwritable folder fails before the training
-        start = seed, self.start, self.going_on_from
+        start = seed, self.start, self.warm_start
         portable = {name: value for name, value in params.items() if name != "device"}
         fit = self.estimator_class, portable, start, self.source.chunks(), self.y
         checkpoints = Checkpoints(folder, fingerprint(fit), self.spec)

@@ -11,7 +11,7 @@ from .._sparse import Rows
 
 # Fewer rows take other kernels on a CPU, whose rounding fails scikit-learn's check that a row
 # gives the same alone as in a batch. More make the prediction of one row slower.
-_FEWEST_ROWS = 4
+_MIN_ROWS = 4
 # From 16 × 16, to which tiny images are enlarged, padding a row on its own would double its cost.
 _TOO_LARGE_TO_PAD = 16 * 16
 
@@ -38,18 +38,18 @@ def outputs_of(
 ) -> np.ndarray:
     """Stack the network's outputs, holding no more than them and one chunk in memory.
 
-    Kernels round differently at different batch sizes, and copies of a row must stay equal. So
-    every chunk is padded to one size. For a whole source it is the least power of two that will
-    do. For given ``rows`` it is fixed, since the random views behind a score depend on it.
+    Kernels round differently at different batch sizes, and duplicate rows must stay equal. So
+    every chunk is padded to one size. For a whole source it is the smallest power of two that
+    fits. For given ``rows`` it is fixed, since the random views behind a score depend on it.
     """
-    if rows is None and len(source) == 1:  # as in serving, where the rest would cost the most
-        size = _FEWEST_ROWS if source.values_per_row < _TOO_LARGE_TO_PAD else 1
+    if rows is None and len(source) == 1:  # a fast path for serving single rows
+        size = _MIN_ROWS if source.values_per_row < _TOO_LARGE_TO_PAD else 1
         row = _padded(send_rows(source.read(np.arange(1)), device), size)
         return refuse_nan(network(row).cpu().numpy()[:1].copy())
     size = chunk_size(source, device)
     if rows is None:
         rows = np.arange(len(source))
-        size = min(size, max(_FEWEST_ROWS, 2 ** (len(rows) - 1).bit_length()))
+        size = min(size, max(_MIN_ROWS, 2 ** (len(rows) - 1).bit_length()))
     result, start = np.empty(0), 0
     for chunk in device_chunks(source, device, rows, size):
         count = min(size, len(rows) - start)
@@ -64,7 +64,7 @@ def outputs_of(
 def _padded(chunk: Rows, size: int) -> Rows:
     if not isinstance(chunk, Tensor) or len(chunk) == size:
         return chunk
-    if len(chunk) == 1:  # in one call, which counts in serving
+    if len(chunk) == 1:  # one call, for low latency
         return torch.cat([chunk] * size)
     return torch.cat([chunk, chunk[:1].expand(size - len(chunk), *chunk.shape[1:])])
 

@@ -26,23 +26,23 @@ from .progress import SILENT, Progress
 from .randomness import derive_seed, seeded
 from .schedules import make_schedule
 
-_STEPS_BETWEEN_CLOCKS = 16
+_CLOCK_SYNC_INTERVAL = 16  # steps; fewer stall a GPU more often, and more overrun max_time
 _HALF_DTYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
 # Steps without an overflow before the loss scale doubles. Fewer skip more steps; torch's own
 # number is more than many fits have.
-_STEPS_BETWEEN_GROWTHS = 200
-_MOST_HALVINGS = 16  # of the first loss scale, which is 2 ** 16
+_SCALE_GROWTH_INTERVAL = 200
+_MAX_HALVINGS = 16  # of the first loss scale, which is 2 ** 16
 
 
 @dataclass(kw_only=True)
 class Stage:
-    """One schedule of training."""
+    """The settings and the state for one run through a learning-rate schedule."""
 
     name: str
     config: Any  # a Config with no setting missing
     seed: int
     device: torch.device
-    averaging: float | None = None  # the rate of a running average that replaces the weights
+    averaging: float | None = None  # the rate of an exponential moving average of the weights
     seconds: float | None = None
     checkpoints: Checkpoints | None = None
     optimizer_state: dict[int, Any] | None = None
@@ -100,7 +100,7 @@ class Trainer(NeuralNet):
         scaled = config.precision == "float16"  # whose small gradients would round to zero
         self.scaler_ = torch.amp.GradScaler(
             stage.device.type if scaled else "cpu",
-            growth_interval=_STEPS_BETWEEN_GROWTHS,
+            growth_interval=_SCALE_GROWTH_INTERVAL,
             enabled=scaled,
         )
         if stage.optimizer_state:
@@ -167,11 +167,11 @@ class Trainer(NeuralNet):
         return reported
 
     def _backward(self, batch: Batch, phase: int) -> Losses:
-        """Leave the loss's own gradients, whatever scale they were computed at."""
+        """Compute the losses and their unscaled gradients."""
         # The first step is not compiled: in it, transformations check their parameters.
         forward = self.forwards_[self.step_ > 0]
         # It also finds a scale that does not overflow, or a short fit might skip all its steps.
-        for halvings_left in range(_MOST_HALVINGS, -1, -1):
+        for halvings_left in range(_MAX_HALVINGS, -1, -1):
             self.optimizer_.zero_grad()
             losses = forward(batch, phase)
             self.scaler_.scale(losses["loss"]).backward()
@@ -189,7 +189,7 @@ class Trainer(NeuralNet):
         schedule = make_schedule(self.stage.config.lr_schedule)
         self.module_.train()
         for batch in batches:
-            done = self._share_done()
+            done = self._fraction_done()
             rate = self.stage.config.learning_rate * schedule(min(done, 1.0))
             for group in self.optimizer_.param_groups:
                 group["lr"] = rate
@@ -218,14 +218,14 @@ class Trainer(NeuralNet):
                 'precision="float32", and check any function or module of your own.'
             )
 
-    def _share_done(self) -> float:
+    def _fraction_done(self) -> float:
         done = (self.step_ + 0.5) / self.n_steps_
         if self.stage.seconds is None:
             return done
-        # Processes must agree on the time, and agreeing makes a GPU wait.
+        # Processes must use the same elapsed time, and broadcasting it stalls a GPU.
         alone, on_cpu = self.stage.processes.count == 1, self.stage.device.type == "cpu"
-        if alone or on_cpu or self.step_ % _STEPS_BETWEEN_CLOCKS == 0:
-            # As it will be after this step, so that the last one ends in time.
+        if alone or on_cpu or self.step_ % _CLOCK_SYNC_INTERVAL == 0:
+            # Extrapolated to the end of this step, so that the last step ends in time.
             spent = (time.monotonic() - self.started_) * (1 + 1 / max(1, self.step_))
             seconds = self.stage.seconds - self.set_up_seconds_
             self.spent_ = self.stage.processes.broadcast(spent / seconds if seconds > 0 else 1.0)
@@ -271,7 +271,7 @@ class Trainer(NeuralNet):
             self._load_optimizer(state["optimizer"])
             for average, stored in zip(self.averages_, state["averages"], strict=True):
                 average.copy_(stored)
-            # Callbacks are not stored, so early stopping counts through the epochs again.
+            # Callbacks are not stored, so the history is replayed for early stopping.
             callbacks = [item for _, item in self.callbacks_]
             stoppers = [item for item in callbacks if isinstance(item, EarlyStopping)]
             for row in state["history"][len(self.history) :]:
@@ -287,7 +287,7 @@ class Trainer(NeuralNet):
         weights = [weight for group in self.optimizer_.param_groups for weight in group["params"]]
 
         def laid_out_like(weight: Tensor, value: Any) -> Any:
-            # Fused optimisers pair a weight with its moments by their place in memory.
+            # Fused optimisers pair a weight with its moments by memory layout.
             matches = isinstance(value, Tensor) and value.shape == weight.shape
             return torch.empty_like(weight).copy_(value) if matches else value
 

@@ -1,4 +1,4 @@
-"""How large a batch a GPU can hold, and what to say when it cannot."""
+"""The largest batch that fits a GPU's memory, and the error when memory runs out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 def rows_that_fit(encoder: Encoder, blank_rows: Tensor, passes: float, gpu: torch.device) -> int:
     """The largest batch, of rows that each go through the encoder ``passes`` times in a step.
 
-    It follows from all of the card's memory and not from what is free, so that fits repeat.
+    It depends on the total memory and not on the free memory, so that fits are reproducible.
     """
     if gpu.type == "mps":
         total = torch.mps.recommended_max_memory()
@@ -28,7 +28,7 @@ def rows_that_fit(encoder: Encoder, blank_rows: Tensor, passes: float, gpu: torc
     weights = _COPIES_OF_A_WEIGHT * sum(weight.nbytes for weight in encoder.parameters())
     per_row = passes * activation_bytes(encoder, blank_rows) / len(blank_rows)
     rows = max(2, int((_SHARE_FOR_TRAINING * total - weights) / per_row))
-    return rows // 8 * 8 or rows  # tensor cores work in eights
+    return rows // 8 * 8 or rows  # tensor cores prefer multiples of eight
 
 
 def activation_bytes(encoder: Encoder, rows: Tensor) -> int:

@@ -1,4 +1,4 @@
-"""The optimisers that have names."""
+"""The optimisers that ``optimizer`` can name."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -22,7 +22,7 @@ _FLOPS_WORTH_A_STACK = {torch.bfloat16: 2e10, torch.float32: 1e9}
 class Muon(torch.optim.AdamW):
     """Orthogonalised momentum for groups marked "scale_free", and AdamW for the others.
 
-    Batch norm makes such a weight's length irrelevant, so it is held fixed in place of decay.
+    Batch norm makes such a weight's norm irrelevant, so the norm is fixed in place of weight decay.
     """
 
     half_precision = False
@@ -32,10 +32,10 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             weights = [w for w in group["params"] if group.get("scale_free") and w.grad is not None]
             for stack in self._stacks_of(weights):
-                self._turn(stack, group["lr"] * _MUON_RATE_FACTOR)
+                self._update(stack, group["lr"] * _MUON_RATE_FACTOR)
         return super().step(closure)
 
-    def _turn(self, stack: "_Stack", rate: float) -> None:
+    def _update(self, stack: "_Stack", rate: float) -> None:
         # A gradient scaler sets this on a fused optimiser. Branching on it would make a GPU wait.
         found_inf = getattr(self, "found_inf", None)
         overflow = None if found_inf is None else found_inf > 0
@@ -49,13 +49,13 @@ class Muon(torch.optim.AdamW):
             momentum = state["momentum"]
             torch.add(gradient, momentum, alpha=_MUON_MOMENTUM, out=momentum)
             torch.add(gradient, momentum, alpha=_MUON_MOMENTUM, out=slot)
-            weight.grad = None  # so that AdamW passes it over
+            weight.grad = None  # so that AdamW skips it
         if overflow is not None:
             stack.matrices.masked_fill_(overflow, 0)
         stack.matrices.copy_(_orthogonalize(stack.matrices))
-        lengths = torch.stack([weight.norm() for weight in stack.weights])
+        norms = torch.stack([weight.norm() for weight in stack.weights])
         for weight, slot, factor in zip(
-            stack.weights, stack.slots, stack.lengths / lengths, strict=True
+            stack.weights, stack.slots, stack.norms / norms, strict=True
         ):
             weight.mul_(factor).sub_(slot, alpha=rate)
 
@@ -72,14 +72,14 @@ class Muon(torch.optim.AdamW):
 
 
 class _Stack:
-    """Room for the updates of several weights, as wide matrices that zeros pad to one shape.
+    """A buffer for the updates of several weights, as wide matrices zero-padded to one shape.
 
-    Orthogonalising leaves the zeros as they are, and the rest as if they were not there.
+    The padding does not affect the orthogonalisation.
     """
 
     def __init__(self, weights: list[Tensor], dtype: torch.dtype) -> None:
         self.weights = weights
-        self.lengths = weights[0].new_tensor([len(weight) ** 0.5 for weight in weights])
+        self.norms = weights[0].new_tensor([len(weight) ** 0.5 for weight in weights])
         self.matrices = weights[0].new_zeros(len(weights), *_padded_shape(weights), dtype=dtype)
         self.slots = []  # views of the matrices, in the weights' shapes
         for weight, matrix in zip(weights, self.matrices, strict=True):
@@ -100,7 +100,7 @@ def _flops(weights: list[Tensor]) -> int:
 
 
 def _group(weights: list[Tensor], dtype: torch.dtype) -> list[list[Tensor]]:
-    """Put together weights of one shape, and others where padding costs less than it saves."""
+    """Group weights of equal shape, and others if padding costs less than a separate stack."""
     groups: list[list[Tensor]] = []
     for weight in sorted(weights, key=lambda weight: _padded_shape([weight]), reverse=True):
         saved = 0 if weight.is_cpu else _FLOPS_WORTH_A_STACK[dtype]

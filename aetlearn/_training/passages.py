@@ -1,4 +1,4 @@
-"""Texts as a sentence model can read them: long ones in parts, and unknown scripts noticed."""
+"""Splitting long texts for a sentence model, and detecting scripts that it does not know."""
 
 import math
 import re
@@ -9,18 +9,18 @@ from typing import NamedTuple
 from .._networks.sentence_models import SentenceModel
 
 # A text is unreadable if its unknown tokens cover more than this share of its letters,
-_UNKNOWN_SHARE = 1 / 3
-# or if the model spells it out, with more tokens than this for each letter.
-_SPELLED_OUT = 0.8
-# Greek to Georgian, and kana. In Chinese or Korean, a token for each sign is proper.
+_MAX_UNKNOWN_SHARE = 1 / 3
+# or if the tokenizer falls back to single characters or bytes.
+_MAX_TOKENS_PER_CHARACTER = 0.8
+# Greek to Georgian, and kana. In Chinese or Korean, one token per character is normal.
 _OTHER_ALPHABETS = re.compile("[\u0370-\u10ff\u3040-\u30ff]")
-_FEWEST_LETTERS_TO_JUDGE = 12
+_MIN_LETTERS = 12  # fewer give false warnings on names and symbols
 
 
 class Passage(NamedTuple):
     row: int
     text: str
-    n_tokens: int  # with the prefix and the model's own marks
+    n_tokens: int  # with the prefix and the special tokens
 
 
 class Reading(NamedTuple):
@@ -30,7 +30,7 @@ class Reading(NamedTuple):
 
 
 def read_texts(model: SentenceModel, texts: dict[int, str], prefix: str, whole: bool) -> Reading:
-    """Cut each text into passages that fit the model, or if not ``whole`` leave that to it."""
+    """Split each text into passages that fit the model. Unless ``whole``, the model truncates."""
     limit = model.max_tokens
     if limit is None:
         return Reading([Passage(row, text, len(text)) for row, text in texts.items()], [], [])
@@ -43,7 +43,7 @@ def read_texts(model: SentenceModel, texts: dict[int, str], prefix: str, whole: 
         pending.append(Passage(row, text, len(ids) if whole else min(len(ids), limit)))
         if len(ids) > limit:
             reading.long.append(row)
-        if _is_spelled_out(text, len(ids) - overhead) or _is_unknown(model, text, prefix, ids):
+        if _is_character_level(text, len(ids) - overhead) or _is_unknown(model, text, prefix, ids):
             reading.unreadable.append(row)
     # Parts of equal length may differ in their tokens, so some are cut again.
     while pending:
@@ -73,14 +73,16 @@ def _split(text: str, n_parts: int) -> list[str]:
 def _is_unknown(model: SentenceModel, text: str, prefix: str, ids: list[int]) -> bool:
     if text.isascii() or (known := model.known_text(ids)) is None:
         return False
-    return _n_letters(prefix + text) - _n_letters(known) > _UNKNOWN_SHARE * _n_letters(text) > 0
+    return _n_letters(prefix + text) - _n_letters(known) > _MAX_UNKNOWN_SHARE * _n_letters(text) > 0
 
 
-def _is_spelled_out(text: str, n_tokens: int) -> bool:
-    others, signs = len(_OTHER_ALPHABETS.findall(text)), len("".join(text.split()))
-    return others >= max(_FEWEST_LETTERS_TO_JUDGE, signs / 2) and n_tokens > _SPELLED_OUT * signs
+def _is_character_level(text: str, n_tokens: int) -> bool:
+    others, n_chars = len(_OTHER_ALPHABETS.findall(text)), len("".join(text.split()))
+    return (
+        others >= max(_MIN_LETTERS, n_chars / 2) and n_tokens > _MAX_TOKENS_PER_CHARACTER * n_chars
+    )
 
 
 def _n_letters(text: str) -> int:
-    """In the form to which tokenizers bring them, without their accents."""
+    """Counted after Unicode normalisation, as tokenizers apply it."""
     return sum(map(str.isalpha, unicodedata.normalize("NFKD", text)))

@@ -20,8 +20,8 @@ from .devices import pool_worker_number
 T = TypeVar("T")
 
 _SWITCH = "AETLEARN_DISTRIBUTED"
-# Longer allows for processes that load their data at different speeds, and delays a lone fit.
-_ROLL_CALL_SECONDS = 60.0
+# Longer tolerates ranks that load their data slowly, and delays a fit on only one rank.
+_BARRIER_SECONDS = 60.0
 
 
 class _Launch:
@@ -34,31 +34,31 @@ class _Launch:
         self.alone = False
 
     def all_are_fitting(self) -> bool:
-        """Call the roll. All processes get the same answer, and after one "no" none asks again."""
-        if not self.alone and not self._roll_call():
+        """Wait for all ranks. All get the same answer, and after one timeout none waits again."""
+        if not self.alone and not self._barrier():
             self.alone = True
             warnings.warn(
-                f"Not all of torchrun's processes reached fit within {_ROLL_CALL_SECONDS:g} "
+                f"Not all of torchrun's processes reached fit within {_BARRIER_SECONDS:g} "
                 f"seconds, so from now on each fits alone. Set the environment variable {_SWITCH} "
                 "to 0 to fit alone at once, or to 1 to wait for all.",
                 stacklevel=2,
             )
         return not self.alone
 
-    def _roll_call(self) -> bool:
-        patience, self.n_fits = timedelta(seconds=_ROLL_CALL_SECONDS), self.n_fits + 1
+    def _barrier(self) -> bool:
+        timeout, self.n_fits = timedelta(seconds=_BARRIER_SECONDS), self.n_fits + 1
         if self.store is None:
             try:
-                self.store = next(dist.rendezvous("env://", timeout=patience))[0]
-            except RuntimeError:  # the store is the first process's, and some never came to it
+                self.store = next(dist.rendezvous("env://", timeout=timeout))[0]
+            except RuntimeError:  # rank 0 hosts the store, and some ranks never connected
                 return False
         # The store outlives a restart of the processes.
         key = f"aetlearn/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{self.n_fits}"
         complete = self.store.add(f"{key}/present", 1) == int(os.environ["WORLD_SIZE"])
         if not complete:
-            with suppress(RuntimeError):  # which is how the wait runs out
-                self.store.wait([f"{key}/answer"], patience)
-        # The first answer stands, so a process that comes late learns that the others have gone.
+            with suppress(RuntimeError):  # raised on a timeout
+                self.store.wait([f"{key}/answer"], timeout)
+        # The first answer is final, so a late rank learns that the others timed out.
         return self.store.compare_set(f"{key}/answer", "", "yes" if complete else "no") == b"yes"
 
     def start_group(self, device: torch.device) -> None:
@@ -90,7 +90,7 @@ def _meant_to_join() -> bool:
 
 @dataclass(frozen=True)
 class Processes:
-    """This process's place in the group. Alone, every method does nothing."""
+    """This process's rank and the world size. With one process, every method is a no-op."""
 
     rank: int = 0
     count: int = 1
@@ -113,7 +113,7 @@ class Processes:
         known = inspect.signature(DistributedDataParallel).parameters
         name = "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers"
         options: dict[str, Any] = {name: False}
-        # Phases skip each other's weights.
+        # Each phase leaves the other's parameters unused.
         return DistributedDataParallel(module, find_unused_parameters=True, **options)
 
     def all_gather(self, value: T) -> list[T]:
@@ -123,7 +123,7 @@ class Processes:
         return values
 
     def broadcast(self, value: T) -> T:
-        """The first process's value."""
+        """The value of rank 0."""
         values = [value]
         if self.count > 1:
             dist.broadcast_object_list(values)
@@ -135,7 +135,7 @@ class Processes:
         return values / self.count
 
     def synchronize(self, module: nn.Module) -> None:
-        """Give every process the first one's weights and statistics."""
+        """Broadcast the weights and buffers of rank 0."""
         if self.count > 1:
             for tensor in module.state_dict().values():
                 shared = tensor.contiguous()

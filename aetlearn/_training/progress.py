@@ -1,4 +1,4 @@
-"""Progress bars: when asked for, and for long work that someone is watching."""
+"""Progress bars: on request, and for long calls in a terminal or a notebook."""
 
 import sys
 import threading
@@ -23,13 +23,13 @@ class Progress:
     """The bars of one call. Without a ``title`` there are none."""
 
     title: str | None = None
-    asked: bool = True  # if not, bars wait until the call has proved long, and vanish when full
+    asked: bool = True  # if not, bars appear after a delay and are cleared at the end
     started: float = field(default_factory=time.monotonic)
 
     @classmethod
     def of(cls, title: str, verbose: int | str) -> "Progress":
         if verbose == "auto":
-            return cls(title if _is_watched() and not _in_a_search() else None, asked=False)
+            return cls(title if _is_interactive() and not _in_a_search() else None, asked=False)
         return cls(title if verbose else None)
 
     def bar(self, stage: str, total: int, done: int = 0, unit: str = " steps") -> tqdm:
@@ -48,8 +48,8 @@ class Progress:
 SILENT = Progress()
 
 
-def _is_watched() -> bool:
-    """Whether errors go to a terminal or a notebook, and not to a log."""
+def _is_interactive() -> bool:
+    """Whether stderr is a terminal or a notebook, and not to a log."""
     stream = sys.stderr
     if any(cls.__module__.startswith("ipykernel.") for cls in type(stream).__mro__):
         return True
@@ -57,7 +57,7 @@ def _is_watched() -> bool:
 
 
 def _in_a_search() -> bool:
-    """Or otherwise one of many fits, whose bars would overwrite each other."""
+    """Whether this is one of many fits, whose bars would overwrite each other."""
     if pool_worker_number() is not None or threading.current_thread() != threading.main_thread():
         return True
     callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))

@@ -19,9 +19,9 @@ def derive_seed(seed: int, *purpose: int | str) -> int:
 
 @contextmanager
 def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
-    """Borrow torch's global generator, the only one that dropout and a user's functions use.
+    """Seed torch's global generator, which dropout and user functions use, and restore it.
 
-    Fits in several threads of one process take turns with it.
+    A lock serialises fits in several threads of one process.
     """
     gpus, kind = ([device], device.type) if device.type in ("cuda", "mps") else ([], "cuda")
     with _lock, torch.random.fork_rng(gpus, device_type=kind):

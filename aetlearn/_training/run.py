@@ -23,9 +23,9 @@ from .processes import Processes
 from .progress import SILENT, Progress
 from .randomness import derive_seed
 
-# Of max_time, for what follows the training, such as labelling the rows. That can ask for more,
-# up to the second share: a fit that must overrun should at least have learned something.
-_SHARE_KEPT_BACK, _MOST_KEPT_BACK = 0.1, 0.7
+# The share of max_time that is reserved for the work after training, such as labelling the rows.
+# The upper bound leaves some time to train even in a fit that must overrun.
+_MIN_RESERVED_SHARE, _MAX_RESERVED_SHARE = 0.1, 0.7
 
 
 @dataclass(kw_only=True)
@@ -34,7 +34,7 @@ class TrainingRun:
 
     device: torch.device
     processes: Processes
-    reset: bool  # False when it goes on from a fitted network
+    reset: bool  # False for a warm start or a later partial_fit
     one_pass: bool
     max_time: float | None = None
     callbacks: Sequence[Any] | None = None
@@ -70,7 +70,7 @@ class TrainingRun:
         """Train for one whole schedule, in at most ``time_share`` of the time that is left."""
         seconds = None
         if self.max_time is not None:
-            share = min(_SHARE_KEPT_BACK + self.kept_back / self.max_time, _MOST_KEPT_BACK)
+            share = min(_MIN_RESERVED_SHARE + self.kept_back / self.max_time, _MAX_RESERVED_SHARE)
             seconds = time_share * (self.time_left() - share * self.max_time)
             if config.max_epochs and seconds <= 0 and name == "training":
                 warnings.warn(
@@ -115,17 +115,17 @@ class TrainingRun:
             times.append(time.monotonic() - began)
         return self.processes.broadcast(min(times) / size)
 
-    def rows_in_time(self, wanted: int, seconds_per_row: float, share: float, fewest: int) -> int:
+    def rows_in_time(self, wanted: int, seconds_per_row: float, share: float, min_rows: int) -> int:
         """How large a sample can be worked through in a share of the time that is left.
 
-        With checkpoints it is never cut, since a resumed fit must get the same sample.
+        With checkpoints it is never reduced, since a resumed fit must get the same sample.
         """
         if self.max_time is None or self.checkpoints is not None or seconds_per_row <= 0:
             return wanted
-        return int(min(wanted, max(fewest, share * self.time_left() / seconds_per_row)))
+        return int(min(wanted, max(min_rows, share * self.time_left() / seconds_per_row)))
 
     def recall(self, name: str, compute: Callable[[], Any]) -> Any:
-        """A result that all processes share, and that a resumed fit must not compute otherwise."""
+        """Compute a result once on rank 0, checkpoint it and broadcast it."""
         result = None
         if self.processes.rank == 0:
             stored = self.checkpoints and self.checkpoints.read(name)

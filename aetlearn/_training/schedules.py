@@ -1,4 +1,4 @@
-"""Learning-rate schedules: a factor for each share of the training that is done."""
+"""Learning-rate schedules: a factor as a function of the fraction of training done."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What keeps a prediction of one row cheap, and safe beside those of other threads."""
+"""Helpers for low-latency, thread-safe prediction."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -22,9 +22,9 @@ def kept_network(
 ) -> nn.Module:
     """Assemble a network from an objective's parts once, and again when the settings change.
 
-    Making a module costs more than a small network's pass.
+    Constructing a module takes longer than a small network's forward pass.
     """
-    settings = [_frozen(value) for value in settings]
+    settings = [_cache_key(value) for value in settings]
     kept = _networks.get(objective)
     if kept is None or kept[0] != settings:
         kept = _networks[objective] = settings, assemble()
@@ -46,6 +46,6 @@ def in_float32(device: torch.device, built_in: bool) -> Iterator[None]:
         yield
 
 
-def _frozen(value: Any) -> Any:
-    """A list may be changed in place, and 1.0, which is refused, must not pass for 1."""
+def _cache_key(value: Any) -> Any:
+    """A cache key: it copies a list, and tells the invalid 1.0 from 1."""
     return [*value] if isinstance(value, list) else (type(value), value)

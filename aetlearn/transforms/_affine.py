@@ -68,8 +68,8 @@ class Affine(Geometric):
 
     def sample(self, images: Tensor) -> Tensor:
         self._check()
-        centre, reach = self._ranges(images.device)
-        parameters = centre + reach * uniform(images, 5)
+        midpoint, half_range = self._ranges(images.device)
+        parameters = midpoint + half_range * uniform(images, 5)
         if self.whole_pixels:
             sides = constant((images.shape[3], images.shape[2]), images.device)
             parameters[:, 1:3] = (parameters[:, 1:3] * sides).round() / sides
@@ -87,8 +87,8 @@ class Affine(Geometric):
     def encode(self, drawn: Tensor) -> Tensor:
         if self.target == "matrix":
             return self.matrix(drawn).flatten(1)[:, :6]
-        centre, reach = self._ranges(drawn.device)
-        scaled, angle = (drawn - centre) / reach.clamp_min(1e-12), drawn[:, :1].deg2rad()
+        midpoint, half_range = self._ranges(drawn.device)
+        scaled, angle = (drawn - midpoint) / half_range.clamp_min(1e-12), drawn[:, :1].deg2rad()
         targets = [angle.cos(), angle.sin(), scaled[:, 1:]]
         if self.target == "auto":
             sector = ((scaled[:, 0] + 1) / 2 * _N_SECTORS).floor().clamp(0, _N_SECTORS - 1)
@@ -102,9 +102,9 @@ class Affine(Geometric):
             shear = torch.atan2(a * b + c * d, scale**2).rad2deg()
             return torch.stack([torch.atan2(c, a).rad2deg(), right / 2, down / 2, scale, shear], 1)
         outputs = outputs.tanh() if self.target == "standardized" else outputs
-        centre, reach = self._ranges(outputs.device)
+        midpoint, half_range = self._ranges(outputs.device)
         angle = torch.atan2(outputs[:, 1:2], outputs[:, :1]).rad2deg()
-        return torch.cat([angle, centre[1:] + reach[1:] * outputs[:, 2:6]], dim=1)
+        return torch.cat([angle, midpoint[1:] + half_range[1:] * outputs[:, 2:6]], dim=1)
 
     def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
         outputs = outputs.tanh() if self.target == "standardized" else outputs
@@ -121,5 +121,5 @@ class Affine(Geometric):
 
     def _ranges(self, device: torch.device) -> tuple[Tensor, Tensor]:
         low, high = self.scale
-        reach = (self.degrees, self.translate, self.translate, (high - low) / 2, self.shear)
-        return constant((0, 0, 0, (low + high) / 2, 0), device), constant(reach, device)
+        half_range = (self.degrees, self.translate, self.translate, (high - low) / 2, self.shear)
+        return constant((0, 0, 0, (low + high) / 2, 0), device), constant(half_range, device)

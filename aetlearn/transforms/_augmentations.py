@@ -49,9 +49,9 @@ class ImageView(Checked):
         self.strength = strength
 
     def __call__(self, images: Tensor) -> Tensor:
-        return self._recolor(self._move(images))
+        return self._recolor(self._warp(images))
 
-    def _move(self, images: Tensor) -> Tensor:
+    def _warp(self, images: Tensor) -> Tensor:
         self._check()
         crop, warp = min(0.9, self.crop * self.strength), self.warp * self.strength
         if not crop and not warp:
@@ -72,8 +72,8 @@ class ImageView(Checked):
         )
         grid = source_grid(images, matrix)
         if warp:
-            bend = 0.06 * warp * torch.randn(len(images), 2, 5, 5, device=images.device)
-            grid = grid + displacements(images, bend)
+            elastic = 0.06 * warp * torch.randn(len(images), 2, 5, 5, device=images.device)
+            grid = grid + displacements(images, elastic)
         return resample(images, grid, "edge")
 
     def _recolor(self, images: Tensor) -> Tensor:
@@ -158,11 +158,11 @@ class WordSample(Checked):
         counts = (lengths * self.max_share).ceil().clamp_max(self.n_words)
         slots = torch.arange(self.n_words, device=lengths.device)
         # Every row gets n_words slots, so no shape depends on the draw. Each slot draws from its
-        # own stretch of the row, which makes repeats rare. Spare slots weigh next to nothing, but
+        # own stratum of the row, which makes repeats rare. Spare slots get almost zero weight, but
         # draw like the others, since negative samples take words from all slots.
-        stretches = slots % counts.clamp_min(1) + uniform(lengths, self.n_words, low=0)
-        places = stretches * lengths / counts.clamp_min(1)
-        entries = rows.offsets[:-1, None] + torch.minimum(places.long(), lengths - 1)
+        strata = slots % counts.clamp_min(1) + uniform(lengths, self.n_words, low=0)
+        positions = strata * lengths / counts.clamp_min(1)
+        entries = rows.offsets[:-1, None] + torch.minimum(positions.long(), lengths - 1)
         entries = torch.where(lengths > 0, entries, len(rows.values))
         offsets = self.n_words * torch.arange(rows.n_rows + 1, device=lengths.device)
         columns, values = F.pad(rows.columns, (0, 1)), F.pad(rows.values, (0, 1))

@@ -47,18 +47,20 @@ class Color(Transformation):
         return recolor(images, brightness, contrast, saturation)
 
     def encode(self, drawn: Tensor) -> Tensor:
-        pairs = zip(drawn.unbind(1), self._reaches(), strict=True)
-        return torch.stack([(factor - 1) / max(reach, 1e-12) for factor, reach in pairs], dim=1)
+        pairs = zip(drawn.unbind(1), self._half_ranges(), strict=True)
+        return torch.stack(
+            [(factor - 1) / max(half_range, 1e-12) for factor, half_range in pairs], dim=1
+        )
 
     def decode(self, outputs: Tensor) -> Tensor:
-        pairs = zip(outputs.unbind(1), self._reaches(), strict=True)
-        return torch.stack([1 + output * reach for output, reach in pairs], dim=1)
+        pairs = zip(outputs.unbind(1), self._half_ranges(), strict=True)
+        return torch.stack([1 + output * half_range for output, half_range in pairs], dim=1)
 
     def _check_params(self) -> None:
         for name in ("brightness", "contrast", "saturation"):
             check_number(name, getattr(self, name), 0, 1)
 
-    def _reaches(self) -> tuple[float, float, float]:
+    def _half_ranges(self) -> tuple[float, float, float]:
         return self.brightness, self.contrast, self.saturation
 
 

@@ -17,7 +17,7 @@ _CORNERS = (-1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0)
 # Between coordinates from -1 to 1 and coordinates from 0 to 1.
 _TO_UNIT_SQUARE = (0.5, 0.0, 0.5, 0.0, 0.5, 0.5, 0.0, 0.0, 1.0)
 _FROM_UNIT_SQUARE = (2.0, 0.0, -1.0, 0.0, 2.0, -1.0, 0.0, 0.0, 1.0)
-_EVEN_DRAWS = 2 * torch.quasirandom.SobolEngine(10).draw(4096, dtype=torch.float32) - 1
+_SOBOL_DRAWS = 2 * torch.quasirandom.SobolEngine(10).draw(4096, dtype=torch.float32) - 1
 
 
 class Projective(Geometric):
@@ -94,8 +94,8 @@ class Projective(Geometric):
         if not self.whole_pixels:
             return parameters
         sides = constant(4 * (images.shape[3], images.shape[2]), images.device)
-        reach = (self.shift * sides).floor()
-        pixels = ((reach + 0.5) * draws[:, 2:]).round().clamp(-reach, reach)
+        max_shift = (self.shift * sides).floor()
+        pixels = ((max_shift + 0.5) * draws[:, 2:]).round().clamp(-max_shift, max_shift)
         scale = parameters[:, 1]
         corners = scale[:, None] * constant(_CORNERS, images.device) + 2 * pixels / sides
         unscale = matrices(1 / scale, 0.0, 0.0, 0.0, 1 / scale, 0.0)
@@ -114,8 +114,8 @@ class Projective(Geometric):
             mean, std = self._moments(drawn.device)
             inverse = invert(self._change_coordinates(self.matrix(drawn)))
             return (inverse.flatten(1)[:, :8] - mean) / std
-        centre, reach = self._ranges(drawn.device)
-        scaled = (drawn[:, 1:] - centre) / reach.clamp_min(1e-12)
+        midpoint, half_range = self._ranges(drawn.device)
+        scaled = (drawn[:, 1:] - midpoint) / half_range.clamp_min(1e-12)
         return torch.cat([scaled, one_hot(drawn[:, 0], 4)], dim=1)
 
     def decode(self, outputs: Tensor) -> Tensor:
@@ -125,9 +125,9 @@ class Projective(Geometric):
             mean, std = self._moments(outputs.device)
             inverse = matrices(*(mean + std * outputs).unbind(1))
             return self._factor(invert(self._change_coordinates(inverse, back=True)))
-        centre, reach = self._ranges(outputs.device)
+        midpoint, half_range = self._ranges(outputs.device)
         turns = outputs[:, 9:].argmax(1, keepdim=True) * bool(self.quarter_turns)
-        return torch.cat([turns, centre + reach * outputs[:, :9]], dim=1)
+        return torch.cat([turns, midpoint + half_range * outputs[:, :9]], dim=1)
 
     def loss(self, outputs: Tensor, drawn: Tensor) -> Tensor:
         n_turns = 4 if self.target == "auto" and self.quarter_turns else 0
@@ -147,13 +147,13 @@ class Projective(Geometric):
 
     def _ranges(self, device: torch.device) -> tuple[Tensor, Tensor]:
         low, high = self.scale
-        centre, reach = ((low + high) / 2, *[0] * 8), ((high - low) / 2, *[self.shift] * 8)
-        return constant(centre, device), constant(reach, device)
+        midpoint, half_range = ((low + high) / 2, *[0] * 8), ((high - low) / 2, *[self.shift] * 8)
+        return constant(midpoint, device), constant(half_range, device)
 
     def _from_uniform(self, draws: Tensor) -> Tensor:
-        centre, reach = self._ranges(draws.device)
+        midpoint, half_range = self._ranges(draws.device)
         turns = (2 * draws[:, :1] + 2).floor().clamp_max(3) * bool(self.quarter_turns)
-        return torch.cat([turns, centre + reach * draws[:, 1:]], dim=1)
+        return torch.cat([turns, midpoint + half_range * draws[:, 1:]], dim=1)
 
     def _change_coordinates(self, matrix: Tensor, back: bool = False) -> Tensor:
         """Express matrices in the coordinates of the target, or back in those from -1 to 1."""
@@ -169,7 +169,7 @@ class Projective(Geometric):
         """The mean and the standard deviation by which the inverse's entries are standardised."""
         if not isinstance(self.target, str):
             return constant(tuple(self.target[0]), device), constant(tuple(self.target[1]), device)
-        draws = _EVEN_DRAWS.to(device) if torch.compiler.is_compiling() else _even_draws(device)
+        draws = _SOBOL_DRAWS.to(device) if torch.compiler.is_compiling() else _sobol_draws(device)
         entries = invert(self.matrix(self._from_uniform(draws))).flatten(1)[:, :8]
         return entries.mean(0), entries.std(0).clamp_min(1e-3)
 
@@ -195,5 +195,5 @@ def _scaled_turn(turns: Tensor, scale: Tensor, aspect: float) -> Tensor:
 
 
 @lru_cache
-def _even_draws(device: torch.device) -> Tensor:
-    return _EVEN_DRAWS.to(device)
+def _sobol_draws(device: torch.device) -> Tensor:
+    return _SOBOL_DRAWS.to(device)

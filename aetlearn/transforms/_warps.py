@@ -29,7 +29,7 @@ def invert(matrix: Tensor) -> Tensor:
 
 
 def square_to_corners(corners: Tensor) -> Tensor:
-    """Homographies that take the image's corners, clockwise from top left, to (n, 4, 2) places."""
+    """Homographies that take the image's corners, clockwise from top left, to (n, 4, 2) points."""
     p0, p1, p2, p3 = corners.unbind(1)
     across, down, skew = p1 - p2, p3 - p2, p0 - p1 + p2 - p3
 
@@ -51,7 +51,7 @@ def identity_grid(images: Tensor) -> Tensor:
 
 
 def source_grid(images: Tensor, output_to_input: Tensor) -> Tensor:
-    """For each output pixel, the (n, h, w, 2) place that it is read from."""
+    """For each output pixel, the (n, h, w, 2) point that it is read from."""
     points = F.pad(identity_grid(images), (0, 1), value=1.0).flatten(0, 1)
     moved = output_to_input @ points.T
     return (moved[:, :2] / moved[:, 2:]).unflatten(2, images.shape[2:]).permute(0, 2, 3, 1)
@@ -64,13 +64,13 @@ def displacements(images: Tensor, coarse: Tensor) -> Tensor:
 
 
 def within_centres(images: Tensor, grid: Tensor) -> Tensor:
-    """Move places that lie beyond the outermost pixels' centres onto them."""
-    reaches = 1 - 1 / images.shape[3], 1 - 1 / images.shape[2]
-    return torch.stack([grid[..., i].clamp(-r, r) for i, r in enumerate(reaches)], dim=3)
+    """Move points that lie beyond the outermost pixels' centres onto them."""
+    limits = 1 - 1 / images.shape[3], 1 - 1 / images.shape[2]
+    return torch.stack([grid[..., i].clamp(-r, r) for i, r in enumerate(limits)], dim=3)
 
 
 def resample(images: Tensor, grid: Tensor, fill: str) -> Tensor:
-    """Read the images bilinearly at the places in ``grid``."""
+    """Read the images bilinearly at the points in ``grid``."""
     if fill == "grey":
         return F.grid_sample(images - 0.5, grid, align_corners=False) + 0.5
     if fill == "edge" and images.is_mps:  # where older torch lacks that padding

@@ -39,7 +39,7 @@ def read_headers(paths: Sequence[str]) -> list[Header]:
 
 
 def shared_channels(headers: Sequence[Header]) -> int:
-    """All bands if each file has the same, and otherwise RGB."""
+    """The files' number of channels if they all agree, and otherwise 3."""
     counts = {header.channels for header in headers}
     return counts.pop() if len(counts) == 1 else 3
 
@@ -73,7 +73,7 @@ class FileSource(Source):
     def map_whole(
         self, function: Callable[[np.ndarray], T], rows: np.ndarray, shape: tuple[int, ...]
     ) -> list[T]:
-        """Apply ``function`` in threads to the pictures, reduced only if far above ``shape``."""
+        """Apply ``function`` in threads to the uncropped images. Large ones are downsampled."""
         row_of = {self.paths[row]: row for row in rows}
 
         def load(path: str) -> T:
@@ -82,8 +82,8 @@ class FileSource(Source):
                 self.fill_no_data(pixels[None], np.array([row_of[path]]))
             return function(pixels)
 
-        most_pixels = _most_pixels(self.headers[row] for row in rows)
-        results = try_each(load, [self.paths[row] for row in rows], most_pixels)
+        max_pixels = _max_pixels(self.headers[row] for row in rows)
+        results = try_each(load, [self.paths[row] for row in rows], max_pixels)
         if failures := [result for result in results if isinstance(result, Exception)]:
             errors = _decode_all(self.paths, self.headers, shape[0])
             if not any(errors):  # not the files' fault: a lack of memory, say
@@ -113,7 +113,7 @@ class FileSource(Source):
         return image.round() if in_bytes else image
 
 
-def _most_pixels(headers: Iterable[Header]) -> int:
+def _max_pixels(headers: Iterable[Header]) -> int:
     """A band of floats takes as much memory as a whole pixel of bytes."""
     return max((math.prod(h.size) * (1 if h.is_bytes else h.channels) for h in headers), default=1)
 
@@ -125,7 +125,7 @@ def _decode_all(
         decode(path, (channels, 8, 8))
 
     good = [(path, h) for path, h in zip(paths, headers, strict=True) if isinstance(h, Header)]
-    errors = iter(try_each(check, [path for path, _ in good], _most_pixels(h for _, h in good)))
+    errors = iter(try_each(check, [path for path, _ in good], _max_pixels(h for _, h in good)))
     return [next(errors) if isinstance(header, Header) else header for header in headers]
 
 

@@ -19,17 +19,18 @@ from .files import FileSource
 _BYTE_RANGE = (0.0, 255.0)
 # Data that peaks below this is not taken for 8-bit pixels. A higher value would also stretch
 # sets of dark photos; a lower one would leave grey levels such as 0..16 nearly black.
-_DARKEST_BYTE_PEAK = 64
+_MIN_BYTE_PEAK = 64
 # Float pictures overshoot their range by about this share after resizing or filtering.
 _OVERSHOOT = 0.1
-# Pixels are stray if they are at most this share of at most this share of the images, and widen
+# Pixels are outliers if they are at most this share of at most this share of the images, and widen
 # the range by this factor. A lower factor would also drop the highlights of ordinary sets.
-_STRAY_SHARE, _STRAY, _FEWEST_TO_COMPARE = 0.02, 4, 5
+_OUTLIER_SHARE, _OUTLIER_FACTOR = 0.02, 4
+_MIN_IMAGES = 5  # with fewer, an outlier cannot be told from a bright image
 
 
 @dataclass(frozen=True)
 class Framing:
-    """A publisher's rule: resize, then cut out the centre."""
+    """A pretrained model's preprocessing: a resize, then a centre crop."""
 
     resize: int | tuple[int, int]  # the shorter side, or a (height, width) that may distort
     crop: tuple[int, int]
@@ -53,7 +54,7 @@ class Framing:
         return np.array(planes)
 
     def to_size(self, size: tuple[int, int]) -> "Framing":
-        """The same share of the picture, at another size."""
+        """The same crop ratio at another output size."""
         margins = np.broadcast_to(self.resize, 2) / self.crop
         height, width = (math.ceil(side) for side in margins * size)
         resize = max(height, width) if isinstance(self.resize, int) else (height, width)
@@ -92,7 +93,7 @@ class FramedSource(Source):
 
     def _frame(self, image: np.ndarray) -> np.ndarray:
         (black, white), image = self.value_range, image.astype(np.float32, copy=False)
-        # The filter's overshoot is cut off, as it is in bytes. Values that lie outside are not.
+        # Clip the filter's overshoot as uint8 would, but keep inputs that were out of range.
         framed = self.framing(image).clip(min(black, image.min()), max(white, image.max()))
         return np.broadcast_to((framed - black) / (white - black), self.shape)
 
@@ -106,31 +107,29 @@ def pixel_range(source: Source) -> tuple[float, float]:
     for pixels in map(np.asarray, source.chunks()):
         extremes[:, start : start + len(pixels)] = pixels.min((1, 2, 3)), pixels.max((1, 2, 3))
         start += len(pixels)
-    return _range_without_strays(source, *extremes)
+    return _robust_range(source, *extremes)
 
 
 def _black_and_white(low: float, high: float) -> tuple[float, float]:
-    for white, least_peak in (1.0, 0), (255.0, _DARKEST_BYTE_PEAK):
-        if low >= -_OVERSHOOT * white and least_peak <= high <= (1 + _OVERSHOOT) * white:
+    for white, min_peak in (1.0, 0), (255.0, _MIN_BYTE_PEAK):
+        if low >= -_OVERSHOOT * white and min_peak <= high <= (1 + _OVERSHOOT) * white:
             return 0.0, white
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def _range_without_strays(
-    source: Source, lows: np.ndarray, highs: np.ndarray
-) -> tuple[float, float]:
+def _robust_range(source: Source, lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
     """A hot pixel in one image would set the range, and leave all the others nearly flat."""
     whole = _black_and_white(float(lows.min()), float(highs.max()))
-    low = float(np.quantile(lows, _STRAY_SHARE, method="higher"))
-    high = float(np.quantile(highs, 1 - _STRAY_SHARE, method="lower"))
-    if len(lows) < _FEWEST_TO_COMPARE or low >= high:
+    low = float(np.quantile(lows, _OUTLIER_SHARE, method="higher"))
+    high = float(np.quantile(highs, 1 - _OUTLIER_SHARE, method="lower"))
+    if len(lows) < _MIN_IMAGES or low >= high:
         return whole
-    # A picture that is brighter in more than a few pixels counts.
+    # An image with more than a few extreme pixels does widen the range.
     for pixels in map(np.asarray, source.chunks(np.flatnonzero((lows < low) | (highs > high)))):
-        bulk = np.quantile(pixels, (_STRAY_SHARE, 1 - _STRAY_SHARE), axis=(1, 2, 3))
+        bulk = np.quantile(pixels, (_OUTLIER_SHARE, 1 - _OUTLIER_SHARE), axis=(1, 2, 3))
         low, high = min(low, float(bulk.min())), max(high, float(bulk.max()))
     usual = _black_and_white(low, high)
-    return usual if np.ptp(whole) > _STRAY * np.ptp(usual) else whole
+    return usual if np.ptp(whole) > _OUTLIER_FACTOR * np.ptp(usual) else whole
 
 
 def check_channels(source: Source, channels: int, wanted: int, model: str) -> None:
@@ -143,7 +142,7 @@ def check_channels(source: Source, channels: int, wanted: int, model: str) -> No
 
 
 def warn_if_out_of_range(source: Source, value_range: tuple[float, float]) -> None:
-    if not (_is_byte_files(source) and value_range == _BYTE_RANGE):  # spares decoding a sample
+    if not (_is_byte_files(source) and value_range == _BYTE_RANGE):  # avoids decoding a sample
         warn_if_rescaled(source, value_range)
 
 

@@ -7,11 +7,14 @@ from ..._data.lazy import Array
 
 
 def has_channels_last(shape: Sequence[int], channel_axis: str | int) -> bool:
-    """Decide whether one image of a three-axis shape is (h, w, c) rather than (c, h, w)."""
+    """Decide whether one image of a three-axis shape is (h, w, c) rather than (c, h, w).
+
+    "auto" takes the only end axis of size 4 or less, or else the only one of size 16 or less.
+    """
     if channel_axis != "auto":
         return channel_axis == -1
-    for most_channels in (4, 16):
-        first, last = shape[0] <= most_channels, shape[-1] <= most_channels
+    for max_channels in (4, 16):
+        first, last = shape[0] <= max_channels, shape[-1] <= max_channels
         if first != last:
             return last
     raise ValueError(

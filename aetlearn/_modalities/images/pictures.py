@@ -36,7 +36,7 @@ def pixels_of(image: Image.Image, channels: int | None, factor: int = 1) -> np.n
 
 
 def _strips(image: Image.Image, factor: int = 1) -> Iterator[tuple[int, Image.Image]]:
-    """Each with its top row, so that no step copies a large picture whole."""
+    """Horizontal strips with their top rows, so that a large image is never copied whole."""
     width, height = image.size
     step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
     for top in range(0, height, step):
@@ -47,7 +47,7 @@ def _background(image: Image.Image) -> str | None:
     """White, unless the picture would vanish on it. None if its alpha is absent or unused."""
     if not image.has_transparency_data:
         return None
-    visible = np.zeros(256, np.int64)  # how many pixels that show have each grey level
+    visible = np.zeros(256, np.int64)  # the histogram of the visible grey levels
     most_opaque = 0
     for _, strip in _strips(image):
         strip = strip.convert("RGBA")
@@ -56,7 +56,7 @@ def _background(image: Image.Image) -> str | None:
         most_opaque = max(most_opaque, int(np.asarray(alpha).max()))
     if most_opaque <= 255 - _NEARLY_WHITE:
         return None
-    # A white page with rounded corners hardly has a shape to lose.
+    # An almost opaque image, such as a page with rounded corners, keeps a white background.
     has_shape = visible.sum() < 0.95 * image.width * image.height
     return "black" if has_shape and visible[_NEARLY_WHITE:].sum() > 0.9 * visible.sum() else "white"
 

@@ -9,9 +9,9 @@ from torch import Tensor
 
 # At this size a network's first layer takes gigabytes for each image.
 MAX_TRAINING_PIXELS = 4096**2
-# Only a thin strip comes near this, and its length is not left to a file's header.
+# Only a thin strip comes near this. It keeps a file's header from setting the training size.
 MAX_AUTO_PIXELS = 512**2
-_THIN_SIDE = 16
+_MIN_SHORT_SIDE = 16
 
 
 def given_size(image_size: str | int | tuple[int, ...]) -> tuple[int, int] | None:
@@ -40,7 +40,7 @@ def training_size(
     height, width = np.median(sizes, axis=0)
     side = math.sqrt(height * width)
     scale = float(np.clip(side, *sides)) / side
-    scale = max(scale, min(1, _THIN_SIDE / min(height, width)))  # spare thin strips
+    scale = max(scale, min(1, _MIN_SHORT_SIDE / min(height, width)))  # keep thin strips legible
     if height * width * scale**2 > MAX_AUTO_PIXELS:
         raise ValueError(
             f'For strips of {height:.0f} x {width:.0f}, image_size="auto" is over its limit of '
@@ -64,7 +64,7 @@ def _rounded(dividend: int, divisor: int) -> int:
 
 
 def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Scale a batch to cover ``size`` without distortion, and cut off what sticks out."""
+    """Centre-crop a batch to the aspect ratio of ``size``, and scale it to that size."""
     if tuple(images.shape[2:]) == tuple(size):
         return images
     top, left, height, width = crop_box(images.shape[2:], size)
