@@ -1,6 +1,16 @@
 """Auto-encoding transformations and DisCoder as scikit-learn estimators."""
 
-from . import base, datasets, inspection, losses, metrics, plotting, recipes, transforms
+from . import (
+    base,
+    datasets,
+    inspection,
+    losses,
+    metrics,
+    plotting,
+    preprocessing,
+    recipes,
+    transforms,
+)
 from ._estimators.aet import AETFeaturizer
 from ._estimators.autoencoder import AutoEncoderFeaturizer
 from ._estimators.classifier import DisCoderClassifier
@@ -29,6 +39,7 @@ __all__ = [
     "losses",
     "metrics",
     "plotting",
+    "preprocessing",
     "recipes",
     "transforms",
 ]

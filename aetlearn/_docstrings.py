@@ -94,15 +94,17 @@ regularizer_weight : float or "auto", default="auto"
     "table parameter": """
 column_kinds : "auto" or dict, default="auto"
     How to read some of a table's columns, by name: "number", "category", "date", "text" or
-    "ignore". The others are read as their values suggest: see :doc:`/data`.
+    "ignore". The others are read as their values suggest: see :doc:`/tables`.
+column_weights : "auto" or dict, default="auto"
+    The weights of some of a table's columns, by name. The others keep their automatic weights.
 """,
     "table attributes": """
 column_kinds_ : dict
     After a fit on a table, how each column was read. Ids and constants are "ignore".
 column_weights_ : dict
-    How much each column counts, from 0 to 1, by what it says about the others.
+    Each column's weight. Automatic ones, from 0 to 1, follow its dependence on the others.
 missing_codes_ : dict
-    The values that were read as gaps, such as -9999 or "n/a", for the columns that have any.
+    The values that were read as missing, such as -9999 or "n/a", for the columns with any.
 """,
     "shared attributes": """
 config_ : frozen dataclass
@@ -114,7 +116,9 @@ objective_ : Objective
     The encoder with all that was trained beside it, and the loss.
 input_spec_ : frozen dataclass
     How X was read: its ``kind``, "tables", "texts", "images", "vectors" or "documents", and
-    the ``shape`` of a row as the network gets it.
+    the ``shape`` of a row as the network gets it. For a table or texts, ``reader`` is the
+    fitted :class:`~aetlearn.preprocessing.TableEncoder` or
+    :class:`~aetlearn.preprocessing.TextEncoder`.
 history_ : list of dict
     For each epoch ``train_loss`` and its parts, the last rate ``lr``, and seconds ``dur``.
 n_iter_ : int

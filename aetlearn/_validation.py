@@ -25,6 +25,7 @@ from ._modalities.images.sizing import given_size
 from ._modalities.registry import modality_of
 from ._training.devices import prediction_device
 from ._training.progress import Progress
+from .preprocessing import TableEncoder
 
 
 class Taken(NamedTuple):
@@ -45,8 +46,9 @@ def intake_of(estimator: BaseEstimator) -> Intake:
     name, labeled = type(estimator).__name__, is_classifier(estimator)
     if images_only:
         return Intake(name, images_only, image_shape, channel_axis, labeled)
-    kinds = unless_auto(estimator.column_kinds, None)
-    return Intake(name, False, None, channel_axis, labeled, kinds, _is_set_for_numbers(estimator))
+    table_encoder = TableEncoder(estimator.column_kinds, estimator.column_weights)
+    keeps_numbers = _is_set_for_numbers(estimator)
+    return Intake(name, False, None, channel_axis, labeled, table_encoder, keeps_numbers)
 
 
 def _is_set_for_numbers(estimator: BaseEstimator) -> bool:

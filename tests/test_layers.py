@@ -21,7 +21,7 @@ LAYERS = [
     {"_checks", "_config", "_docstrings", "_sparse", "losses"},
     {"_clustering", "_data", "transforms"},
     {"_networks", "_storage"},
-    {"_objectives"},
+    {"_objectives", "preprocessing"},
     {"_training"},
     {"_modalities"},
     {"_fitting"},
@@ -62,6 +62,8 @@ def part_of(path):
 
 def part_named(names):
     """The readers in a modality's package know no network, and so count as ``_data``."""
+    if [*names[:2]] == ["_data", "intake"]:  # it chooses among the modalities and their encoders
+        return "_modalities"
     return "_data" if names[0] == "_modalities" and not USE_NETWORKS & {*names} else names[0]
 
 

@@ -1,13 +1,15 @@
 """The one place where input is taken: X in, a source and its description out."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 
+from .._checks import unless_auto
 from .._modalities.images.files import FileSource, read_headers, shared_channels
 from .._modalities.images.layout import (
     channels_first_shape,
@@ -16,8 +18,10 @@ from .._modalities.images.layout import (
     to_channels_first,
 )
 from .._modalities.images.sizing import given_size, training_size
-from .._modalities.tables.columns import read_columns
+from .._modalities.tables.columns import Column, read_columns
 from .._modalities.tables.detection import is_mixed, is_table_of_numbers, refuse_records
+from .._modalities.tables.mapping import NoUsableColumnError, TableSource
+from .._modalities.tables.schema import read_table
 from .._modalities.tables.sparse import is_table
 from .._modalities.texts.documents import (
     DocumentSource,
@@ -26,7 +30,7 @@ from .._modalities.texts.documents import (
     warn_if_no_words_are_shared,
 )
 from .._modalities.texts.strings import holds_texts, refuse_written_numbers, texts_in
-from . import records
+from ..preprocessing import TableEncoder, TextEncoder
 from .containers import MixedImages, Paths, unpack
 from .dense import ArraySource, ImageListSource, far_offsets
 from .frames import as_frame
@@ -45,7 +49,7 @@ class Intake:
     image_shape: tuple[int, ...] | None = None
     channel_axis: str | int = "auto"
     labeled: bool = False
-    column_kinds: Mapping[Any, str] | None = None
+    table_encoder: TableEncoder = field(default_factory=TableEncoder)  # cloned for each fit
     # Whether numbers must reach the network column by column, as for the user's own module.
     keeps_numbers: bool = False
 
@@ -90,8 +94,8 @@ class Intake:
 
     def for_predict(self, X: Any, spec: InputSpec) -> Source:
         """Take input for a fitted estimator."""
-        if spec.kind in ("tables", "texts"):
-            return records.read_again(X, spec, self.estimator_name)
+        if spec.reader is not None:
+            return spec.reader._read(X, self.estimator_name)
         X = unpack(X, self.images_only)
         if spec.kind == "images":
             return self._images_like(X, spec)
@@ -114,7 +118,8 @@ class Intake:
     def for_partial_fit(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
         """Take input to go on training with, whose new words join the vocabulary."""
         if spec.kind == "texts":
-            return records.read_with_new_words(X, spec, self.estimator_name, self.labeled)
+            reader, counts = spec.reader._extended(X, self.estimator_name, self.labeled)
+            return counts, _with_text_encoder(spec, reader)
         source = self.for_predict(X, spec)
         if spec.columns is None:
             return source, spec
@@ -127,30 +132,48 @@ class Intake:
     def for_update(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
         """The same, and a table's new categories count too."""
         if spec.kind == "tables":
-            return records.read_with_new_levels(X, spec, self.estimator_name)
+            reader, source = spec.reader._extended(X, self.estimator_name)
+            return source, replace(spec, shape=source.shape, reader=reader)
         return self.for_partial_fit(X, spec)
 
     def _table_or_texts(self, X: Any) -> tuple[Source, InputSpec] | None:
         refuse_records(X)
-        if self.column_kinds:
+        kinds = unless_auto(self.table_encoder.column_kinds, {})
+        if kinds or unless_auto(self.table_encoder.column_weights, {}):
             if as_frame(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
-                raise TypeError(f"column_kinds needs a frame, but X is a {type(X).__name__}.")
-            return records.take_table(X, self.column_kinds, self.labeled)
+                name = "column_kinds" if kinds else "column_weights"
+                raise TypeError(f"{name} needs a frame, but X is a {type(X).__name__}.")
+            return self._table(X, kinds)
         if (texts := texts_in(X)) is not None:
             if as_frame(X) is None or len(getattr(X, "shape", ())) < 2:
                 refuse_written_numbers(texts)
-                return records.take_texts(texts, self.labeled)
-            # Alone, strings are texts however short they are, unless they are numbers or dates.
+                reader = TextEncoder()
+                counts = reader._fit_texts(texts, self.labeled)
+                return counts, _with_text_encoder(InputSpec("texts", ()), reader)
+            # A single column of strings is text, however short, unless it holds numbers or dates.
             (column,) = read_columns(X)
-            kinds = {column.name: column.kind if column.levels is None else "text"}
-            return records.take_table(X, kinds, self.labeled)
-        return records.take_table(X, None, self.labeled) if is_mixed(X) else None
+            return self._table(X, {column.name: column.kind if column.levels is None else "text"})
+        return self._table(X, {}) if is_mixed(X) else None
+
+    def _table(self, X: Any, kinds: dict[Any, str]) -> tuple[Source, InputSpec]:
+        """If only text columns have a weight, and the user gave none, they are read as texts."""
+        columns, encoder = read_table(X, kinds), clone(self.table_encoder)
+        weights = unless_auto(encoder.column_weights, {})
+        used = [column for column in columns if column.kind != "ignore"]
+        if weights or not _are_texts(used):
+            names = encoder._fit_columns(columns, self.labeled).mapping_["names"]
+            used = [column for column in used if column.name in names]
+        if any(weights.values()) or not _are_texts(used):
+            source = TableSource(used, encoder.mapping_)
+            return source, InputSpec("tables", source.shape, (len(columns),), reader=encoder)
+        reader = TextEncoder()
+        counts = reader._fit_columns(columns, used, self.labeled)
+        return counts, _with_text_encoder(InputSpec("texts", (), (len(columns),)), reader)
 
     def _numbers(self, given: Any, X: Any) -> tuple[Source, InputSpec]:
         if not self.keeps_numbers and len(X) > 1 and is_table_of_numbers(given, X):
-            table = X[:] if as_frame(given) is None else given
-            if taken := records.take_table(table, None, self.labeled):
-                return taken
+            with suppress(NoUsableColumnError):
+                return self._table(X if as_frame(given) is None else given, {})
         spec = InputSpec("vectors", X.shape[1:], X.shape[1:], offset=far_offsets(X))
         return ArraySource(X, spec.shape, spec.offset), spec
 
@@ -216,6 +239,28 @@ class Intake:
                 f"X has images of another shape than at fit: {found} channels, where "
                 f"{self.estimator_name} is expecting {spec.shape[0]}."
             )
+
+
+def spec_state(spec: InputSpec) -> dict[str, Any]:
+    """The spec as plain values, which checksums cover and migrations can change."""
+    return vars(spec) | {"reader": spec.reader and spec.reader._state()}
+
+
+def spec_from_state(state: dict[str, Any]) -> InputSpec:
+    """Undo :func:`spec_state`."""
+    if (reader := state["reader"]) is not None:
+        encoder = TextEncoder if reader["class"] == "TextEncoder" else TableEncoder
+        state = state | {"reader": encoder._from_state(reader)}
+    return InputSpec(**state)
+
+
+def _are_texts(columns: list[Column]) -> bool:
+    return {column.kind for column in columns} == {"text"}
+
+
+def _with_text_encoder(spec: InputSpec, reader: TextEncoder) -> InputSpec:
+    n_words = len(reader.idf_)
+    return replace(spec, shape=(n_words,), columns=np.arange(n_words), reader=reader)
 
 
 def _is_flat(X: Any) -> bool:

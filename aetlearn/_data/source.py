@@ -32,17 +32,6 @@ class Pretrained(TypedDict):
     whitening: tuple[np.ndarray, np.ndarray] | None  # a mean and axes
 
 
-class Reading(TypedDict):
-    """How one column of a table was read. See :class:`~.columns.Column`."""
-
-    name: Any
-    kind: str
-    weight: float
-    notation: tuple[Any, ...] | None
-    usual_range: tuple[float, float]
-    missing_codes: list[Any]
-
-
 @dataclass(frozen=True)
 class InputSpec:
     """What a fit learned about the form of its input."""
@@ -66,10 +55,8 @@ class InputSpec:
     pretrained: Pretrained | None = None
     # Whether the network gets that model's vectors in place of the images.
     embedded: bool = False
-    # Of a table: each column, and the TableMap that makes vectors of them.
-    readings: list[Reading] | None = field(default=None, repr=False)
-    table: Any = field(default=None, repr=False)
-    vocabulary: Any = field(default=None, repr=False)  # of texts: a Vocabulary
+    # The fitted TableEncoder or TextEncoder, for a table or texts.
+    reader: Any = field(default=None, repr=False)
 
 
 class Source(ABC):

@@ -23,6 +23,7 @@ from torch import Tensor, nn
 
 from .._checks import check_choice, check_number, is_one_of
 from .._config import Config
+from .._data.intake import spec_from_state, spec_state
 from .._data.source import InputSpec, Source, spread_rows
 from .._fitting.networks import new_objective
 from .._fitting.requests import TrainingRequest
@@ -422,7 +423,7 @@ class NeuralEstimator(BaseEstimator):
         type(self).__init__(self, **state["params"])
         self.__dict__.update(state["attributes"])
         if "weights" in state:
-            self.input_spec_ = InputSpec(**state["spec"])
+            self.input_spec_ = spec_from_state(state["spec"])
             self.config_ = self._config_class(**state["config"])
             self._fitted_params, self._optimizer_state = state["fitted_params"], state["optimizer"]
             self._build(state["weights"])
@@ -455,7 +456,7 @@ class NeuralEstimator(BaseEstimator):
         }
         if self.__sklearn_is_fitted__():
             state |= {
-                "spec": dict(vars(self.input_spec_)),
+                "spec": spec_state(self.input_spec_),
                 "config": dict(vars(self.config_)),
                 "fitted_params": self._fitted_params,
                 "weights": dict(self.objective_.state_dict()),

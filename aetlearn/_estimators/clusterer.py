@@ -521,10 +521,10 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
             raise ValueError(
                 f"top_words needs a fit on texts or a sparse matrix, not {self.input_spec_.kind}."
             )
-        if self.input_spec_.vocabulary is not None:
+        if self.input_spec_.reader is not None:
             if feature_names is not None:
                 raise ValueError("A fit on texts knows its words: pass no feature_names.")
-            feature_names = self.input_spec_.vocabulary["words"]
+            feature_names = self.input_spec_.reader.get_feature_names_out()
         elif feature_names is None:
             raise ValueError("top_words needs the vectoriser's get_feature_names_out().")
         elif len(feature_names) != self.n_features_in_:

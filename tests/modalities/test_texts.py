@@ -158,5 +158,5 @@ def test_names_of_pictures_stay_paths():
 
 
 def test_other_input_after_texts_is_refused(model):
-    with pytest.raises(ValueError, match="fitted on texts"):
+    with pytest.raises(ValueError, match="is expecting texts"):
         model.predict(np.zeros((4, 27)))

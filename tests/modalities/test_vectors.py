@@ -39,4 +39,4 @@ def test_huge_measurements_in_a_frame_are_no_gaps(unit):
     X, y = make_blobs(120, 5, cluster_std=2, random_state=0)
     model = fitted(pd.DataFrame(X * unit))
     assert adjusted_rand_score(y, model.labels_) == 1
-    assert not any(reading["missing_codes"] for reading in model.input_spec_.readings)
+    assert not model.missing_codes_

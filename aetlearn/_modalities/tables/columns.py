@@ -50,7 +50,7 @@ class Column:
     is_nested: bool = False  # lists or arrays, which are all read as gaps
 
     @property
-    def is_gap(self) -> np.ndarray:
+    def is_missing(self) -> np.ndarray:
         return np.isnan(self.values) if self.levels is None else self.values < 0
 
     def take(self, rows: np.ndarray | slice) -> "Column":
@@ -134,7 +134,7 @@ def _check_numbers(column: Column, kind: ColumnKind | None, usual: Any) -> None:
     """Refuse the numbers that a file's reader has made of something else."""
     if kind is None and (doubt := cells.lost_thousands(column.values)):
         raise _doubtful(column, doubt, "number")
-    filled = abs(column.values[~column.is_gap])
+    filled = abs(column.values[~column.is_missing])
     if kind == "date" and usual and len(filled) and np.isfinite(usual).all():
         reach = max(map(abs, usual))
         if not reach / 1000 < np.median(filled) < 10 * reach:
@@ -256,7 +256,7 @@ def _with_plain_levels(column: Column) -> Column:
 
 
 def _kind_of_numbers(column: Column) -> ColumnKind:
-    filled = column.values[~column.is_gap]
+    filled = column.values[~column.is_missing]
     distinct = np.unique(filled)
     if len(distinct) < 2:
         return "ignore"
@@ -273,7 +273,7 @@ def _kind_of_numbers(column: Column) -> ColumnKind:
 
 def _kind_of_strings(column: Column) -> ColumnKind:
     assert column.levels is not None
-    n_levels, n_filled = len(column.levels), np.count_nonzero(~column.is_gap)
+    n_levels, n_filled = len(column.levels), np.count_nonzero(~column.is_missing)
     if n_levels < 2:
         return "ignore"
     if n_levels > min(_MOST_LEVELS_THAT_ARE_PHRASES, n_filled / 2):

@@ -1,6 +1,5 @@
 """Telling a table, whose columns need reading, from vectors that can be taken as they are."""
 
-import re
 from datetime import date
 from numbers import Number
 from typing import Any
@@ -80,29 +79,6 @@ def refuse_records(X: Any) -> None:
             "X holds records. Make a frame of them, as with pandas.DataFrame(X). If they are the "
             "words of texts, join them."
         )
-
-
-def refuse_misread_file(X: Any) -> None:
-    """Name the two ways in which a CSV file is commonly read into a frame that is not its table."""
-    names = [str(name) for name in getattr(_frame(X), "columns", ())]
-    if len(names) == 1 and (found := re.search(r"([;\t|]).*\1", names[0])):
-        raise ValueError(
-            f"X has the single column {names[0][:60]!r}, which looks like several. Read the file "
-            f"with {found[1]!r} as its separator."
-        )
-    unnamed = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|", name) for name in names[1:])
-    if names and unnamed and (len(names) > 2 or _has_header_in_index(X)):
-        raise ValueError(
-            f"The columns of X have no names after {names[0][:60]!r}, which looks like a title. "
-            "Skip the rows above the header when you read the file."
-        )
-
-
-def _has_header_in_index(X: Any) -> bool:
-    """pandas makes an index of the fields for which the first line has no names."""
-    if not nw.dependencies.is_pandas_dataframe(X) or X.index.nlevels < 2 or any(X.index.names):
-        return False
-    return all(isinstance(cell, str) for cell in (*X.index[0], *X.iloc[0]))
 
 
 def _frame(X: Any) -> nw.DataFrame[Any] | None:

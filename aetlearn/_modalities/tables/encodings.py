@@ -50,7 +50,7 @@ Encoding = Number | Levels | Topics
 
 
 def fit_number(column: Column) -> Number | None:
-    values = column.values[~column.is_gap]
+    values = column.values[~column.is_missing]
     distinct = np.unique(values)
     if len(distinct) < 2:
         return None
@@ -73,7 +73,7 @@ def fit_number(column: Column) -> Number | None:
 def fit_one_hot(column: Column) -> Levels | None:
     """Two levels lie as far apart as a flag's. A level of one row links it to no other."""
     assert column.levels is not None
-    uses = np.bincount(column.values[~column.is_gap], minlength=len(column.levels))
+    uses = np.bincount(column.values[~column.is_missing], minlength=len(column.levels))
     kept = np.sort(np.argsort(-uses, kind="stable")[: min(_MOST_LEVELS, (uses > 1).sum())])
     if len(kept) < 2:
         return None
@@ -85,7 +85,7 @@ def fit_one_hot(column: Column) -> Levels | None:
 def fit_further_levels(column: Column, known: Levels) -> Levels | None:
     """Those that enough rows have to form a group. Each lies apart from all known levels."""
     assert column.levels is not None
-    uses = np.bincount(column.values[~column.is_gap], minlength=len(column.levels))
+    uses = np.bincount(column.values[~column.is_missing], minlength=len(column.levels))
     frequent = np.argsort(-uses, kind="stable")[: (uses >= _ROWS_OF_A_PROFILE / 2).sum()]
     levels = [plain(column.levels[i]) for i in frequent[_known_levels(known, column, frequent) < 0]]
     if not (levels := levels[: max(0, _MOST_LEVELS - len(known["levels"]))]):
@@ -94,14 +94,16 @@ def fit_further_levels(column: Column, known: Levels) -> Levels | None:
 
 
 def has_many_levels(column: Column) -> bool:
-    uses = np.bincount(column.values[~column.is_gap]) if column.kind == "category" else np.zeros(0)
+    uses = (
+        np.bincount(column.values[~column.is_missing]) if column.kind == "category" else np.zeros(0)
+    )
     return bool((uses >= _ROWS_OF_A_PROFILE).sum() > _MOST_LEVELS)
 
 
 def fit_profiles(column: Column, others: np.ndarray) -> Levels | None:
     """Place each level at the mean of its rows' other columns, which are centred."""
     assert column.levels is not None
-    rows = np.flatnonzero(~column.is_gap)
+    rows = np.flatnonzero(~column.is_missing)
     members = sp.csr_array(
         (np.ones(len(rows), np.float32), (column.values[rows], rows)),
         (len(column.levels), len(others)),
@@ -120,7 +122,7 @@ def fit_profiles(column: Column, others: np.ndarray) -> Levels | None:
 def fit_topics(column: Column) -> Topics | None:
     """Latent semantic analysis, as directions."""
     assert column.levels is not None
-    used = np.unique(column.values[~column.is_gap])
+    used = np.unique(column.values[~column.is_missing])
     if len(used) < 2:
         return None
     texts = [column.levels[i] for i in used[spread_rows(len(used), _MOST_TEXTS)]]
@@ -151,6 +153,18 @@ def width(encoding: Encoding) -> int:
     )
 
 
+def feature_suffixes(encoding: Encoding) -> list[str]:
+    """What follows the column's name in the name of each of its output columns."""
+    count = width(encoding)
+    if encoding["form"] == "number":
+        return [""]
+    if encoding["form"] == "one-hot":  # two levels share one column, which is high for the second
+        levels = encoding["levels"]
+        return [f"_{level}" for level in (levels[:2][-1:] if count == 1 else levels[:count])]
+    stem = "lsa" if encoding["form"] == "topics" else "profile"
+    return [f"_{stem}{number}" for number in range(count)]
+
+
 def encode(encoding: Encoding, column: Column) -> np.ndarray:
     if encoding["form"] == "number":
         values = _compressed(column.values, encoding["anchor"], encoding["knee"])
@@ -175,7 +189,7 @@ def discrete_codes(encoding: Encoding, column: Column) -> np.ndarray | None:
         return _known_levels(encoding, column, used)[places]
     if encoding["form"] == "number" and (steps := encoding["steps"]) is not None:
         nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, column.values)
-        return np.where(column.is_gap, -1, nearest)
+        return np.where(column.is_missing, -1, nearest)
     return None
 
 

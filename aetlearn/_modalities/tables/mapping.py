@@ -1,6 +1,6 @@
 """A table as a source: a fitted map from its rows to weighted vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypedDict
 
@@ -48,21 +48,38 @@ class Evidence(NamedTuple):
     code_weights: np.ndarray
 
 
-def fit_table(columns: Sequence[Column], labeled: bool) -> TableMap | None:
-    """Return None if no column tells any two rows apart."""
+class NoUsableColumnError(ValueError):
+    """No column tells any two rows apart. The argument is a column's name, as an example."""
+
+    def __str__(self) -> str:
+        return (
+            "No column of X tells its rows apart: each is empty, constant, an id, ignored or of "
+            "weight 0. If one was misread, name its kind, as in "
+            f'column_kinds={{{self.args[0]!r}: "text"}}.'
+        )
+
+
+def fit_table(columns: Sequence[Column], labeled: bool, overrides: Mapping[Any, float]) -> TableMap:
+    """Fit the encodings, the weights and the imputation. ``overrides`` replaces some weights."""
+    _check_weighted_columns(columns, overrides)
+    first, columns = columns[0], [column for column in columns if column.kind != "ignore"]
     if not columns:
-        return None
-    filled = np.flatnonzero(~reduce(np.logical_and, (column.is_gap for column in columns)))
+        raise NoUsableColumnError(first.name)
+    filled = np.flatnonzero(~reduce(np.logical_and, (column.is_missing for column in columns)))
     rows = filled[spread_rows(len(filled), affordable_rows(_ROWS_TO_FIT, len(columns)))]
     fitted = _fit_encodings(list(columns), rows)
     if not fitted:
-        return None
+        raise NoUsableColumnError(first.name)
     sample = [column.take(rows) for column, _ in fitted]
     chosen = [encoding for _, encoding in fitted]
     embedded = _keep_embedding(chosen, sample)
     points = [encode(*pair) for pair in zip(chosen, sample, strict=True)]
     codes = [discrete_codes(*pair) for pair in zip(chosen, sample, strict=True)]
     weights = _weights(chosen, points, codes, embedded, labeled)
+    for position, column in enumerate(sample):
+        weights[position] = overrides.get(column.name, weights[position])
+    if not weights.any():
+        raise NoUsableColumnError(first.name)
 
     kept = np.flatnonzero(weights)
     sample, chosen = [sample[i] for i in kept], [chosen[i] for i in kept]
@@ -132,12 +149,12 @@ class TableSource(ArraySource):
         codes = [discrete_codes(*pair) for pair in pairs]
         widths = [encodings.width(encoding) for encoding in table["encodings"]]
         measured = np.repeat([own is None for own in codes], widths)
-        is_gap = np.isnan(self._with_gaps(rows))
+        is_missing = np.isnan(self._with_gaps(rows))
         discrete = [block for block in table["blocks"] if codes[block[0]] is not None]
         merged = [merged_codes(codes, block) for block in discrete]
         return Evidence(
             numbers=self.array[rows][:, measured] / np.float64(table["gain"]),
-            variances=(is_gap * table["expectations"]["variances"])[:, measured],
+            variances=(is_missing * table["expectations"]["variances"])[:, measured],
             codes=np.array(merged, int).reshape(-1, len(rows)).T,
             code_weights=np.array([table["weights"][block].max() for block in discrete]),
         )
@@ -145,6 +162,18 @@ class TableSource(ArraySource):
     def _with_gaps(self, rows: np.ndarray) -> np.ndarray:
         sample = [column.take(rows) for column in self.columns]
         return _weighted(self.table["encodings"], self.table["weights"], sample)
+
+
+def _check_weighted_columns(columns: Sequence[Column], overrides: Mapping[Any, float]) -> None:
+    kinds = {column.name: column.kind for column in columns}
+    for name, weight in overrides.items():
+        if name not in kinds:
+            raise ValueError(f"column_weights names {name!r}, which is no column of X.")
+        if weight and kinds[name] == "ignore":
+            raise ValueError(
+                f"column_weights gives a weight to {name!r}, which is ignored. If it is no id or "
+                "constant, name its kind in column_kinds."
+            )
 
 
 def _weighted(chosen: list[Encoding], weights: np.ndarray, columns: list[Column]) -> np.ndarray:

@@ -47,16 +47,16 @@ class Tables(Vectors):
         """New categories arrive scaled too."""
 
     def check_units(self, source: Source) -> None:
-        assert isinstance(source, TableSource) and self.spec.readings is not None
+        assert isinstance(source, TableSource)
         rows = spread_rows(len(source), 32)
-        ranges = {reading["name"]: reading["usual_range"] for reading in self.spec.readings}
+        ranges = {column["name"]: column["usual_range"] for column in self.spec.reader.schema_}
         for column in source.columns:
             if column.kind == "number":  # dates move on
                 warn_of_column_in_other_units(column.name, column.values[rows], ranges[column.name])
 
     def are_empty(self, source: Source, rows: np.ndarray) -> np.ndarray:
         assert isinstance(source, TableSource)
-        return np.all([column.take(rows).is_gap for column in source.columns], axis=0)
+        return np.all([column.take(rows).is_missing for column in source.columns], axis=0)
 
     def reconsider(
         self,
@@ -95,9 +95,7 @@ class Tables(Vectors):
         return Count(max(bounds[0], int(labels.max()) + 1), bool(labels.any()))
 
     def export_front_end(self) -> nn.Module:
-        table, readings = self.spec.table, self.spec.readings
-        assert table is not None and readings is not None
-        names = [reading["name"] for reading in readings]
+        table, names = self.spec.reader.mapping_, list(self.spec.reader.column_kinds_)
         parts = [_as_number(encoding) for encoding in table["encodings"]]
         return EncodeNumbers(
             torch.tensor([names.index(name) for name in table["names"]]),

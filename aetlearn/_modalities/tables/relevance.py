@@ -44,13 +44,13 @@ def column_weights(points: list[np.ndarray], codes: list[np.ndarray | None]) -> 
 
 def _binned(points: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
     """Few enough values that the cells of two columns are filled. A gap is -1."""
-    is_gap = np.isnan(points[:, 0])
-    if is_gap.all():
+    is_missing = np.isnan(points[:, 0])
+    if is_missing.all():
         return np.full(len(points), -1)
     count = int(np.clip(np.sqrt(len(points) / _ROWS_PER_CELL), _FEWEST_BINS, _MOST_BINS))
     if codes is None and points.shape[1] == 1:
         values = points[:, 0]
-        edges = np.quantile(values[~is_gap], np.arange(1, count) / count, method="lower")
+        edges = np.quantile(values[~is_missing], np.arange(1, count) / count, method="lower")
         # A value that fills several bins, such as zero, gets one to itself.
         codes = np.searchsorted(edges, values) + np.searchsorted(
             edges[:-1][np.diff(edges) == 0], values, "right"
@@ -58,10 +58,10 @@ def _binned(points: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
     elif codes is None:
         axes = abs(np.nan_to_num(points)).argmax(1)
         codes = 2 * axes + (points[np.arange(len(points)), axes] > 0)
-    _, places, uses = np.unique(codes[~is_gap], return_inverse=True, return_counts=True)
+    _, places, uses = np.unique(codes[~is_missing], return_inverse=True, return_counts=True)
     ranks = np.argsort(np.argsort(-uses, kind="stable"))
     cells = np.full(len(points), -1)
-    cells[~is_gap] = ranks[places].clip(max=min(4 * count, _MOST_LEVELS) - 1)
+    cells[~is_missing] = ranks[places].clip(max=min(4 * count, _MOST_LEVELS) - 1)
     return cells
 
 

@@ -1,5 +1,6 @@
 """A sparse matrix as a source."""
 
+import math
 import warnings
 from functools import cached_property
 
@@ -12,6 +13,10 @@ from ..._sparse import SparseRows
 
 _COMMONEST_WORDS, _ROWS_PER_REQUIRED_USE = 20_000, 5000
 _FEWEST_DOCUMENTS_TO_JUDGE = 15
+_MIN_LONG_ROW = 100  # entries; a few short texts over few words can fill a matrix too
+# Between these densities, this much is added to the idf, or columns that are always filled would
+# get no weight.
+_IDF_OFFSET = (0.1, 0.3), (0.0, 5.0)
 
 
 def canonical(matrix: sp.spmatrix | sp.sparray) -> sp.csr_array:
@@ -94,6 +99,21 @@ class DocumentSource(Source):
     @property
     def values_per_row(self) -> int:
         return 1 + 4 * len(self._parts[0]) // len(self)
+
+    def median_length(self) -> float:
+        """The median number of entries in the rows that have any."""
+        lengths = np.diff(self.matrix.indptr)
+        return float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0
+
+    def density(self) -> float:
+        """The share of nonzero cells, or 0 if rows are short. Low for words, high for genes."""
+        is_long = self.median_length() >= _MIN_LONG_ROW
+        return is_long * self.matrix.nnz / math.prod(self._shape)
+
+    def idf(self) -> np.ndarray:
+        """The smoothed inverse document frequency of each column."""
+        frequencies = np.bincount(self.matrix.indices, minlength=self._shape[1])
+        return np.log((2 + len(self)) / (1 + frequencies)) + np.interp(self.density(), *_IDF_OFFSET)
 
     def lacks_idf(self) -> bool:
         """Whether the values are counts, as they are or scaled by the row.

@@ -30,9 +30,8 @@ _DOCUMENTS_FOR_LSA, _MOST_LSA_COMPONENTS = 8000, 200
 # Half the words of a short text often miss its topic, so there the graph must hold DisCoder to it.
 # In long texts DisCoder is the better judge. These are medians of distinct words.
 _SHORT_AND_LONG = 15, 30
-# Rows this long in a matrix this full are told apart better by the graph than by a few entries.
-_LONG_ROW, _FULL = 100, 0.04
-_FLOOR_OF_IDF = (0.1, 0.3), (0.0, 5.0)  # by the filled share, so that full columns still count
+# Long rows in a matrix this full are told apart better by the graph than by a few entries.
+_FULL = 0.04
 _SHORTEST_DIRECTION = 0.2  # of the median length; more would gather short texts of any topic
 
 
@@ -47,7 +46,7 @@ class Documents(Modality):
     ) -> Defaults:
         assert isinstance(source, DocumentSource)
         n_rows, n_words = source.matrix.shape
-        length = _median_length(source)
+        length = source.median_length()
         shortness = float(np.interp(length, _SHORT_AND_LONG, (1, 0)))
         words = Defaults(
             encoder="linear",
@@ -69,7 +68,7 @@ class Documents(Modality):
             most_heads=20,
             most_head_outputs=int(np.clip(8e6 / n_words, 160, 400)),
         )
-        if task != "clusters" or _filled_share(source) < _FULL:
+        if task != "clusters" or source.density() < _FULL:
             return words
         view = WordSample(min(int(length) // 2, 200))
         return replace(words, view=view, steps=60, anchor_weight=0.8, most_heads=1)
@@ -147,17 +146,4 @@ class Documents(Modality):
 
 def _idf(source: Source) -> Tensor:
     assert isinstance(source, DocumentSource)
-    uses = np.bincount(source.matrix.indices, minlength=source.matrix.shape[1])
-    floor = np.interp(_filled_share(source), *_FLOOR_OF_IDF)
-    return torch.from_numpy(np.log((2 + len(source)) / (1 + uses)) + floor)
-
-
-def _median_length(source: DocumentSource) -> float:
-    lengths = np.diff(source.matrix.indptr)
-    return float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0
-
-
-def _filled_share(source: DocumentSource) -> float:
-    """Of the cells, if the rows are long. Words leave most empty, and counts of genes do not."""
-    is_long = _median_length(source) >= _LONG_ROW
-    return is_long * source.matrix.nnz / math.prod(source.matrix.shape)
+    return torch.from_numpy(source.idf())

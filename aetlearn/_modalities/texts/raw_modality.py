@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import nn
 
 from ..._data.source import Source
@@ -11,20 +12,19 @@ from .modality import Documents
 
 
 class Texts(Documents):
-    """Weighted as by ``TfidfVectorizer``, whose idf is one higher: topic words are frequent."""
+    """The network applies the idf of the fitted ``TextEncoder``."""
 
     def blank_preprocessing(self, normalize: Any) -> Preprocessing:
         weighting = LinearWordWeighting(self.spec.shape[0], counts=normalize == "tf-idf")
         return Preprocessing(weighting, nn.Identity())
 
     def fit_preprocessing(self, source: Source, normalize: Any) -> Preprocessing:
-        preprocessing = super().fit_preprocessing(source, normalize)
-        preprocessing.rescale.get_buffer("idf").add_(1)
+        preprocessing = self.blank_preprocessing(normalize)
+        preprocessing.rescale.get_buffer("idf").copy_(torch.tensor(self.spec.reader.idf_))
         return preprocessing
 
     def extend_preprocessing(self, encoder: Encoder, source: Source, n_known: int) -> None:
-        super().extend_preprocessing(encoder, source, n_known)
-        encoder.rescale.get_buffer("idf")[n_known:] += 1
+        encoder.rescale.get_buffer("idf").copy_(torch.tensor(self.spec.reader.idf_))
 
     def export_front_end(self) -> nn.Module:
         raise ValueError(

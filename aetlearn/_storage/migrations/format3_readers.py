@@ -1,7 +1,23 @@
-"""From format 3 to format 4: what a fit learned about a table or texts."""
+"""From format 3 to format 4: what a fit learned about a table or texts.
+
+Three fields of the spec become the state of one fitted ``TableEncoder`` or ``TextEncoder``.
+"""
 
 from typing import Any
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    if "weights" not in state:  # not fitted
+        return state
+    spec = dict(state["spec"])
+    schema, table, vocabulary = (spec.pop(key, None) for key in ("readings", "table", "vocabulary"))
+    reader: dict[str, Any] | None = None
+    if vocabulary is not None:
+        idf = state["weights"]["encoder.rescale.idf"].numpy().copy()
+        attributes = {"vocabulary_": vocabulary, "idf_": idf, "schema_": schema}
+        reader = {"class": "TextEncoder", "params": {}, "attributes": attributes}
+    elif table is not None:
+        params = {"column_kinds": state["fitted_params"]["column_kinds"]}
+        attributes = {"mapping_": table, "schema_": schema}
+        reader = {"class": "TableEncoder", "params": params, "attributes": attributes}
+    return state | {"spec": spec | {"reader": reader and reader | {"format_version": 4}}}

@@ -11,7 +11,7 @@ from torch.distributions import Distribution
 from ..._data.source import Source
 from ..fingerprint import Fingerprinter, fingerprint, is_from_a_library
 
-_DEFAULTS_SINCE_FORMAT3 = {"whole_pixels": False}
+_DEFAULTS_SINCE_FORMAT3 = {"whole_pixels": False, "column_weights": "auto"}
 _PARAMETERS_SINCE_FORMAT2 = ("column_kinds", "regularizer_weight")
 _FORMAT1_GLOBALS = (int, float, str, tuple, np.ndarray, Tensor, nn.Module, FunctionType)
 

@@ -122,7 +122,7 @@ def test_an_ambiguous_column_is_named(cells):
 def test_a_stray_word_among_numbers_is_a_named_gap():
     with pytest.warns(UserWarning, match="Column 'x'.* row 30 has 'see note'"):
         column = read([*map(str, np.arange(30) / 4), "see note"])
-    assert column.is_gap.tolist() == [False] * 30 + [True]
+    assert column.is_missing.tolist() == [False] * 30 + [True]
 
 
 def test_a_word_that_stands_for_many_gaps_leaves_the_numbers():
@@ -172,7 +172,7 @@ def test_case_and_spaces_do_not_make_levels():
 def test_customary_codes_far_from_the_rest_are_gaps(values, codes):
     column = read(values)
     assert column.missing_codes == codes
-    assert column.is_gap.sum() == len(codes)
+    assert column.is_missing.sum() == len(codes)
 
 
 def test_codes_are_no_quantities():

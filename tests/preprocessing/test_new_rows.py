@@ -15,7 +15,7 @@ POSTCODES = np.where(GROUPS, "01067", "80331")
 def fitted(values):
     frame = pd.DataFrame({"size": SIZES, "last_seen": values})
     source, spec = INTAKE.for_fit(frame, "auto", (16, 48))
-    assert spec.readings[1]["weight"] > 0
+    assert spec.reader.column_weights_["last_seen"] > 0
     return frame, source.array, spec
 
 
