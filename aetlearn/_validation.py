@@ -29,7 +29,7 @@ from .preprocessing import TableEncoder
 
 
 class Taken(NamedTuple):
-    """Input that another estimator has already taken in."""
+    """Input that another estimator has already read."""
 
     source: Source
     spec: InputSpec
@@ -79,7 +79,7 @@ def read_input(estimator: BaseEstimator, X: Any) -> Source:
 
 
 def for_network(estimator: BaseEstimator, source: Source) -> Source:
-    """Check the units of rows that were taken in, and embed them if the network wants that."""
+    """Check the units of the rows, and embed them if the network takes embeddings."""
     if not estimator.input_spec_.embedded:
         modality_of(estimator.input_spec_).check_units(source)
         return source
@@ -94,7 +94,7 @@ def adapted_model_of(estimator: BaseEstimator) -> AdaptedModel:
 
 
 def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
-    """Return X, with its columns in the order of the fit."""
+    """Return X, with the columns of the fit in their order."""
     spec = getattr(estimator, "input_spec_", None)
     if not reset and spec is not None and spec.kind in ("tables", "texts"):
         return X  # its columns are found by name when they are read
@@ -106,7 +106,7 @@ def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     by_name = not reset and spec is not None and spec.kind == "vectors"
     if by_name and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
         frame, fitted = as_frame(X), list(estimator.feature_names_in_)
-        if frame is not None and frame.columns != fitted and set(frame.columns) == set(fitted):
+        if frame is not None and frame.columns != fitted and set(frame.columns) >= set(fitted):
             X = frame.select(fitted).to_native()
     if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
         validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)

@@ -1,4 +1,4 @@
-"""Telling what the user's X is: paths, a sparse matrix, an array or a list of images."""
+"""Detecting what the user's X is: paths, a sparse matrix, an array or a list of images."""
 
 import io
 import os
@@ -20,7 +20,7 @@ from .frames import check_columns, objects_in
 from .lazy import Array, LazyArray, from_stored_array, is_stored_array
 from .torch_data import DatasetRows, from_tensor
 
-# Objects that hold data in several ways, by an attribute that tells them, and what to pass.
+# Objects that hold data in several ways, by an attribute that identifies them, with advice.
 _WRAPPERS = {
     "obsm": 'Pass its matrix adata.X, or an embedding such as adata.obsm["X_pca"].',
     "column_names": 'Pass one column, such as dataset["text"], or dataset.to_pandas().',
@@ -107,7 +107,7 @@ def _with_checked_shape(array: Array) -> Array:
 
 
 def _check_container(X: Any) -> None:
-    """Refuse what has no rows to read by their number, and say what to pass."""
+    """Refuse containers without random access to rows, and say what to pass."""
     kind = type(X).__name__
     if isinstance(X, str | os.PathLike):
         raise ValueError(
@@ -121,7 +121,7 @@ def _check_container(X: Any) -> None:
             f"X is a {kind}, whose rows cannot be read by their number. Pass a Dataset "
             "with __len__ and __getitem__, such as loader.dataset, or each batch to partial_fit."
         )
-    if not hasattr(X, "__array__"):  # a frame would answer with a column of such a name
+    if not hasattr(X, "__array__"):  # a frame may have a column of such a name
         for attribute, advice in _WRAPPERS.items():
             if hasattr(X, attribute):
                 raise TypeError(f"X must be an array, a frame or a list, got {kind}. {advice}")
@@ -135,7 +135,7 @@ def _is_encoded(item: Any) -> bool:
 
 
 def _all_are(items: Sequence[Any], kind: Any, name: str) -> bool:
-    """Whether all items are of a kind. If only some are, the first other one is named."""
+    """Whether all items are of a kind. If only some are, raise an error for the first other."""
     of_kind = [isinstance(item, kind) for item in items]
     if any(of_kind) and not all(of_kind):
         row = of_kind.index(False)
@@ -187,7 +187,7 @@ def _from_dataset(items: DatasetRows, like_files: bool = False) -> MixedImages |
 
 
 def _exceeds_a_byte(image: np.ndarray) -> bool:
-    """uint16 is chosen for its depth. Other integer types hold 8-bit pixels as well."""
+    """uint16 always means 16-bit pixels. Other wide integer types may hold 8-bit ones."""
     if image.ndim < 2 or image.dtype.kind not in "iu" or image.itemsize == 1:
         return False
     return image.dtype.type is np.uint16 or bool(image.max(initial=0) > 255)

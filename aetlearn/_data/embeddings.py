@@ -11,13 +11,13 @@ from .frames import is_missing
 
 # What Python, NumPy, torch and databases write around and between the numbers.
 _PUNCTUATION = re.compile(r"np\.\w+|array|tensor|\w+=[^,)]+|[][(){},;]")
-_ROWS_TO_TELL_BY = 20
-_NARROWEST = 8  # fewer numbers in a table's cell are more likely a place or a box
+_SAMPLE_ROWS = 20
+_MIN_WIDTH = 8  # fewer numbers in a table's cell are more likely coordinates or a bounding box
 
 
 def holds_written_vectors(items: Sequence[Any]) -> bool:
     """Whether the values are strings such as "[0.1, 0.2]"."""
-    first = list(islice((item for item in items if not is_missing(item)), _ROWS_TO_TELL_BY))
+    first = list(islice((item for item in items if not is_missing(item)), _SAMPLE_ROWS))
     return sum(map(_is_written_vector, first)) > len(first) / 2
 
 
@@ -35,11 +35,11 @@ def read_vectors(items: Sequence[Any]) -> list[np.ndarray]:
 
 
 def refuse_embedding_column(name: Any, column: Any) -> None:
-    """Among other columns it would be ignored or read as words, and it may be all that counts."""
-    head = column[:_ROWS_TO_TELL_BY]
+    """In a table it would be ignored or read as text, though it may be the main input."""
+    head = column[:_SAMPLE_ROWS]
     cells = head.tolist() if isinstance(head, np.ndarray) else head.to_list()
     widths = {_width(cell) for cell in cells if not is_missing(cell)}
-    if len(widths) == 1 and widths.pop() >= _NARROWEST:
+    if len(widths) == 1 and widths.pop() >= _MIN_WIDTH:
         raise ValueError(
             f"Column {name!r} of X holds a vector in each row. To use the vectors, pass "
             f'X[{name!r}] alone. To use the other columns, set column_kinds={{{name!r}: "ignore"}}.'

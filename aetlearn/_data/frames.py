@@ -9,7 +9,7 @@ import numpy as np
 
 
 def is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN or one of pandas' marks."""
+    """Whether a value is None, NaN or pandas' NA or NaT."""
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
     pandas = sys.modules.get("pandas")
@@ -41,8 +41,8 @@ def objects_in(X: Any) -> Sequence[Any]:
 
 
 def check_columns(X: Any) -> None:
-    """Name the first value of a frame or of an array of objects that is no number."""
-    for name, values in _doubtful_columns(X):
+    """Raise an error for the first value of a frame or an object array that is no number."""
+    for name, values in _columns_to_check(X):
         for row, value in enumerate(values):
             try:
                 if is_missing(value):
@@ -58,8 +58,8 @@ def check_columns(X: Any) -> None:
                 ) from None
 
 
-def _doubtful_columns(X: Any) -> Iterator[tuple[Any, Any]]:
-    """The columns whose type does not promise a number in each row, with their names."""
+def _columns_to_check(X: Any) -> Iterator[tuple[Any, Any]]:
+    """The columns whose dtype does not guarantee a number in each row, with their names."""
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "O":
         yield from enumerate(X.T)
     elif (frame := as_frame(X)) is not None:

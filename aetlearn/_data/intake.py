@@ -1,4 +1,4 @@
-"""The one place where input is taken: X in, a source and its description out."""
+"""Detecting the kind of X, and turning it into a source of batches and a description."""
 
 import math
 from contextlib import suppress
@@ -116,7 +116,7 @@ class Intake:
         return ArraySource(from_sparse(X) if sp.issparse(X) else X, spec.shape, spec.offset)
 
     def for_partial_fit(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
-        """Take input to go on training with, whose new words join the vocabulary."""
+        """Take input for further training. Its new words join the vocabulary."""
         if spec.kind == "texts":
             reader, counts = spec.reader._extended(X, self.estimator_name, self.labeled)
             return counts, _with_text_encoder(spec, reader)
@@ -130,7 +130,7 @@ class Intake:
         )
 
     def for_update(self, X: Any, spec: InputSpec) -> tuple[Source, InputSpec]:
-        """The same, and a table's new categories count too."""
+        """As ``for_partial_fit``, and a table's new categories get columns too."""
         if spec.kind == "tables":
             reader, source = spec.reader._extended(X, self.estimator_name)
             return source, replace(spec, shape=source.shape, reader=reader)
@@ -171,9 +171,11 @@ class Intake:
         return counts, _with_text_encoder(InputSpec("texts", (), (len(columns),)), reader)
 
     def _numbers(self, given: Any, X: Any) -> tuple[Source, InputSpec]:
-        if not self.keeps_numbers and len(X) > 1 and is_table_of_numbers(given, X):
+        if not self.keeps_numbers and is_table_of_numbers(X):
             with suppress(NoUsableColumnError):
-                return self._table(X if as_frame(given) is None else given, {})
+                # A frame has the columns' names, unless its one column held the vectors.
+                is_named = getattr(as_frame(given), "shape", None) == X.shape
+                return self._table(given if is_named else X[:], {})
         spec = InputSpec("vectors", X.shape[1:], X.shape[1:], offset=far_offsets(X))
         return ArraySource(X, spec.shape, spec.offset), spec
 

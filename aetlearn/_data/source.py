@@ -46,11 +46,11 @@ class InputSpec:
     channels_last: bool = True
     # The columns of a sparse matrix that are in use, in the order of the network's weights.
     columns: np.ndarray | None = None
-    # What is taken from vectors before they become float32, where a column is far from zero.
+    # What is subtracted from vectors before they become float32, where a column is far from zero.
     offset: np.ndarray | None = None
-    # The least and the greatest value of dense input.
+    # The minimum and the maximum of dense input.
     value_range: tuple[float, float] | None = None
-    # Of vectors, the usual range of each column and of the rows' lengths.
+    # Of vectors, the trimmed range of each column and of the rows' lengths.
     typical_ranges: np.ndarray | None = None
     pretrained: Pretrained | None = None
     # Whether the network gets that model's vectors in place of the images.
@@ -130,13 +130,13 @@ def as_float32(values: np.ndarray, rows: np.ndarray) -> Tensor:
     return torch.from_numpy(cast)
 
 
-def affordable_rows(wanted: int, values_per_row: int, most_values: int = 2**21) -> int:
-    """How many rows a sample that is held whole may have. Wide rows make it smaller."""
-    return min(wanted, max(500, most_values // values_per_row))
+def affordable_rows(wanted: int, values_per_row: int, max_values: int = 2**21) -> int:
+    """The size of a sample that fits in memory: ``wanted``, or less if the rows are wide."""
+    return min(wanted, max(500, max_values // values_per_row))
 
 
 def spread_rows(n_rows: int, at_most: int) -> np.ndarray:
-    """Pick rows from all over the data, the same on every call, in increasing order."""
+    """A random sample of row numbers, the same on every call, in increasing order."""
     if n_rows <= at_most:
         return np.arange(n_rows)
     # Not a stride, which would see one class only of rows that cycle through the classes.

@@ -1,12 +1,11 @@
 """Per-channel statistics of dense data, taken in chunks."""
 
-import warnings
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from .source import Source, spread_rows
+from .source import Source
 
 
 class Statistics(NamedTuple):
@@ -36,26 +35,3 @@ def channel_statistics(source: Source) -> Statistics:
         variance.lerp_(own_variance, share).add_(share * (1 - share) * (own_mean - mean) ** 2)
         mean.lerp_(own_mean, share)
     return Statistics(low, high, mean, variance.sqrt())
-
-
-def warn_if_rescaled(source: Source, fitted: tuple[float, float]) -> None:
-    """Warn when images seem to be on another scale than at fit, such as 0..1 for 0..255."""
-    sample = source.read(spread_rows(len(source), 32))
-    assert isinstance(sample, Tensor)
-    found = float(sample.min()), float(sample.max())
-    peak, fitted_peak = max(map(abs, found)), max(map(abs, fitted))
-    fewer_bits = any(peak <= white < fitted_peak / 8 for white in (1, 255))
-    shrunk = peak > 0 and (50 * peak < fitted_peak or fewer_bits)
-    if shrunk or (peak > 8 * fitted_peak > 0 and _more_than_strays(sample.abs() > 8 * fitted_peak)):
-        warnings.warn(
-            f"The images range from {found[0]:g} to {found[1]:g}, but those at fit ranged from "
-            f"{fitted[0]:g} to {fitted[1]:g}. They are scaled as at fit, so pass them in the "
-            "same units.",
-            stacklevel=2,
-        )
-
-
-def _more_than_strays(marked: Tensor) -> bool:
-    """Whether the marked pixels are in many images, or are many in one."""
-    shares = marked.flatten(1).float().mean(1)
-    return bool(shares.max() > 0.02 or shares.count_nonzero() > len(shares) / 4)

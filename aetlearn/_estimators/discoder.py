@@ -86,6 +86,7 @@ class CategoricalEstimator(TableEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
+        tags.input_tags.allow_nan = tags.input_tags.sparse
         return tags
 
     def _check_params(self) -> None:

@@ -131,5 +131,5 @@ class DisCoderFeaturizer(Featurizer, TableEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.image_shape is None
+        tags.input_tags.allow_nan = tags.input_tags.sparse = self.image_shape is None
         return tags

@@ -51,7 +51,7 @@ class FromDenseRows(nn.Module):
 
 
 class EncodeNumbers(nn.Module):
-    """A table's columns of numbers, compressed, scaled and weighted as ``_data.encodings`` does."""
+    """A table's numeric columns, unskewed, scaled and weighted as by ``TableEncoder``."""
 
     columns: Tensor
     settings: Tensor  # a row each of anchors, knees, centres and scales

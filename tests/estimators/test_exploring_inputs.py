@@ -88,7 +88,6 @@ def test_the_count_does_not_depend_on_the_form(name, tmp_path):
 
 
 BAD = {
-    "NaN": np.r_[VECTORS, np.full((1, 4), np.nan)],
     "no rows": VECTORS[:0],
     "one axis": VECTORS[0],
     "complex": VECTORS + 1j,
@@ -97,6 +96,7 @@ BAD = {
     "a dict": {"a": [1.0]},
 }
 UNLIKE_THE_FIT = {
+    "NaN": np.r_[VECTORS, np.full((1, 4), np.nan)],
     "narrow": VECTORS[:, :3],
     "images": np.zeros((5, 8, 8)),
     "a text column": pd.DataFrame(VECTORS).assign(**{"3": "text"}).to_numpy()[:, 1:],

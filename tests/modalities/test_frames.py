@@ -80,8 +80,8 @@ FORMS = {
     "nullable": pd.DataFrame.convert_dtypes,
     "csv": as_saved,
     "separators": lambda f: as_saved(f.assign(spend=f.spend.map("${:,.2f}".format))),
-    "words for gaps": lambda f: f.assign(age=f.age.astype(object).fillna("-")),
-    "a code for gaps": lambda f: f.assign(age=f.age.fillna(-9999)),
+    "a missing-value marker": lambda f: f.assign(age=f.age.astype(object).fillna("-")),
+    "a missing-value code": lambda f: f.assign(age=f.age.fillna(-9999)),
     "dates as text": lambda f: f.assign(joined=f.joined.dt.strftime("%d/%m/%Y")),
     "case": lambda f: f.assign(plan=f.plan.where(f.index % 3 > 0, f.plan.str.upper() + " ")),
 }
@@ -96,12 +96,12 @@ def test_other_forms_give_the_same_model(model, form):
     )
 
 
-def test_a_code_for_gaps_is_named():
+def test_a_missing_value_code_is_named():
     found = clusterer(max_epochs=0).fit(FRAME.assign(age=FRAME.age.fillna(-9999)))
     assert found.missing_codes_ == {"age": [-9999]}
 
 
-def test_gaps_make_no_group():
+def test_missing_values_make_no_cluster():
     holes = FRAME.mask(np.random.default_rng(0).random((len(FRAME), 1)) < [0, 0.4, 0.4, *[0] * 5])
     assert adjusted_rand_score(Y, clusterer("auto").fit_predict(holes)) > 0.95
 
@@ -135,7 +135,7 @@ def test_new_rows_may_write_what_the_fit_got_as_numbers_and_dates(model):
         model.predict(written[:1].assign(joined="01/02/2024"))
 
 
-def test_a_new_category_is_a_gap_and_so_may_a_whole_column_be(model):
+def test_a_new_category_is_missing_and_so_may_a_whole_column_be(model):
     without = model.predict_proba(FRAME.assign(plan=np.nan))
     assert_array_equal(model.predict_proba(FRAME.assign(plan="Team")), without)
     assert adjusted_rand_score(Y, without.argmax(1)) > 0.95

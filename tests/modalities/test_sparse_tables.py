@@ -57,8 +57,8 @@ DOUBTFUL = {
     "counts beside tags": sp.csr_array(np.c_[RNG.poisson(9, (200, 3)), RNG.rand(200, 40) < 0.1]),
     "tf-idf beside numbers": sp.hstack([TfidfVectorizer().fit_transform(TEXTS), abs(NUMBERS)]),
     "counts beside numbers": sp.hstack([CountVectorizer().fit_transform(TEXTS), NUMBERS]),
-    "numbers with many gaps": sp.csr_array(NUMBERS * (RNG.rand(200, 4) < 0.5)),
-    "gaps beside categories": table(abs(NUMBERS).round() * (RNG.rand(200, 4) < 0.4)),
+    "numbers with many zeros": sp.csr_array(NUMBERS * (RNG.rand(200, 4) < 0.5)),
+    "zeros beside categories": table(abs(NUMBERS).round() * (RNG.rand(200, 4) < 0.4)),
     "categories alone": OneHotEncoder().fit_transform(CATEGORIES),
     "too wide": sp.hstack([TABLES["standardised"], sp.csr_array((200, 20_000))]),
 }

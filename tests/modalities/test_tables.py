@@ -85,7 +85,7 @@ RATINGS, TIMES = 1.0 + np.arange(300) % 5, 1.7e9 + np.arange(300)
     [(X[:, 2], -9999), (RATINGS, -9999), (RATINGS, 99), (Y == 1, -999), (TIMES, 0), (TIMES, -9999)],
 )
 @pytest.mark.parametrize("every", [10, 20])
-def test_a_frequent_missing_value_code_is_a_gap(column, code, every):
+def test_a_frequent_missing_value_code_is_missing(column, code, every):
     table = X.copy()
     table[:, 2] = column
     table[::every, 2] = code
@@ -110,15 +110,15 @@ def test_other_units_at_predict_warn_with_both_ranges(factor):
 
 
 IRIS = load_iris().data
-WITH_TIME = np.c_[1.7e9 + 1e3 * np.arange(150), IRIS]
+WITH_TIME = np.c_[1.7e9 + 1e3 * np.arange(150), IRIS[:, :2]]  # with more columns, a table
 OTHER_UNITS = {
     "ten times": (IRIS, 10 * IRIS, "of X range from"),
     "a tenth": (IRIS, IRIS / 10, "of X range from"),
     "centred": (X - X.mean(0), 10 * (X - X.mean(0)), "of X range from"),
     "an empty row": (IRIS, np.r_[[[0] * 4], 1000 * IRIS], "of X range from"),
     "one column": (IRIS, IRIS * [1, 100, 1, 1], "column 1 of X range from 2.. to"),
-    "beside a timestamp": (WITH_TIME, WITH_TIME * [1, 100, 100, 100, 100], "column 1 of X"),
-    "milliseconds": (WITH_TIME, WITH_TIME * [1000, 1, 1, 1, 1], r"e\+12.*from 1.7e\+09"),
+    "beside a timestamp": (WITH_TIME, WITH_TIME * [1, 100, 100], "column 1 of X"),
+    "milliseconds": (WITH_TIME, WITH_TIME * [1000, 1, 1], r"e\+12.*from 1.7e\+09"),
 }
 
 

@@ -12,8 +12,8 @@ from aetlearn import DisCoderClusterer
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def fitted(X):
-    return DisCoderClusterer(3, max_epochs=1, random_state=0).fit(X)
+def fitted(X, **params):
+    return DisCoderClusterer(3, max_epochs=1, random_state=0, **params).fit(X)
 
 
 @pytest.mark.parametrize("n_columns", [5, 60])
@@ -35,8 +35,8 @@ def test_a_unit_that_float32_cannot_compute_with_is_refused(unit):
 
 
 @pytest.mark.parametrize("unit", [1.2e29, 1e30, 1e32])
-def test_huge_measurements_in_a_frame_are_no_gaps(unit):
+def test_huge_measurements_in_a_table_are_not_missing(unit):
     X, y = make_blobs(120, 5, cluster_std=2, random_state=0)
-    model = fitted(pd.DataFrame(X * unit))
+    model = fitted(pd.DataFrame(X * unit), column_kinds={0: "number"})
     assert adjusted_rand_score(y, model.labels_) == 1
     assert not model.missing_codes_

@@ -119,13 +119,13 @@ def test_an_ambiguous_column_is_named(cells):
     assert read(cells, kind="ignore").kind == "ignore"
 
 
-def test_a_stray_word_among_numbers_is_a_named_gap():
+def test_a_stray_word_among_numbers_is_missing_and_named():
     with pytest.warns(UserWarning, match="Column 'x'.* row 30 has 'see note'"):
         column = read([*map(str, np.arange(30) / 4), "see note"])
     assert column.is_missing.tolist() == [False] * 30 + [True]
 
 
-def test_a_word_that_stands_for_many_gaps_leaves_the_numbers():
+def test_a_word_that_stands_for_many_missing_values_leaves_the_numbers():
     with pytest.warns(UserWarning, match="'refused'. Such cells, 30 in all"):
         column = read([*map(str, np.arange(30) / 4), *["refused"] * 30])
     np.testing.assert_array_equal(column.values, [*np.arange(30) / 4, *[NAN] * 30])
@@ -169,7 +169,7 @@ def test_case_and_spaces_do_not_make_levels():
         ([1, 2, 5000], ()),
     ],
 )
-def test_customary_codes_far_from_the_rest_are_gaps(values, codes):
+def test_customary_codes_far_from_the_rest_are_missing(values, codes):
     column = read(values)
     assert column.missing_codes == codes
     assert column.is_missing.sum() == len(codes)

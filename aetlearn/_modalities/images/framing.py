@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..._data.dense import ArraySource, ImageListSource
 from ..._data.source import Source
-from ..._data.statistics import warn_if_rescaled
+from ..vectors.units import warn_if_rescaled
 from .files import FileSource
 
 _BYTE_RANGE = (0.0, 255.0)

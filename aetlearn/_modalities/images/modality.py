@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ..._config import Augmentation, Defaults, Task
 from ..._data.source import Source, spread_rows
-from ..._data.statistics import Statistics, channel_statistics, warn_if_rescaled
+from ..._data.statistics import Statistics, channel_statistics
 from ..._networks import catalog
 from ..._networks.encoder import ChannelScale, Encoder
 from ..._networks.exported import Resize
@@ -25,6 +25,7 @@ from ..._training.memory import rows_that_fit
 from ..._training.randomness import seeded
 from ...transforms import ImageView
 from ..base import Descriptor, Modality, Preprocessing, given_scaling
+from ..vectors.units import warn_if_rescaled
 from .descriptors import shape_and_texture
 from .sizing import resize
 

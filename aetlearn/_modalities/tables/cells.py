@@ -1,4 +1,4 @@
-"""Numbers, dates and gaps that a table holds as text, since its reader could not convert them."""
+"""Parsing the numbers, dates and missing values that a table holds as strings."""
 
 import re
 import unicodedata
@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-# "none" and "unknown" are answers in a category, and gaps only among numbers or dates.
-GAPS = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"])
+# "none" and "unknown" are valid categories, and missing values only among numbers or dates.
+MISSING_MARKERS = frozenset(
+    ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
+)
 DASHES = frozenset(["-", "--", "\u2013", "\u2014", "."])
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-GAPS_AMONG_NUMBERS = GAPS | DASHES | _SPREADSHEET_ERRORS | {"none", "unknown", "missing"}
+MISSING_AMONG_NUMBERS = (
+    MISSING_MARKERS | DASHES | _SPREADSHEET_ERRORS | {"none", "unknown", "missing"}
+)
 FLAGS = dict.fromkeys(["true", "yes", "y", "1"], "1") | dict.fromkeys(
     ["false", "no", "n", "0"], "0"
 )
@@ -33,11 +37,11 @@ _DIGITS = {
     )
     for mark, groups in ((".", ",' "), (",", ".' "))
 }
-# Among this many numbers with decimals, some would have fewer than three.
-_ENOUGH_TO_RULE_OUT_DECIMALS = 20
-# Fewer distinct amounts in several units, such as "6 months" and "1 year", make a good category.
-_MOST_AMOUNTS_IN_A_CATEGORY, _MOST_UNITS = 20, 5
-_SHARE_OF_STRAYS = 0.05  # cells in so rare a unit are named as gaps
+# If this many numbers all have three digits after a separator, it marks thousands.
+_MIN_NUMBERS_WITH_THOUSANDS = 20
+# Fewer distinct amounts in several units, such as "6 months" and "1 year", are read as a category.
+_MAX_AMOUNTS_IN_A_CATEGORY, _MAX_UNITS = 20, 5
+_MIN_UNIT_SHARE = 0.05  # cells in a rarer unit are read as missing, with a warning
 
 _CLOCK = (
     r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
@@ -46,13 +50,13 @@ _CLOCK = (
 _DURATION = re.compile(rf"(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}")
 _ZONE = r"(?:z|utc|gmt|[a-z]{1,2}[sde]t)?(?: ?(?P<zone>[-+]\d\d):?(?P<part>\d\d))?"
 _TIME = re.compile(rf"[ :t]{_CLOCK} ?{_ZONE}(?!\S)")
-CLOCK_UNITS = "hm", "hms"  # "3:45" may be minutes and seconds, and so unlike "1:03:45"
-# Weekdays, the ends of ordinals and punctuation, with that of Chinese, Japanese and Korean.
+CLOCK_UNITS = "hm", "hms"  # distinct, since "3:45" may mean minutes and seconds
+# Weekdays, ordinal suffixes and punctuation, with that of Chinese, Japanese and Korean.
 _AROUND_A_DAY = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b|(?<=sep)t\b"
     r"|[-/.,:\u5e74\u6708\u65e5\ub144\uc6d4\uc77c]"
 )
-_EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):(?=\d\d )")  # whose colons would pass for a clock's
+_EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):(?=\d\d )")  # its colons would be parsed as a time
 _QUARTER = re.compile(
     r"(?=.*q(?P<quarter>[1-4]))(?:q\d[-/ ]?)?(?P<year>(?:19|20)\d\d)(?:[-/ ]?q\d)?"
 )
@@ -72,19 +76,19 @@ class Notation(NamedTuple):
     day_first: bool | None = None  # None where no date shows the order
 
 
-def plain(text: str) -> str:
-    """The spelling under which "Basic", "BASIC" and "basic " are one value."""
+def normalized(text: str) -> str:
+    """Normalise case and spaces, so that "Basic", "BASIC" and "basic " are one value."""
     text = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
 
 
-def loose(level: str) -> str:
-    """The spelling of a plain level that survives a change of type: 007 and 7.0 are 7."""
+def untyped(level: str) -> str:
+    """Normalise a level further, so that a change of dtype keeps it: 007 and 7.0 are 7."""
     return FLAGS.get(level) or re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", level)
 
 
 def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
-    """NaN for each plain cell that is no number in this notation."""
+    """Parse normalised cells, with NaN for those that are no number in this notation."""
     values = np.full(len(cells), np.nan)
     for position, parts in enumerate(map(_amount, cells)):
         if parts and _unit(parts) in ("", notation.unit) and _fits(parts, notation.decimal_mark):
@@ -96,31 +100,31 @@ def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
 
 
 def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
-    """The notation that reads most of these distinct cells, and any doubt about it."""
+    """The notation that parses most of these distinct cells, and any ambiguity, as a phrase."""
     amounts = {cell: parts for cell in cells if (parts := _amount(cell))}
     units = Counter(filter(None, map(_unit, amounts.values()))).most_common(1)
     point = [cell for cell, a in amounts.items() if _fits(a, ".") and not _fits(a, ",")]
     comma = [cell for cell, a in amounts.items() if _fits(a, ",") and not _fits(a, ".")]
     either = [a["digits"] for a in amounts.values() if re.search("[.,]", a["digits"])]
-    mark, doubt = "," if len(comma) > len(point) else ".", ""
+    mark, ambiguity = "," if len(comma) > len(point) else ".", ""
     if point and comma:
-        doubt = f"has both a decimal point, as in {point[0]!r}, and a comma, as in {comma[0]!r}"
+        ambiguity = f"has both a decimal point, as in {point[0]!r}, and a comma, as in {comma[0]!r}"
     elif not (point or comma) and 0 < len(either) < len(amounts):
         # A format that writes 987 without decimals would not write 12,500 with zeros.
-        if len(either) >= _ENOUGH_TO_RULE_OUT_DECIMALS or any(d.endswith("0") for d in either):
+        if len(either) >= _MIN_NUMBERS_WITH_THOUSANDS or any(d.endswith("0") for d in either):
             mark = "," if "." in either[0] else "."
         else:
-            doubt = f"holds {either[0]!r}, whose separator may mark thousands or decimals"
+            ambiguity = f"holds {either[0]!r}, whose separator may mark thousands or decimals"
     if 2 * len(amounts) > len(cells):
-        doubt = doubt or _doubt_about_units(amounts)
-    return Notation(mark, units[0][0] if units else ""), doubt
+        ambiguity = ambiguity or _mixed_units(amounts)
+    return Notation(mark, units[0][0] if units else ""), ambiguity
 
 
 def lost_thousands(values: np.ndarray) -> str:
-    """The doubt about numbers whose reader took the point in 1.234 for a decimal one."""
+    """A phrase for the error if a CSV reader seems to have read 1.234 (thousands) as a decimal."""
     distinct = np.unique(abs(values[np.isfinite(values) & (values != 0)]))
     whole, broken = distinct[distinct % 1 == 0], distinct[distinct % 1 != 0]
-    if min(len(whole), len(broken)) < _ENOUGH_TO_RULE_OUT_DECIMALS / 2:
+    if min(len(whole), len(broken)) < _MIN_NUMBERS_WITH_THOUSANDS / 2:
         return ""
     fit_the_format = distinct[0] >= 1 and distinct[-1] < 1000
     three_decimals = (broken.round(3) == broken).all() and (broken.round(2) != broken).mean() > 0.5
@@ -130,25 +134,25 @@ def lost_thousands(values: np.ndarray) -> str:
 
 
 def as_dates(cells: Sequence[str], notation: Notation) -> np.ndarray:
-    """Seconds since 1970, and NaN for each plain cell that is no date."""
+    """Seconds since 1970, and NaN for each normalised cell that is no date."""
     days = [*_PLAIN_DAYS, *_ORDERED_DAYS[bool(notation.day_first)]]
     return np.array([_moment(cell, days) for cell in cells], np.float64)
 
 
 def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
-    """The order of day and month that reads most of these distinct cells, and any doubt."""
+    """The order of day and month that parses most of these distinct cells, and any ambiguity."""
     first, second = (as_dates(cells, Notation(day_first=each)) for each in (True, False))
     only_first, only_second = np.isnan(second) > np.isnan(first), np.isnan(first) > np.isnan(second)
     differ = np.flatnonzero(abs(first - second) > 0)
-    doubt, day_first = "", bool(only_first.sum() >= only_second.sum())
+    ambiguity, day_first = "", bool(only_first.sum() >= only_second.sum())
     if only_first.any() and only_second.any():
         one, other = cells[only_first.argmax()], cells[only_second.argmax()]
-        doubt = f"has the day first in {one!r} and the month first in {other!r}"
+        ambiguity = f"has the day first in {one!r} and the month first in {other!r}"
     # Dates with dots have the day first everywhere.
     elif len(differ) and not (only_first | only_second).any() and "." not in cells[differ[0]]:
-        doubt = f"holds {cells[differ[0]]!r}, which may have the day or the month first"
+        ambiguity = f"holds {cells[differ[0]]!r}, which may have the day or the month first"
     is_ordered = len(differ) or (only_first | only_second).any()
-    return Notation(day_first=day_first if is_ordered else None), doubt
+    return Notation(day_first=day_first if is_ordered else None), ambiguity
 
 
 def _amount(cell: str) -> re.Match[str] | None:
@@ -165,19 +169,19 @@ def _unit(parts: re.Match[str]) -> str:
     return (parts["before"] or "").strip() + re.sub(r"(?<=[a-z]{3})s\b", "", after)
 
 
-def _doubt_about_units(amounts: dict[str, re.Match[str]]) -> str:
-    """Whether "1.2k" stands beside "950", or "2 kg" beside "500 g". Seats such as "12a" may."""
+def _mixed_units(amounts: dict[str, re.Match[str]]) -> str:
+    """A phrase for the error if "2 kg" stands beside "500 g". Codes such as "12a" are allowed."""
     units = {cell: _unit(parts) for cell, parts in amounts.items()}
     uses, bare = Counter(units.values()), [cell for cell, unit in units.items() if not unit]
     examples = {
         unit: cell
         for cell, unit in units.items()
-        if uses[unit] > _SHARE_OF_STRAYS * len(units) or unit in ("", *_MULTIPLES)
+        if uses[unit] > _MIN_UNIT_SHARE * len(units) or unit in ("", *_MULTIPLES)
     }
     are_shares = any("." in cell for cell in bare) and all(cell[0] == "0" for cell in bare)
     if not (examples.keys() & _MULTIPLES or ("%" in examples and are_shares)):
         examples.pop("", None)  # the unit is left out in some cells
-    if len(amounts) <= _MOST_AMOUNTS_IN_A_CATEGORY or not 1 < len(examples) <= _MOST_UNITS:
+    if len(amounts) <= _MAX_AMOUNTS_IN_A_CATEGORY or not 1 < len(examples) <= _MAX_UNITS:
         return ""
     are_codes = all(re.fullmatch(r"\d+[a-z]*", cell) for cell in amounts)
     if not are_codes or examples.keys() <= {"", *_MULTIPLES} - {"b"}:

@@ -1,4 +1,4 @@
-"""A frame of any library as clean columns, each of one kind."""
+"""Parsing each column of a frame, and detecting its kind."""
 
 import re
 import warnings
@@ -20,13 +20,13 @@ from .missing_codes import is_code, usual_range
 
 ColumnKind = Literal["number", "category", "date", "text", "ignore"]
 
-_CELLS_TO_JUDGE_BY = 1000
-# Of the filled cells. Less would read codes such as "A/5 21171" and "347082" as numbers.
-_SHARE_THAT_MUST_PARSE = 0.9
-_SHARE_THAT_RAISES_DOUBT = 0.25  # as much as the commonest of a few notations reads
-_DISTINCT_IN_AN_ID = 0.9  # less than all, since tables repeat some rows
-_FEWEST_ROWS_OF_AN_ID = 20
-_MOST_LEVELS_THAT_ARE_PHRASES = 50
+_SAMPLE_CELLS = 1000
+# Of the non-missing cells. Less would read codes such as "A/5 21171" and "347082" as numbers.
+_MIN_PARSED_SHARE = 0.9
+_MIN_AMBIGUOUS_SHARE = 0.25  # to raise an error for an ambiguous notation
+_MIN_DISTINCT_SHARE_OF_AN_ID = 0.9  # less than all, since tables repeat some rows
+_MIN_ROWS_OF_AN_ID = 20
+_MAX_PHRASE_LEVELS = 50
 _NAME_OF_A_CODE = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))\s*$|[a-z](Id|ID|Code)$")
 _READERS: dict[ColumnKind, tuple[Callable[..., Any], Callable[..., np.ndarray]]] = {
     "number": (cells.number_notation, cells.as_numbers),
@@ -36,18 +36,18 @@ _READERS: dict[ColumnKind, tuple[Callable[..., Any], Callable[..., np.ndarray]]]
 
 @dataclass(frozen=True)
 class Column:
-    """One column, as it was understood."""
+    """One parsed column."""
 
     name: Any
     kind: ColumnKind
-    # Numbers, and dates as seconds since 1970, with NaN for a gap. Categories and texts are
-    # positions in ``levels``, with -1 for a gap. An ignored column keeps one of the two forms.
+    # Numbers, and dates as seconds since 1970, with NaN for a missing value. Categories and texts
+    # are positions in ``levels``, with -1 for a missing value. An ignored column has either form.
     values: np.ndarray
     levels: list[str] | None = None  # each in its most common spelling
     notation: Notation | None = None  # if its cells were strings that showed one
-    usual_range: tuple[float, float] = (-np.inf, np.inf)
-    missing_codes: tuple[Any, ...] = ()  # the values that were read as gaps
-    is_nested: bool = False  # lists or arrays, which are all read as gaps
+    usual_range: tuple[float, float] = (-np.inf, np.inf)  # without missing-value codes
+    missing_codes: tuple[Any, ...] = ()  # the values that were read as missing
+    is_nested: bool = False  # lists or arrays, which are all read as missing
 
     @property
     def is_missing(self) -> np.ndarray:
@@ -101,7 +101,7 @@ def read_column(
     kind = kind or (_kind_of_numbers(column) if column.levels is None else None)
     if kind not in (None, "category", "text"):
         return replace(column, kind=kind)
-    column = _with_plain_levels(column)
+    column = _with_normalized_levels(column)
     return replace(column, kind=kind or _kind_of_strings(column))
 
 
@@ -122,18 +122,18 @@ def _as_stored(name: Any, raw: Any) -> Column:
             kind: ColumnKind = "date" if raw.dtype == nw.Datetime else "number"
             return Column(name, kind, since / np.timedelta64(1, "s"))
     items = raw.tolist() if isinstance(raw, np.ndarray) else raw.to_list()
-    if any(isinstance(item, list | dict | np.ndarray) for item in items[:_CELLS_TO_JUDGE_BY]):
+    if any(isinstance(item, list | dict | np.ndarray) for item in items[:_SAMPLE_CELLS]):
         return Column(name, "ignore", np.full(len(items), -1), [], is_nested=True)
     levels: dict[str, int] = {}
-    texts = (item if type(item) is str else _spelled(item) for item in items)
+    texts = (item if type(item) is str else _as_string(item) for item in items)
     codes = np.fromiter((levels.setdefault(text, len(levels)) for text in texts), int, len(items))
     return Column(name, "category", codes, list(levels))
 
 
 def _check_numbers(column: Column, kind: ColumnKind | None, usual: Any) -> None:
-    """Refuse the numbers that a file's reader has made of something else."""
-    if kind is None and (doubt := cells.lost_thousands(column.values)):
-        raise _doubtful(column, doubt, "number")
+    """Refuse numbers into which a file reader has wrongly converted amounts or dates."""
+    if kind is None and (ambiguity := cells.lost_thousands(column.values)):
+        raise _ambiguity_error(column, ambiguity, "number")
     filled = abs(column.values[~column.is_missing])
     if kind == "date" and usual and len(filled) and np.isfinite(usual).all():
         reach = max(map(abs, usual))
@@ -144,17 +144,17 @@ def _check_numbers(column: Column, kind: ColumnKind | None, usual: Any) -> None:
             )
 
 
-def _doubtful(column: Column, doubt: str, kind: str) -> ValueError:
+def _ambiguity_error(column: Column, ambiguity: str, kind: str) -> ValueError:
     return ValueError(
-        f"Column {column.name!r} of X {doubt}. Convert it to {kind}s when you read the file, "
+        f"Column {column.name!r} of X {ambiguity}. Convert it to {kind}s when you read the file, "
         f'or pass column_kinds={{{column.name!r}: "ignore"}}.'
     )
 
 
-def _spelled(value: Any) -> str:
+def _as_string(value: Any) -> str:
     if is_missing(value):
         return ""
-    if isinstance(value, float | np.floating):  # a gap turns a column of 1 and 2 into 1.0 and 2.0
+    if isinstance(value, float | np.floating):  # NaN turns a column of 1 and 2 into 1.0 and 2.0
         return str(value).removesuffix(".0")
     return value.isoformat() if isinstance(value, date) else str(value)
 
@@ -164,56 +164,56 @@ def _parsed(
 ) -> Column:
     """Numbers or dates, if the strings are such or ``kind`` demands it."""
     if not column.levels:
-        return column if kind is None or column.levels is None else _all_gaps(column)
-    spelled = np.array([cells.plain(level[:80]) for level in column.levels], dtype=object)
-    is_filled = np.array([cell not in cells.GAPS_AMONG_NUMBERS for cell in spelled])
+        return column if kind is None or column.levels is None else _all_missing(column)
+    spelled = np.array([cells.normalized(level[:80]) for level in column.levels], dtype=object)
+    is_filled = np.array([cell not in cells.MISSING_AMONG_NUMBERS for cell in spelled])
     filled = column.values[is_filled[column.values]]
-    judged, uses = np.unique(
-        filled[spread_rows(len(filled), _CELLS_TO_JUDGE_BY)], return_counts=True
-    )
+    judged, uses = np.unique(filled[spread_rows(len(filled), _SAMPLE_CELLS)], return_counts=True)
     sample = spelled[judged].tolist()
     # Leading zeros make a code, such as a postcode.
     if kind is None and (not sample or any(re.fullmatch(r"0\d+", cell) for cell in sample)):
         return column
     for candidate in [kind] if kind else _READERS:
         find_notation, parse = _READERS[candidate]
-        found, doubt = (notation, "") if notation else find_notation(sample)
+        found, ambiguity = (notation, "") if notation else find_notation(sample)
         is_read = ~np.isnan(parse(sample, found))
         if notation and not is_read.all():  # a new file may be written in another way
-            own, own_doubt = find_notation(sample)
-            reads_all = not own_doubt and not np.isnan(parse(sample, own)).any()
+            own, own_ambiguity = find_notation(sample)
+            reads_all = not own_ambiguity and not np.isnan(parse(sample, own)).any()
             found = own if reads_all and notation.unit in ("", own.unit) else found
-        # By distinct cells too, since one word, such as "refused", may stand for many gaps.
+        # By distinct cells too, since one word, such as "refused", may fill many rows.
         share = max(uses[is_read].sum() / max(1, uses.sum()), is_read.sum() / max(1, len(uses)))
-        if doubt and (kind or share >= _SHARE_THAT_RAISES_DOUBT):
-            raise _doubtful(column, doubt, candidate)
+        if ambiguity and (kind or share >= _MIN_AMBIGUOUS_SHARE):
+            raise _ambiguity_error(column, ambiguity, candidate)
         if kind and sample and not (share or is_new):
             raise ValueError(f"Column {column.name!r} of X holds no {kind}s, but {sample[0]!r}.")
-        if kind or share >= _SHARE_THAT_MUST_PARSE:
+        if kind or share >= _MIN_PARSED_SHARE:
             values = parse(spelled.tolist(), found)
             unread = [
-                level for level, gap in zip(column.levels, np.isnan(values), strict=True) if gap
+                level
+                for level, failed in zip(column.levels, np.isnan(values), strict=True)
+                if failed
             ]
-            _warn_of_strays(column, candidate, np.isnan(values) & is_filled)
-            codes = tuple(filter(str.strip, unread))[:_MOST_LEVELS_THAT_ARE_PHRASES]
+            _warn_of_unparsed(column, candidate, np.isnan(values) & is_filled)
+            codes = tuple(filter(str.strip, unread))[:_MAX_PHRASE_LEVELS]
             values = values[column.values]
             shown = None if candidate == "date" and found.day_first is None else found
             return Column(column.name, candidate, values, None, shown, missing_codes=codes)
     return column
 
 
-def _all_gaps(column: Column) -> Column:
+def _all_missing(column: Column) -> Column:
     return Column(column.name, "number", np.full(len(column.values), np.nan))
 
 
-def _warn_of_strays(column: Column, kind: str, is_stray: np.ndarray) -> None:
-    if is_stray.any():
+def _warn_of_unparsed(column: Column, kind: str, is_unparsed: np.ndarray) -> None:
+    if is_unparsed.any():
         assert column.levels is not None
-        rows = np.flatnonzero(is_stray[column.values])
+        rows = np.flatnonzero(is_unparsed[column.values])
         warnings.warn(
             f"Column {column.name!r} of X holds {kind}s, but row {rows[0]} has "
             f"{column.levels[column.values[rows[0]]][:40]!r}. Such cells, {len(rows)} in all, are "
-            "read as gaps.",
+            "read as missing.",
             stacklevel=2,
         )
 
@@ -232,21 +232,21 @@ def _without_codes(column: Column, usual: tuple[float, float] | None) -> Column:
     )
 
 
-def _with_plain_levels(column: Column) -> Column:
-    """Join the levels that differ only in case and spaces, and sort them."""
+def _with_normalized_levels(column: Column) -> Column:
+    """Merge the levels that differ only in case and spaces, and sort them."""
     codes, levels = column.values, column.levels
     if levels is None:
         distinct, codes = np.unique(codes, return_inverse=True)
-        levels = [_spelled(value) for value in distinct]
-    keys = [cells.plain(level) for level in levels]
-    gaps = cells.GAPS if "+" in keys else cells.GAPS | cells.DASHES
-    if set(keys) - gaps <= cells.FLAGS.keys():
+        levels = [_as_string(value) for value in distinct]
+    keys = [cells.normalized(level) for level in levels]
+    markers = cells.MISSING_MARKERS if "+" in keys else cells.MISSING_MARKERS | cells.DASHES
+    if set(keys) - markers <= cells.FLAGS.keys():
         keys = [cells.FLAGS.get(key, key) for key in keys]
-    position = {key: i for i, key in enumerate(sorted(set(keys) - gaps))}
+    position = {key: i for i, key in enumerate(sorted(set(keys) - markers))}
     joined = np.array([position.get(key, -1) for key in keys] + [-1])
     by_use = np.argsort(np.bincount(codes[codes >= 0], minlength=len(levels)), kind="stable")
     spelling = {joined[level]: levels[level].strip() for level in by_use}
-    named = [level for level, key in zip(levels, keys, strict=True) if key and key in gaps]
+    named = [level for level, key in zip(levels, keys, strict=True) if key and key in markers]
     return replace(
         column,
         values=joined[codes],
@@ -262,8 +262,10 @@ def _kind_of_numbers(column: Column) -> ColumnKind:
         return "ignore"
     if column.kind == "date" or (distinct % 1).any():
         return column.kind
-    if len(filled) >= _FEWEST_ROWS_OF_AN_ID and len(distinct) >= _DISTINCT_IN_AN_ID * len(filled):
-        # Measurements as close together as these would repeat more often.
+    if len(filled) >= _MIN_ROWS_OF_AN_ID and len(distinct) >= _MIN_DISTINCT_SHARE_OF_AN_ID * len(
+        filled
+    ):
+        # Consecutive integers that hardly repeat are row numbers, not measurements.
         steps = np.diff(distinct)
         if np.mean(steps == steps.min()) > 0.5 or _NAME_OF_A_CODE.search(str(column.name)):
             return "ignore"
@@ -276,11 +278,11 @@ def _kind_of_strings(column: Column) -> ColumnKind:
     n_levels, n_filled = len(column.levels), np.count_nonzero(~column.is_missing)
     if n_levels < 2:
         return "ignore"
-    if n_levels > min(_MOST_LEVELS_THAT_ARE_PHRASES, n_filled / 2):
-        sample = [column.levels[i][:200] for i in spread_rows(n_levels, _CELLS_TO_JUDGE_BY)]
-        # Without a space, ASCII is a code, a path or an address.
+    if n_levels > min(_MAX_PHRASE_LEVELS, n_filled / 2):
+        sample = [column.levels[i][:200] for i in spread_rows(n_levels, _SAMPLE_CELLS)]
+        # An ASCII string without a space is a code, a path or an address, not a phrase.
         phrases = [text for text in sample if " " in text or not text.isascii()]
         words = Counter(word for text in phrases for word in tokenize(text) if word)
         if words.total() >= (2 if n_levels > n_filled / 2 else 3) * len(sample):
             return "text"
-    return "ignore" if n_levels >= _DISTINCT_IN_AN_ID * n_filled else "category"
+    return "ignore" if n_levels >= _MIN_DISTINCT_SHARE_OF_AN_ID * n_filled else "category"

@@ -1,47 +1,45 @@
-"""One column as a few numbers for each row, of about unit variance, and NaN for a gap."""
+"""Encoding one column as a few numbers of about unit variance, with NaN for a missing value."""
 
 from typing import Literal, TypedDict
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.stats import skew
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from ..._data.source import spread_rows
 from ..texts.vocabulary import Vocabulary, count_words, fit_vocabulary
-from .cells import FLAGS, loose, plain
+from ..vectors.skew import fit_knee, unskewed, winsorized
+from .cells import FLAGS, normalized, untyped
 from .columns import Column
 
-LINEAR_RANGE = 5.0  # standard deviations; beyond it a value counts by its logarithm
-_FEWEST_VALUES_OF_A_MEASUREMENT = 7
-_TRIMMED_SHARE = 0.005
-_SKEW_TO_COMPRESS = 1.0
-_GAIN_TO_COMPRESS = 0.3  # in nats a value; less would bend columns that only start at zero
-# A category with more levels of this size is described by what its levels' rows are like.
-_MOST_LEVELS, _ROWS_OF_A_PROFILE, _PROFILE_WIDTH = 64, 10, 4
-_TEXT_WIDTH, _MOST_TEXTS, _MOST_WORDS = 12, 20_000, 20_000
+LINEAR_RANGE = 5.0  # standard deviations; values beyond it are compressed logarithmically
+_MIN_CONTINUOUS_VALUES = 7
+# A category with more levels of this many rows is not one-hot encoded, but by profiles: the
+# principal components of each level's mean in the other columns.
+_MAX_LEVELS, _ROWS_OF_A_PROFILE, _PROFILE_WIDTH = 64, 10, 4
+_TEXT_WIDTH, _MAX_TEXTS, _MAX_WORDS = 12, 20_000, 20_000
 
 
 class Number(TypedDict):
     form: Literal["number"]
     anchor: float
-    knee: float  # where the distance from the anchor starts to be compressed, or 0 for nowhere
+    knee: float  # of the skew transform, or 0 for none: see vectors/skew.py
     centre: float
     scale: float
-    steps: np.ndarray | None  # the values, if they are as few as a rating's
+    steps: np.ndarray | None  # the distinct values, if the column is discrete, like a rating
 
 
 class Levels(TypedDict):
     form: Literal["one-hot", "profiles"]
-    levels: list[str]  # any other is a gap
+    levels: list[str]  # any other is read as missing
     vectors: np.ndarray
 
 
 class Topics(TypedDict):
     form: Literal["topics"]
     vocabulary: Vocabulary
-    axes: np.ndarray  # with each word's idf
+    axes: np.ndarray  # the SVD's components, multiplied by each word's idf
     centre: np.ndarray
     scale: float
 
@@ -54,11 +52,11 @@ def fit_number(column: Column) -> Number | None:
     distinct = np.unique(values)
     if len(distinct) < 2:
         return None
-    few = len(distinct) < _FEWEST_VALUES_OF_A_MEASUREMENT
-    anchor, knee = (0.0, 0.0) if few else _knee(values)
-    values = _compressed(values, anchor, knee)
-    values = values if few else _trimmed(values)
-    # Standardised, a rare flag would outweigh all measurements.
+    few = len(distinct) < _MIN_CONTINUOUS_VALUES
+    anchor, knee = (0.0, 0.0) if few else fit_knee(values)
+    values = unskewed(values, anchor, knee)
+    values = values if few else winsorized(values)
+    # Standardised, a rare binary column would outweigh all continuous ones.
     scale = np.ptp(values) / 2 if len(distinct) == 2 else values.std()
     return Number(
         form="number",
@@ -71,24 +69,28 @@ def fit_number(column: Column) -> Number | None:
 
 
 def fit_one_hot(column: Column) -> Levels | None:
-    """Two levels lie as far apart as a flag's. A level of one row links it to no other."""
+    """Any two levels lie a distance of 2 apart. A level that occurs only once is dropped."""
     assert column.levels is not None
     uses = np.bincount(column.values[~column.is_missing], minlength=len(column.levels))
-    kept = np.sort(np.argsort(-uses, kind="stable")[: min(_MOST_LEVELS, (uses > 1).sum())])
+    kept = np.sort(np.argsort(-uses, kind="stable")[: min(_MAX_LEVELS, (uses > 1).sum())])
     if len(kept) < 2:
         return None
     vectors = np.array([[-1.0], [1.0]]) if len(kept) == 2 else np.sqrt(2) * np.eye(len(kept))
     vectors -= np.average(vectors, 0, uses[kept])
-    return Levels(form="one-hot", levels=[plain(column.levels[i]) for i in kept], vectors=vectors)
+    return Levels(
+        form="one-hot", levels=[normalized(column.levels[i]) for i in kept], vectors=vectors
+    )
 
 
 def fit_further_levels(column: Column, known: Levels) -> Levels | None:
-    """Those that enough rows have to form a group. Each lies apart from all known levels."""
+    """One-hot encode the new levels that have enough rows to form a cluster."""
     assert column.levels is not None
     uses = np.bincount(column.values[~column.is_missing], minlength=len(column.levels))
     frequent = np.argsort(-uses, kind="stable")[: (uses >= _ROWS_OF_A_PROFILE / 2).sum()]
-    levels = [plain(column.levels[i]) for i in frequent[_known_levels(known, column, frequent) < 0]]
-    if not (levels := levels[: max(0, _MOST_LEVELS - len(known["levels"]))]):
+    levels = [
+        normalized(column.levels[i]) for i in frequent[_known_levels(known, column, frequent) < 0]
+    ]
+    if not (levels := levels[: max(0, _MAX_LEVELS - len(known["levels"]))]):
         return None
     return Levels(form="one-hot", levels=levels, vectors=2 * np.eye(len(levels)))
 
@@ -97,11 +99,11 @@ def has_many_levels(column: Column) -> bool:
     uses = (
         np.bincount(column.values[~column.is_missing]) if column.kind == "category" else np.zeros(0)
     )
-    return bool((uses >= _ROWS_OF_A_PROFILE).sum() > _MOST_LEVELS)
+    return bool((uses >= _ROWS_OF_A_PROFILE).sum() > _MAX_LEVELS)
 
 
 def fit_profiles(column: Column, others: np.ndarray) -> Levels | None:
-    """Place each level at the mean of its rows' other columns, which are centred."""
+    """Encode each level by the shrunken mean of its rows' other columns, which are centred."""
     assert column.levels is not None
     rows = np.flatnonzero(~column.is_missing)
     members = sp.csr_array(
@@ -109,26 +111,28 @@ def fit_profiles(column: Column, others: np.ndarray) -> Levels | None:
         (len(column.levels), len(others)),
     )
     uses = members.sum(1)
-    # A row would find itself in a level of few rows.
+    # The mean of a rare level would mostly repeat the row's own values.
     kept = np.flatnonzero(uses >= _ROWS_OF_A_PROFILE / 2)
     means = members[kept] @ others / (uses[kept, None] + _ROWS_OF_A_PROFILE / 2)
     if len(kept) < 2 or not means.any():
         return None
     vectors = means @ randomized_svd(means, _PROFILE_WIDTH, random_state=0)[2].T
     vectors /= np.sqrt(np.average(np.square(vectors).sum(1), weights=uses[kept]))
-    return Levels(form="profiles", levels=[plain(column.levels[i]) for i in kept], vectors=vectors)
+    return Levels(
+        form="profiles", levels=[normalized(column.levels[i]) for i in kept], vectors=vectors
+    )
 
 
 def fit_topics(column: Column) -> Topics | None:
-    """Latent semantic analysis, as directions."""
+    """Latent semantic analysis, with each text scaled to unit length."""
     assert column.levels is not None
     used = np.unique(column.values[~column.is_missing])
     if len(used) < 2:
         return None
-    texts = [column.levels[i] for i in used[spread_rows(len(used), _MOST_TEXTS)]]
+    texts = [column.levels[i] for i in used[spread_rows(len(used), _MAX_TEXTS)]]
     vocabulary, counts = fit_vocabulary(texts, labeled=False)
     uses = np.bincount(counts.indices, minlength=counts.shape[1])
-    kept = np.sort(np.argsort(-uses, kind="stable")[:_MOST_WORDS])
+    kept = np.sort(np.argsort(-uses, kind="stable")[:_MAX_WORDS])
     if len(kept) < 2:
         return None
     vocabulary["words"] = [vocabulary["words"][i] for i in kept]
@@ -167,7 +171,7 @@ def feature_suffixes(encoding: Encoding) -> list[str]:
 
 def encode(encoding: Encoding, column: Column) -> np.ndarray:
     if encoding["form"] == "number":
-        values = _compressed(column.values, encoding["anchor"], encoding["knee"])
+        values = unskewed(column.values, encoding["anchor"], encoding["knee"])
         values = (values - encoding["centre"]) / encoding["scale"]
         inner = values.clip(-LINEAR_RANGE, LINEAR_RANGE)
         return (inner + np.arcsinh(values - inner))[:, None]
@@ -183,7 +187,7 @@ def encode(encoding: Encoding, column: Column) -> np.ndarray:
 
 
 def discrete_codes(encoding: Encoding, column: Column) -> np.ndarray | None:
-    """Which of its few values each row has, or -1. None for a column of measurements."""
+    """Each row's level as an integer, with -1 if missing. None for a continuous column."""
     if encoding["form"] == "one-hot":
         used, places = np.unique(column.values, return_inverse=True)
         return _known_levels(encoding, column, used)[places]
@@ -196,42 +200,9 @@ def discrete_codes(encoding: Encoding, column: Column) -> np.ndarray | None:
 def _known_levels(encoding: Levels, column: Column, used: np.ndarray) -> np.ndarray:
     assert column.levels is not None
     known = {level: position for position, level in enumerate(encoding["levels"])}
-    levels = [plain(column.levels[i]) if i >= 0 else "" for i in used]
-    # Another file's reader may have made 1 of True, or 1067 of "01067".
+    levels = [normalized(column.levels[i]) if i >= 0 else "" for i in used]
+    # Another file's reader may have turned True into 1, or "01067" into 1067.
     if known.keys() <= FLAGS.keys() or all(level.isdigit() for level in known):
-        alike = {loose(level): position for level, position in known.items()}
-        known = {level: alike.get(loose(level), -1) for level in levels} | known
+        alike = {untyped(level): position for level, position in known.items()}
+        known = {level: alike.get(untyped(level), -1) for level in levels} | known
     return np.array([known.get(level, -1) for level in levels], int)
-
-
-def _compressed(values: np.ndarray, anchor: float, knee: float) -> np.ndarray:
-    return np.arcsinh((values - anchor) / knee) if knee else values
-
-
-def _trimmed(values: np.ndarray) -> np.ndarray:
-    """Pull in the far ends, unless the column has no spread without them."""
-    low, high = np.quantile(values, (_TRIMMED_SHARE, 1 - _TRIMMED_SHARE))
-    return values.clip(low, high) if low < high else values
-
-
-def _knee(values: np.ndarray) -> tuple[float, float]:
-    """The anchor and the knee under which a skewed column is most symmetric."""
-    values = _trimmed(values)
-    skewness = skew(values - values[0])
-    if not (abs(skewness) > _SKEW_TO_COMPRESS or (skewness > 0 and _spans_magnitudes(values))):
-        return 0.0, 0.0
-    low, high = values.min(), values.max()
-    # Amounts grow from zero, even if a few are debts.
-    anchor = 0.0 if skewness > 0 and abs(low) < high / 5 else low if skewness > 0 else high
-    distances = abs(values - anchor)
-    knees = np.geomspace(np.quantile(distances[distances > 0], 0.1), distances.max(), 12)
-    left = abs(skew(np.arcsinh((values - anchor) / knees[:, None]), axis=1))
-    return float(anchor), float(knees[left.argmin()])
-
-
-def _spans_magnitudes(values: np.ndarray) -> bool:
-    """Whether a Gaussian fits the logarithms far better. Groups of amounts can hide their skew."""
-    if values.min() <= 0:
-        return False
-    logs = np.log(values)
-    return bool(np.log(values.std() / logs.std()) - logs.mean() > _GAIN_TO_COMPRESS)

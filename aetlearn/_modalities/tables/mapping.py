@@ -1,4 +1,4 @@
-"""A table as a source: a fitted map from its rows to weighted vectors."""
+"""The fitted map from a table's rows to weighted vectors, and the source that applies it."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -12,19 +12,20 @@ from ..._data.source import affordable_rows, spread_rows
 from . import encodings
 from .columns import Column
 from .encodings import Encoding, discrete_codes, encode
-from .imputation import Expectations, fit_expectations, without_gaps
+from .imputation import Imputer, fit_imputer, impute
 from .relevance import column_weights, merged_codes, one_hot_blocks
 
-# More rows show weaker links between columns, and profile more of a category's levels.
+# More rows detect weaker dependence between columns and give more levels a profile, at more cost.
 _ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000
 _VALUES_TO_PROFILE = 2**24
-# A column may tell the classes apart and say nothing about the other columns.
-_LEAST_WEIGHT_WITH_LABELS = 0.3
-_ROWS_TO_RULE_OUT = 80  # in fewer, a measurement's link to the others may well not show
-# From this many on, numbers may be an embedding, whose axes are independent by design.
-MANY_NUMBERS = 50
-# Within these ratios of their spreads, few numbers or many are taken to share a unit.
-_ALIKE_SPREADS, _ALIKE_QUARTILES = 3.5, 2.0
+# A column may predict the target and be independent of the other columns.
+_MIN_WEIGHT_WITH_LABELS = 0.3
+_MIN_ROWS_TO_DROP_A_NUMBER = 80  # in fewer, the test of dependence is too weak to drop a number
+# So many numeric columns may be an embedding, whose axes are uncorrelated by design.
+MIN_EMBEDDING_COLUMNS = 50
+# Columns share a unit if their standard deviations are within a ratio: that of the largest to the
+# smallest for a few columns, and that of the upper to the lower quartile for an embedding.
+_MAX_STD_RATIO, _MAX_QUARTILE_RATIO = 3.5, 2.0
 
 
 class TableMap(TypedDict):
@@ -35,16 +36,16 @@ class TableMap(TypedDict):
     weights: np.ndarray
     blocks: list[list[int]]  # see one_hot_blocks
     gain: float  # gives the vectors' values a mean variance of one
-    expectations: Expectations
+    imputer: Imputer
     has_embedding: bool
 
 
 class Evidence(NamedTuple):
-    """Rows as a model of the columns needs them."""
+    """Rows as a latent class model needs them: continuous and discrete columns apart."""
 
-    numbers: np.ndarray  # weighted, and at a gap as expected
-    variances: np.ndarray  # of each of those: zero, except at a gap
-    codes: np.ndarray  # of the discrete columns, with -1 for a gap
+    numbers: np.ndarray  # weighted, with missing values imputed
+    variances: np.ndarray  # of each of those values: zero, unless it was imputed
+    codes: np.ndarray  # of the discrete columns, with -1 for a missing value
     code_weights: np.ndarray
 
 
@@ -93,13 +94,13 @@ def fit_table(columns: Sequence[Column], labeled: bool, overrides: Mapping[Any, 
         weights=weights[kept],
         blocks=one_hot_blocks([codes[i] for i in kept]),
         gain=gain,
-        expectations=fit_expectations(vectors),
+        imputer=fit_imputer(vectors),
         has_embedding=bool(embedded.any()),
     )
 
 
 def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
-    """The categories that the table has not seen get values of their own, after all others."""
+    """Append output columns for the levels that the fit did not see."""
     by_name, n_added = {column.name: column for column in columns}, 0
     for name in dict.fromkeys(table["names"]):
         position = table["names"].index(name)
@@ -107,7 +108,7 @@ def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
         if known["form"] != "one-hot":
             continue
         if added := encodings.fit_further_levels(by_name[name], known):
-            # They are no gap among the earlier levels, which would be filled row by row.
+            # In the existing output columns a new level is zero, and is not imputed.
             chosen = list(table["encodings"])
             chosen[position] = encodings.Levels(
                 form="one-hot",
@@ -120,27 +121,27 @@ def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
                 "weights": np.append(table["weights"], table["weights"][position]),
             }
             n_added += encodings.width(added)
-    # In those values a row of any other category has a gap, which becomes zero.
-    mixture = table["expectations"].copy()
-    mixture["centres"] = np.pad(mixture["centres"], [(0, 0), (0, n_added)])
-    mixture["variances"] = np.pad(mixture["variances"], (0, n_added), constant_values=1)
-    return table | {"expectations": mixture}
+    # In the new output columns every other level is missing, and is imputed as zero.
+    imputer = table["imputer"].copy()
+    imputer["means"] = np.pad(imputer["means"], [(0, 0), (0, n_added)])
+    imputer["variances"] = np.pad(imputer["variances"], (0, n_added), constant_values=1)
+    return table | {"imputer": imputer}
 
 
 class TableSource(ArraySource):
-    """The vectors of a table's rows, which are made once."""
+    """A table's encoded rows, which are computed once and kept."""
 
     def __init__(self, columns: Sequence[Column], table: TableMap) -> None:
         by_name = {column.name: column for column in columns}
         self.columns, self.table = [by_name[name] for name in table["names"]], table
-        shape = table["expectations"]["variances"].shape
+        shape = table["imputer"]["variances"].shape
 
         def vectors(rows: np.ndarray) -> np.ndarray:
-            return table["gain"] * without_gaps(self._with_gaps(rows), table["expectations"])
+            return table["gain"] * impute(self._before_imputation(rows), table["imputer"])
 
         lazy = LazyArray(vectors, (len(columns[0].values), *shape), np.dtype(np.float64))
-        # Placing a row with gaps takes a value for each centre of the expectations.
-        widest = (max(shape[0], len(table["expectations"]["centres"])),)
+        # Imputing takes a value per row and component, which also bounds the size of a chunk.
+        widest = (max(shape[0], len(table["imputer"]["means"])),)
         super().__init__(stored(ArraySource(lazy, widest), shape).array, shape)
 
     def evidence(self, rows: np.ndarray) -> Evidence:
@@ -149,17 +150,17 @@ class TableSource(ArraySource):
         codes = [discrete_codes(*pair) for pair in pairs]
         widths = [encodings.width(encoding) for encoding in table["encodings"]]
         measured = np.repeat([own is None for own in codes], widths)
-        is_missing = np.isnan(self._with_gaps(rows))
+        is_missing = np.isnan(self._before_imputation(rows))
         discrete = [block for block in table["blocks"] if codes[block[0]] is not None]
         merged = [merged_codes(codes, block) for block in discrete]
         return Evidence(
             numbers=self.array[rows][:, measured] / np.float64(table["gain"]),
-            variances=(is_missing * table["expectations"]["variances"])[:, measured],
+            variances=(is_missing * table["imputer"]["variances"])[:, measured],
             codes=np.array(merged, int).reshape(-1, len(rows)).T,
             code_weights=np.array([table["weights"][block].max() for block in discrete]),
         )
 
-    def _with_gaps(self, rows: np.ndarray) -> np.ndarray:
+    def _before_imputation(self, rows: np.ndarray) -> np.ndarray:
         sample = [column.take(rows) for column in self.columns]
         return _weighted(self.table["encodings"], self.table["weights"], sample)
 
@@ -185,7 +186,7 @@ def _fit_encodings(columns: list[Column], rows: np.ndarray) -> list[tuple[Column
     fitters = {"category": encodings.fit_one_hot, "text": encodings.fit_topics}
     many = [encodings.has_many_levels(column) for column in columns]
     found: list[Encoding | None] = [
-        # A rare flag may be constant in the sample.
+        # A rare binary column may be constant in the sample.
         encodings.fit_number(column.take(rows)) or encodings.fit_number(column)
         if column.levels is None
         else fitters[column.kind](column)
@@ -194,7 +195,7 @@ def _fit_encodings(columns: list[Column], rows: np.ndarray) -> list[tuple[Column
     others = [(c, e) for c, e, m in zip(columns, found, many, strict=True) if e and not m]
     if any(many) and others:
         width = sum(encodings.width(encoding) for _, encoding in others)
-        # Without the odd rows of the sample, by which the profiles are then judged.
+        # Hold out every second row of the sample, on which the profiles' weights are estimated.
         learned = spread_rows(
             len(columns[0].values), min(_ROWS_TO_PROFILE, _VALUES_TO_PROFILE // width)
         )
@@ -216,7 +217,7 @@ def _weights(
 ) -> np.ndarray:
     forms = np.array([encoding["form"] for encoding in chosen])
     for position in np.flatnonzero(forms == "profiles"):
-        points[position][::2] = np.nan  # the rows that they were learned from
+        points[position][::2] = np.nan  # the rows that the profiles were fitted on
     blocks = one_hot_blocks(codes)
     of_blocks = column_weights(
         [points[block[0]] for block in blocks], [merged_codes(codes, block) for block in blocks]
@@ -224,21 +225,21 @@ def _weights(
     weights = np.repeat(of_blocks, [len(block) for block in blocks])
     is_number = (forms == "number") & [own is None for own in codes]
     weights[embedded] = 1
-    # Where all columns are independent, those with the most room for groups of their own count.
+    # If all columns are independent, use the texts, or else the continuous numbers, or else all.
     for candidates in (forms == "topics", is_number, np.ones(len(forms))):
         weights = weights if weights.any() else candidates.astype(float)
-    doubt = is_number * (1 - len(points[0]) / _ROWS_TO_RULE_OUT)
-    return np.maximum(weights / weights.max(), doubt.clip(_LEAST_WEIGHT_WITH_LABELS * labeled))
+    floor = is_number * (1 - len(points[0]) / _MIN_ROWS_TO_DROP_A_NUMBER)
+    return np.maximum(weights / weights.max(), floor.clip(_MIN_WEIGHT_WITH_LABELS * labeled))
 
 
 def _keep_embedding(chosen: list[Encoding], columns: list[Column]) -> np.ndarray:
-    """Flag many numbers of one magnitude, and give them one scale and no compression."""
+    """Mark the columns of an embedding, and give them a common scale and no skew transform."""
     spreads = np.array([np.nanstd(c.values) if c.kind == "number" else 0.0 for c in columns])
     embedded = np.zeros(len(chosen), bool)
     measured = np.array([each["form"] == "number" and each["steps"] is None for each in chosen])
-    if measured.sum() >= MANY_NUMBERS:
+    if measured.sum() >= MIN_EMBEDDING_COLUMNS:
         low, median, high = np.quantile(spreads[measured], (0.25, 0.5, 0.75))
-        if high < _ALIKE_QUARTILES * low:
+        if high < _MAX_QUARTILE_RATIO * low:
             embedded = measured & (spreads < 10 * median) & (10 * spreads > median)
     for position in np.flatnonzero(embedded):
         centre, scale = (
@@ -257,10 +258,10 @@ def _keep_embedding(chosen: list[Encoding], columns: list[Column]) -> np.ndarray
 
 
 def _keep_proportions(chosen: list[Encoding]) -> None:
-    """Among coordinates in one unit, a wider axis says more."""
+    """Give numeric columns a common scale if they share a unit, which preserves distances."""
     numbers = [each for each in chosen if each["form"] == "number" and each["steps"] is None]
     scales = np.array([each["scale"] for each in numbers])
     plain = len(numbers) == len(chosen) and not any(each["knee"] for each in numbers)
-    if plain and scales.max() < _ALIKE_SPREADS * scales.min():
+    if plain and scales.max() < _MAX_STD_RATIO * scales.min():
         for each in numbers:
             each["scale"] = float(np.sqrt(np.mean(scales**2)))

@@ -1,38 +1,35 @@
-"""Values such as -9999 and 1900-01-01 that a column holds in place of a gap."""
+"""Values such as -9999 and 1900-01-01 that stand for a missing value."""
 
 import numpy as np
 
-_NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)] + [
-    99.9,
-    999.9,
-    9999.9,
-]
-_ENDS_OF_TYPES = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
-_NUMBERS = np.outer([1, -1], _NINES + _ENDS_OF_TYPES).ravel()
+_NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
+_NINES += [99.9, 999.9, 9999.9]
+_INTEGER_LIMITS = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
+_NUMBERS = np.outer([1, -1], _NINES + _INTEGER_LIMITS).ravel()
 _DAYS = ["0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"]
 _DATES = np.array([*_DAYS, "2099-12-31", "2999-12-31", "9999-12-31"], "M8[s]").astype(np.float64)
-# Values from here on fill gaps, unless a column has many different ones, or others nearly as large.
-_HUGE, _MOST_FILL_VALUES, _FAR_IF_HUGE = 1e30, 6, 1000
+# Values this large are codes, unless a column has many distinct ones, or others nearly as large.
+_HUGE, _MAX_FILL_VALUES, _FAR_IF_HUGE = 1e30, 6, 1000
 # How many times the range of the other values a code must lie from them. Less would take a price
-# of 99 or 999 for a gap, and more would miss an age of 999.
+# of 99 or 999 for a code, and more would miss an age of 999.
 _FAR, _FAR_IF_SHORT, _FAR_IF_DATE = 5, 10, 2
-_TIMESTAMPS = 1e8  # beside these 0 means "missing", and beside prices "none"
+_TIMESTAMPS = 1e8  # among values above this, 0 means missing; among prices it is a value
 
 
 def usual_range(values: np.ndarray, dates: bool = False) -> tuple[float, float]:
-    """The least and the greatest of the values that cannot be codes. Infinite, if too few."""
-    are_data = len(np.unique(values[abs(values) >= _HUGE])) > _MOST_FILL_VALUES
+    """The range of the values that cannot be codes, or an infinite one if they have no spread."""
+    are_data = len(np.unique(values[abs(values) >= _HUGE])) > _MAX_FILL_VALUES
     others = values[~_is_customary(values, dates) & (abs(values) < (np.inf if are_data else _HUGE))]
     nonzero = others[others != 0]
     if len(nonzero) and nonzero.min() > _TIMESTAMPS:
         others = nonzero
-    if not len(others) or others.min() == others.max():  # 0 and 999 alone make a flag
+    if not len(others) or others.min() == others.max():  # 0 and 999 alone make a binary column
         return -np.inf, np.inf
     return float(others.min()), float(others.max())
 
 
 def is_code(values: np.ndarray, usual: tuple[float, float], dates: bool = False) -> np.ndarray:
-    """Flag the customary codes that lie far outside the column's usual range."""
+    """Mark the customary codes that lie far outside the column's usual range."""
     low, high = usual
     peak = max(-low, high) if np.isfinite(high) else 0.0
     flags = abs(values) >= max(_HUGE, _FAR_IF_HUGE * peak)
@@ -41,7 +38,7 @@ def is_code(values: np.ndarray, usual: tuple[float, float], dates: bool = False)
         odd = values[outside]
         far = _FAR_IF_DATE if dates else np.where(abs(odd) < 100, _FAR_IF_SHORT, _FAR)
         apart = np.maximum(low - odd, odd - high) > far * (high - low)
-        # Amounts can spread wider than any code, and still show it by its sign.
+        # Among non-negative values, a negative code is recognised at any distance.
         apart |= not dates and (odd < 0) & (low >= 0)
         flags[outside] |= apart & _is_customary(odd, dates)
         flags[outside] |= (odd == 0) & (low > max(_TIMESTAMPS, _FAR_IF_DATE * (high - low)))

@@ -1,4 +1,4 @@
-"""How much each column of a table says about the others."""
+"""Weighting each column of a table by its mutual information with the others."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -6,48 +6,48 @@ from scipy.stats import chi2
 
 from ..._data.source import spread_rows
 
-# The chance that a column of noise gets any weight. Less overlooks weak columns of small tables.
-_FALSE_ALARMS = 0.002
-_MOST_PARTNERS = 128  # that a column is compared with
-_ROWS_PER_CELL, _FEWEST_BINS, _MOST_BINS, _MOST_LEVELS = 10, 3, 8, 32
-# Two columns count as one only where one nearly determines the other, as a city does its country.
-_SHARPNESS_OF_COPIES = 4
+# The probability that a column of noise gets a weight. Less misses weak columns of small tables.
+_ALPHA = 0.002
+_MAX_PARTNERS = 128  # the columns that each is compared with
+_ROWS_PER_CELL, _MIN_BINS, _MAX_BINS, _MAX_LEVELS = 10, 3, 8, 32
+# Two columns share a weight only if one nearly determines the other, as a city does its country.
+_REDUNDANCY_EXPONENT = 4
 _BINS_FOR_MODES, _DEPTH_OF_A_VALLEY, _ERRORS_OF_A_VALLEY = 24, 3, 3.5
 
 
 def column_weights(points: list[np.ndarray], codes: list[np.ndarray | None]) -> np.ndarray:
     """From 0 to 1, for columns given as encoded values and, where discrete, as codes too.
 
-    A column that tells nothing about any other gets 0, unless its own values fall into groups.
+    A column that is independent of all others gets 0, unless its distribution is multimodal.
     """
     measured = np.array([own is None for own in codes])
     cells = np.column_stack([_binned(*pair) for pair in zip(points, codes, strict=True)])
-    partners = spread_rows(len(codes), _MOST_PARTNERS)
-    information, entropies = _mutual_information(cells, partners, _FALSE_ALARMS / len(partners))
+    partners = spread_rows(len(codes), _MAX_PARTNERS)
+    information, entropies = _mutual_information(cells, partners, _ALPHA / len(partners))
 
     overlap = information / np.minimum(entropies[:, None], entropies[partners]).clip(1e-9)
-    # Measurements that move together are common, and a cluster's covariance accounts for them.
+    # Correlated continuous columns are not redundant: a cluster's covariance accounts for them.
     overlap[measured[:, None] & measured[partners]] = 0
-    copies = 1 + (overlap**_SHARPNESS_OF_COPIES).sum(1)
+    redundancy = 1 + (overlap**_REDUNDANCY_EXPONENT).sum(1)
 
-    # Bins blur a weak trend, which a correlation still shows.
+    # Binning hides a weak linear dependence, which the correlation still shows.
     numbers = np.column_stack([own[:, 0] for own in points]) * measured
-    trends = _linear_information(numbers, partners, _FALSE_ALARMS / len(partners))
+    trends = _linear_information(numbers, partners, _ALPHA / len(partners))
     # On the scale of a squared correlation.
     explained = -np.expm1(-2 * np.maximum(information, trends))
     weights = explained.sum(1) ** 0.25
     weights /= weights.max() or 1
-    grouped = [own.shape[1] == 1 and _has_valley(own[:, 0]) for own in points]
-    weights[measured & grouped] = 1
-    return weights / copies
+    multimodal = [own.shape[1] == 1 and _is_multimodal(own[:, 0]) for own in points]
+    weights[measured & multimodal] = 1
+    return weights / redundancy
 
 
 def _binned(points: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
-    """Few enough values that the cells of two columns are filled. A gap is -1."""
+    """Discretise coarsely enough to fill a contingency table. A missing value is -1."""
     is_missing = np.isnan(points[:, 0])
     if is_missing.all():
         return np.full(len(points), -1)
-    count = int(np.clip(np.sqrt(len(points) / _ROWS_PER_CELL), _FEWEST_BINS, _MOST_BINS))
+    count = int(np.clip(np.sqrt(len(points) / _ROWS_PER_CELL), _MIN_BINS, _MAX_BINS))
     if codes is None and points.shape[1] == 1:
         values = points[:, 0]
         edges = np.quantile(values[~is_missing], np.arange(1, count) / count, method="lower")
@@ -61,14 +61,14 @@ def _binned(points: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
     _, places, uses = np.unique(codes[~is_missing], return_inverse=True, return_counts=True)
     ranks = np.argsort(np.argsort(-uses, kind="stable"))
     cells = np.full(len(points), -1)
-    cells[~is_missing] = ranks[places].clip(max=min(4 * count, _MOST_LEVELS) - 1)
+    cells[~is_missing] = ranks[places].clip(max=min(4 * count, _MAX_LEVELS) - 1)
     return cells
 
 
 def _mutual_information(
-    cells: np.ndarray, partners: np.ndarray, chance: float
+    cells: np.ndarray, partners: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Nats beyond what ``chance`` explains, for each column and partner. Also the entropies."""
+    """For each column and partner, the nats beyond significance at ``alpha``; and the entropies."""
     size, others = cells.max() + 2, cells[:, partners] + 1
     others += size * size * np.arange(len(partners))
     information, entropies = np.zeros((cells.shape[1], len(partners))), np.zeros(cells.shape[1])
@@ -76,33 +76,33 @@ def _mutual_information(
         counts = np.bincount(
             (others + size * own[:, None]).ravel(), minlength=size * size * len(partners)
         )
-        counts = counts.reshape(-1, size, size)[:, 1:, 1:]  # rows with a gap in neither
+        counts = counts.reshape(-1, size, size)[:, 1:, 1:]  # the rows in which both are observed
         across, down = counts.sum(2, keepdims=True), counts.sum(1, keepdims=True)
         expected = (across * down / counts.sum((1, 2), keepdims=True).clip(1)).clip(1e-9)
-        # Where cells are nearly empty, one or the other of these statistics runs high.
+        # The lesser of the G and chi-squared statistics, since sparse cells inflate either.
         statistic = np.minimum(
             2 * xlogy(counts, counts / expected).sum((1, 2)),
             ((counts - expected) ** 2 / expected).sum((1, 2)),
         )
         freedom = ((across > 0).sum((1, 2)) - 1) * ((down > 0).sum((1, 2)) - 1)
-        beyond = (statistic - chi2.isf(chance, freedom.clip(1))).clip(0)
+        beyond = (statistic - chi2.isf(alpha, freedom.clip(1))).clip(0)
         information[column] = beyond * (partners != column) / (2 * len(cells))
         uses = np.bincount(own)[1:]
         entropies[column] = -xlogy(uses, uses / max(uses.sum(), 1)).sum() / len(cells)
     return information, entropies
 
 
-def _linear_information(numbers: np.ndarray, partners: np.ndarray, chance: float) -> np.ndarray:
+def _linear_information(numbers: np.ndarray, partners: np.ndarray, alpha: float) -> np.ndarray:
     filled = np.nan_to_num(numbers).clip(-3, 3)  # or two outliers in one row would make a trend
     filled -= filled.mean(0)
     filled /= np.linalg.norm(filled, axis=0).clip(1e-9)
     squares = (filled.T @ filled[:, partners]).clip(-0.999, 0.999) ** 2
     squares[partners, np.arange(len(partners))] = 0
-    return (-np.log1p(-squares) - chi2.isf(chance, 1) / len(numbers)).clip(0) / 2
+    return (-np.log1p(-squares) - chi2.isf(alpha, 1) / len(numbers)).clip(0) / 2
 
 
-def _has_valley(values: np.ndarray) -> bool:
-    """Judged by the distinct values, since rounding and defaults make peaks of their own."""
+def _is_multimodal(values: np.ndarray) -> bool:
+    """Judged on the distinct values, since rounding and default values also make peaks."""
     counts = np.histogram(np.unique(values[~np.isnan(values)]), _BINS_FOR_MODES)[0]
     counts = counts[1:] + counts[:-1]
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
@@ -111,9 +111,9 @@ def _has_valley(values: np.ndarray) -> bool:
 
 
 def one_hot_blocks(codes: list[np.ndarray | None]) -> list[list[int]]:
-    """Group adjacent flags of which no row has two: a category that someone has encoded already.
+    """Group adjacent, mutually exclusive binary columns: a category that is one-hot already.
 
-    Apart, they would seem to say much about one another.
+    Taken separately, they would have high mutual information with each other.
     """
     blocks: list[list[int]] = []
     taken = None
@@ -129,6 +129,7 @@ def one_hot_blocks(codes: list[np.ndarray | None]) -> list[list[int]]:
 
 
 def merged_codes(codes: list[np.ndarray | None], block: list[int]) -> np.ndarray | None:
+    """The codes of one of the ``one_hot_blocks``, as a single category."""
     if len(block) == 1:
         return codes[block[0]]
     flags = np.array([codes[column] for column in block])

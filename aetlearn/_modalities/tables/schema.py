@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, TypedDict
 
 import narwhals as nw
@@ -14,7 +15,7 @@ from ..._checks import check_choice, check_number
 from ..._data.containers import unpack
 from ..._data.embeddings import refuse_embedding_column
 from ..._data.frames import as_frame
-from .cells import Notation, plain
+from .cells import Notation, normalized
 from .columns import Column, raw_columns, read_column, read_columns
 from .detection import refuse_records
 
@@ -46,6 +47,7 @@ def as_table(X: Any) -> Any:
         return frame.to_native()
     if isinstance(X, list | tuple) and X and all(isinstance(row, list | tuple) for row in X):
         X = np.array(X, dtype=object)
+        X = X.astype(float) if all(isinstance(cell, Real) for cell in X.flat) else X
     if not (type(X) is np.ndarray and X.ndim == 2):
         X = unpack(X, images_only=False)
     if getattr(X, "ndim", 0) != 2:
@@ -125,7 +127,7 @@ def read_with_schema(X: Any, schema: Sequence[ColumnSchema], caller: str) -> lis
 
 def _normalized_name(name: Any) -> str:
     """Exports differ in whether they write "last_seen" or "Last Seen"."""
-    return plain(str(name).replace("_", " "))
+    return normalized(str(name).replace("_", " "))
 
 
 def _refuse_misread_file(X: Any) -> None:

@@ -9,26 +9,26 @@ from ..._data.source import spread_rows
 
 # Wider tables would make dense batches and first layers of hundreds of megabytes.
 MAX_TABLE_COLUMNS = 20_000
-_FEWEST_ROWS = 10  # in fewer, any word can fill a column
-_ROWS_TO_JUDGE_BY = 5000
-# Share of rows that a column of measurements fills. Low enough for a rating scaled to 0..1.
-_FILLED = 0.6
-# Partly filled columns of numbers that any table may have. Word counts have far more.
-_PARTLY_FILLED_COLUMNS = 5
-# The same where no column is filled, so that only their values tell them from words.
-_MOST_GAPPY_COLUMNS = 100
-_FEWEST_WORDS = 50  # fewer columns that are mostly filled count events, not words
-# A word that is counted has at least this share of ones, unless it is very frequent.
+_MIN_ROWS = 10  # in fewer, any word can fill a column
+_SAMPLE_ROWS = 5000
+# The share of nonzero rows from which a column is dense. It admits a rating scaled to 0..1.
+_MIN_DENSE_SHARE = 0.6
+# How many sparse numeric columns a table may have. Word counts have far more.
+_MAX_SPARSE_COLUMNS = 5
+# The same if no column is dense, so that only the values distinguish them from words.
+_MAX_ALL_SPARSE_COLUMNS = 100
+_MIN_WORDS = 50  # fewer, mostly dense columns count events, not words
+# A word's counts have at least this share of ones, unless it is very frequent.
 _ONES_AMONG_COUNTS = 0.25
-# Independent 0/1 columns avoid this many expected overlaps with a chance of exp(-12).
+# Independent binary columns with this many expected overlaps have none with probability exp(-12).
 _AVOIDED_OVERLAPS = 12
 
 
 def is_table(matrix: sp.csr_array) -> bool:
     """Whether a canonical matrix is a table. Warn if it is left as documents but may be one."""
-    if matrix.shape[0] < _FEWEST_ROWS:
+    if matrix.shape[0] < _MIN_ROWS:
         return False
-    sample = matrix[spread_rows(matrix.shape[0], _ROWS_TO_JUDGE_BY)].astype(np.float64)
+    sample = matrix[spread_rows(matrix.shape[0], _SAMPLE_ROWS)].astype(np.float64)
     columns, indices = np.unique(sample.indices, return_inverse=True)
     if not len(columns) or _has_unit_rows(sample):
         return False
@@ -53,26 +53,28 @@ def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
     uses = np.bincount(sample.indices)
     ones = np.bincount(sample.indices, weights=sample.data == 1) / uses
     flags = ones == 1
-    filled = ~flags & (uses >= _FILLED * sample.shape[0])
+    filled = ~flags & (uses >= _MIN_DENSE_SHARE * sample.shape[0])
     partly = ~flags & ~filled
     if not filled.any():
-        few_measured = 0 < partly.sum() <= _MOST_GAPPY_COLUMNS and _is_continuous(sample[:, partly])
+        few_measured = 0 < partly.sum() <= _MAX_ALL_SPARSE_COLUMNS and _is_continuous(
+            sample[:, partly]
+        )
         return False, few_measured or _has_one_hot_block(sample[:, flags])
     numbers = sample[:, filled]
     counted = (partly & (ones >= _ONES_AMONG_COUNTS)).sum()
-    # Stop words in short texts also fill columns beside 0/1 ones, but often with a one.
+    # Stop words in short texts also make dense columns, but their counts are often one.
     measured = bool(ones[filled].min() < _ONES_AMONG_COUNTS)
-    allowed = max(_PARTLY_FILLED_COLUMNS, filled.sum())
+    allowed = max(_MAX_SPARSE_COLUMNS, filled.sum())
     if max(counted, partly.sum() / 4) <= allowed and _has_one_hot_block(sample[:, flags]):
         return measured, True
     if np.mean(abs(sample[:, ~flags]).max(axis=1).toarray() == 1) > 0.9:  # norm="max"
         return False, False
-    if partly.sum() > allowed or counted > _PARTLY_FILLED_COLUMNS:
+    if partly.sum() > allowed or counted > _MAX_SPARSE_COLUMNS:
         # Words, perhaps with a table's columns beside them.
         centred = 0.1 < np.mean(numbers.data < 0) < 0.9 and _is_continuous(numbers)
         return False, bool(centred) or _has_more_than_unit_words(sample, partly)
     if not flags.any():
-        return len(uses) < _FEWEST_WORDS or _is_continuous(numbers), False
+        return len(uses) < _MIN_WORDS or _is_continuous(numbers), False
     return measured and bool((numbers.data < 0).any() or (numbers.data % 1).any()), measured
 
 
@@ -100,14 +102,14 @@ def _is_continuous(numbers: sp.csr_array) -> bool:
 
 
 def _has_one_hot_block(flags: sp.csr_array) -> bool:
-    """Whether some adjacent 0/1 columns cover most rows and never meet in one."""
+    """Whether some adjacent binary columns are mutually exclusive and cover most rows."""
     n_rows, n_columns = flags.shape
     flags.sort_indices()
     rows = np.repeat(np.arange(n_rows), np.diff(flags.indptr))
     same_row = rows[:-1] == rows[1:]
     meets = np.full(n_columns, n_columns)
     np.minimum.at(meets, flags.indices[:-1][same_row], flags.indices[1:][same_row])
-    # The longest block that starts at each column ends where two of its columns first meet.
+    # The longest block that starts at each column ends where two of its columns first overlap.
     ends = np.minimum.accumulate(meets[::-1])[::-1]
     uses = np.bincount(flags.indices, minlength=n_columns)
     totals = np.pad(np.cumsum([uses, uses**2], axis=1, dtype=np.float64), [(0, 0), (1, 0)])

@@ -1,7 +1,7 @@
 """Signatures, footers and quoted templates: passages that many texts share word for word.
 
-A topic can be a stock phrase too. So a passage is dropped wherever it stands only if the texts
-have topics without it, and otherwise only as the last line.
+A shared passage may also be the topic itself. So passages are dropped anywhere only if the texts
+still have topics without them, and otherwise only as the last line.
 """
 
 import re
@@ -19,13 +19,13 @@ from .markup import without_markup
 from .tokens import Tokens
 
 _SENTENCE_END = re.compile(r"(?<=[.!?\u0964])\s+|(?<=[\u3002\uff01\uff1f])")
-# Within a sentence. Shorter runs are how people ask for the same thing.
+# The length of the n-grams that are compared. Shorter ones repeat in ordinary requests.
 _WORDS_IN_A_PASSAGE = 10
 # Fewer uses would also drop what a few replies quote, which is their topic.
-_FEWEST_USES, _TEXTS_PER_USE = 5, 1000
-_SHARE_OF_RAREST_WORD = 0.5  # of that word's uses, that a run must account for
-_FEWEST_WORDS_LEFT = 2
-_ABOVE_CHANCE = 1.25  # how much better than a stranger's a text's own end must match its start
+_MIN_USES, _TEXTS_PER_USE = 5, 1000
+_SHARE_OF_RAREST_WORD = 0.5  # of that word's occurrences, that an n-gram must account for
+_MIN_WORDS_LEFT = 2
+_ABOVE_CHANCE = 1.25  # how much more a text's two halves must agree than shuffled halves
 _MULTIPLIER = np.int64(1_099_511_628_211)
 
 
@@ -35,7 +35,7 @@ class Boilerplate(TypedDict):
 
 
 class Passages:
-    """The tokens of some texts, with a hash for each sentence and each long run of words."""
+    """The tokens of some texts, with a hash for each sentence and each n-gram of words."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         sentences, places = [], []
@@ -79,18 +79,18 @@ class Passages:
 
     def _leaves_words(self, dropped: np.ndarray) -> np.ndarray:
         left = ~dropped & ~self.tokens.is_filler[self.ids]
-        return np.bincount(self.rows[left], minlength=self.n_texts)[self.rows] >= _FEWEST_WORDS_LEFT
+        return np.bincount(self.rows[left], minlength=self.n_texts)[self.rows] >= _MIN_WORDS_LEFT
 
 
 def find_boilerplate(texts: Sequence[str]) -> Boilerplate:
-    """Copies of a whole text count once."""
+    """Duplicates of a whole text count once."""
     passages = Passages(list(dict.fromkeys(texts)))
-    enough = max(_FEWEST_USES, passages.n_texts // _TEXTS_PER_USE)
+    enough = max(_MIN_USES, passages.n_texts // _TEXTS_PER_USE)
     later, whole = passages.is_later > 0, passages.starts_a_run
     repeats = _uses(passages.sentences, passages.rows) >= enough
     is_stock = _uses(passages.sentences[later], passages.rows[later]) >= enough
     run_uses = _uses(passages.runs[whole], passages.rows[whole])
-    # Short stock phrases meet by chance too, and are then used far more often than their run.
+    # Short stock phrases also form n-grams by chance, which are far rarer than their words.
     word_uses = np.pad(_uses(passages.ids, passages.rows), (0, _WORDS_IN_A_PASSAGE))
     rarest = sliding_window_view(word_uses, _WORDS_IN_A_PASSAGE)[:-1].min(1)[whole]
     is_fixed = run_uses >= np.maximum(enough, _SHARE_OF_RAREST_WORD * rarest)
@@ -114,11 +114,11 @@ def _uses(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _have_topics(rows: np.ndarray, words: np.ndarray) -> bool:
-    """Whether the start of a text tells about its end, as names filled into a form do not."""
+    """Whether a text's first half predicts its second, unlike the names filled into a form."""
     _, starts, rows, lengths = np.unique(
         rows, return_index=True, return_inverse=True, return_counts=True
     )
-    # The middle word is left out, or a name of two words would tell about itself.
+    # The middle word is left out, or a name of two words would predict itself.
     side = np.sign(np.arange(len(rows)) - (starts + lengths // 2)[rows])
     if not (side > 0).any():
         return False
@@ -130,7 +130,7 @@ def _have_topics(rows: np.ndarray, words: np.ndarray) -> bool:
     both = np.flatnonzero(lengths > 2)
 
     def agreement(others: np.ndarray) -> float:
-        # The first singular value only follows how frequent the words are.
+        # The first singular value only reflects word frequencies.
         together = first[both].T @ second[others]
         return float(randomized_svd(together, 6, random_state=0)[1][1:].sum())
 

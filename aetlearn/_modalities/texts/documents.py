@@ -11,8 +11,8 @@ import torch
 from ..._data.source import Source, spread_rows
 from ..._sparse import SparseRows
 
-_COMMONEST_WORDS, _ROWS_PER_REQUIRED_USE = 20_000, 5000
-_FEWEST_DOCUMENTS_TO_JUDGE = 15
+_N_MOST_FREQUENT_WORDS, _ROWS_PER_REQUIRED_USE = 20_000, 5000
+_MIN_DOCUMENTS_TO_JUDGE = 15
 _MIN_LONG_ROW = 100  # entries; a few short texts over few words can fill a matrix too
 # Between these densities, this much is added to the idf, or columns that are always filled would
 # get no weight.
@@ -41,14 +41,14 @@ def canonical(matrix: sp.spmatrix | sp.sparray) -> sp.csr_array:
 def columns_in_use(
     matrix: sp.csr_array, labeled: bool, known: np.ndarray | None = None
 ) -> np.ndarray:
-    """List the columns worth a weight, after those that already have one.
+    """List the columns to keep, after the ``known`` ones.
 
-    Without labels a word must be in two documents, since it can only teach by linking them. Each
-    costs time in every step, so beyond the commonest it must be in one of every 5,000.
+    Without labels a word must be in two documents, or it relates none to another. Each word costs
+    time in every step, so all but the most frequent must be in one of every 5,000 documents.
     """
     columns, uses = np.unique(matrix.indices, return_counts=True)
     common = uses >= matrix.shape[0] // _ROWS_PER_REQUIRED_USE
-    common[np.argsort(-uses, kind="stable")[:_COMMONEST_WORDS]] = True
+    common[np.argsort(-uses, kind="stable")[:_N_MOST_FREQUENT_WORDS]] = True
     shared = columns[common & (uses >= (1 if labeled else 2))].astype(np.int64)
     if known is not None:
         return np.concatenate([known, np.setdiff1d(shared, known)])
@@ -56,10 +56,10 @@ def columns_in_use(
 
 
 def warn_if_no_words_are_shared(matrix: sp.csr_array) -> None:
-    """Text without spaces gives a vectoriser whole clauses as words, which never come again."""
+    """Text without spaces gives a vectoriser whole clauses as words, which never recur."""
     _, words, uses = np.unique(matrix.indices, return_inverse=True, return_counts=True)
     used = np.diff(matrix.indptr) > 0
-    if used.sum() < _FEWEST_DOCUMENTS_TO_JUDGE:
+    if used.sum() < _MIN_DOCUMENTS_TO_JUDGE:
         return
     shared = np.diff(np.concatenate([[0], np.cumsum(uses[words] > 1)])[matrix.indptr])[used]
     single = np.mean(uses == 1)
@@ -90,7 +90,7 @@ class DocumentSource(Source):
 
     @cached_property
     def matrix(self) -> sp.csr_array:
-        """Made when first needed, which a prediction of one row is spared."""
+        """Built lazily, since the prediction of one row does not need it."""
         return sp.csr_array(self._parts, self._shape)
 
     def __len__(self) -> int:

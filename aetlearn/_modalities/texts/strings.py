@@ -1,4 +1,4 @@
-"""A column of strings."""
+"""Recognising a column of texts, as distinct from paths, vectors and numbers."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from PIL import Image
 from ..._data.embeddings import holds_written_vectors
 from ..._data.frames import is_missing, objects_in
 
-_ROWS_TO_TELL_BY = 20
+_SAMPLE_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[^\w\s]*\d[\d.,:/-]* ?[^\w\s]?")
 
 
@@ -46,14 +46,14 @@ def take_texts(X: Any) -> list[str]:
 
 
 def texts_in(X: Any, sure: bool = False) -> list[str] | None:
-    """The strings of a list or a column, with "" for a gap, unless they are paths or vectors.
+    """The strings of a list or a column, with "" if missing, unless they are paths or vectors.
 
-    ``sure`` says that texts are expected, so that none of them need look like one.
+    ``sure`` says that texts are expected, so they are taken whatever they look like.
     """
     items = () if isinstance(X, str | bytes) else objects_in(X)
     if sure:
         if not len(items) and hasattr(X, "__array__") and np.size(X) == len(X):
-            items = np.ravel(X).tolist()  # gaps or digits alone are read with a type of numbers
+            items = np.ravel(X).tolist()  # a column of only NaN or digits has a numeric dtype
         found = len(items) and all(map(_is_cell, items))
     else:
         found = holds_texts(items) and not holds_written_vectors(items)
@@ -61,7 +61,7 @@ def texts_in(X: Any, sure: bool = False) -> list[str] | None:
 
 
 def refuse_image_paths(texts: list[str]) -> None:
-    if all(_has_image_suffix(text) and os.path.isfile(text) for text in texts[:_ROWS_TO_TELL_BY]):  # noqa: PTH113
+    if all(_has_image_suffix(text) and os.path.isfile(text) for text in texts[:_SAMPLE_ROWS]):  # noqa: PTH113
         raise ValueError(
             f"X names image files such as {texts[0]}, but a sentence model would embed the names "
             "and not the pictures. Use an image model."
@@ -69,7 +69,7 @@ def refuse_image_paths(texts: list[str]) -> None:
 
 
 def refuse_written_numbers(texts: list[str]) -> None:
-    first = list(islice(filter(None, texts), _ROWS_TO_TELL_BY))
+    first = list(islice(filter(None, texts), _SAMPLE_ROWS))
     if first and all(map(_NUMBER_OR_DATE.fullmatch, first)):
         raise ValueError(
             f"X holds numbers or dates as text, such as {first[0]!r}. Pass them as a frame of one "
@@ -80,12 +80,12 @@ def refuse_written_numbers(texts: list[str]) -> None:
 def holds_texts(X: Any) -> bool:
     """Whether X starts with strings that mostly name no picture."""
     filled = (item for item in takewhile(_is_cell, objects_in(X)) if not is_missing(item))
-    first = list(islice(filled, _ROWS_TO_TELL_BY))
+    first = list(islice(filled, _SAMPLE_ROWS))
     return sum(isinstance(item, str) and not _is_path(item) for item in first) > len(first) / 2
 
 
 def refuse_texts(X: Any, image_model: str) -> None:
-    """Name the mistake, where reading texts as paths would list each as a missing file."""
+    """Raise a clear error, where texts read as paths would each be listed as a missing file."""
     if holds_texts(X):
         raise ValueError(
             f"{image_model} is an image model, but X holds strings that name no image file, such "

@@ -1,4 +1,4 @@
-"""Cutting text of any script into tokens, and telling which of them carry no topic.
+"""Tokenising text in any script, and marking stop words.
 
 A stored vocabulary holds these tokens, so a change to the pattern changes what stored models read.
 """
@@ -20,17 +20,17 @@ _KATAKANA = "\u30a1-\u30fa\u30fc\uff66-\uff9f"
 _THAI_LAO_MYANMAR_KHMER = "\u0e01-\u0eff\u1000-\u1049\u1050-\u109f\u1780-\u17d3"
 # In these scripts no space ends a word, so a token is a character and phrases make the words.
 _UNSPACED = _HAN + _HIRAGANA + _THAI_LAO_MYANMAR_KHMER
-_LONGEST_WORD = 40
+_MAX_WORD_LENGTH = 40
 
 # Function words are a third or more of their own language's text. Those that other languages
 # use as nouns, such as "die", "war" and "car", stay well below this.
-_SHARE_THAT_SHOWS_A_LANGUAGE = 0.1
-_WORDS_THAT_SHOW_A_LANGUAGE = 4
+_MIN_STOP_WORD_SHARE = 0.1
+_MIN_DISTINCT_STOP_WORDS = 4
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """All texts as one run of positions in a vocabulary, with a break before and after each."""
+    """All texts as one array of positions in a vocabulary, with a break before and after each."""
 
     ids: np.ndarray
     text_of: np.ndarray
@@ -38,7 +38,7 @@ class Tokens:
     # For each word of the vocabulary:
     is_break: np.ndarray  # punctuation, line ends and addresses, which no phrase may span
     is_character: np.ndarray  # of a script without spaces
-    is_filler: np.ndarray  # numbers, single letters and grammar, with which no phrase may end
+    is_filler: np.ndarray  # numbers, single letters and stop words, with which no phrase may end
     languages: list[np.ndarray]  # the stop words that count only in text of their own language
 
     @classmethod
@@ -55,13 +55,13 @@ class Tokens:
         def matches(pattern: str) -> np.ndarray:
             return np.fromiter(map(re.compile(pattern).match, words), bool, len(words))
 
-        is_break = matches(rf"\W|_|$|.{{{_LONGEST_WORD}}}")
+        is_break = matches(rf"\W|_|$|.{{{_MAX_WORD_LENGTH}}}")
         is_character = matches(f"[{_UNSPACED}]")
         is_filler = is_break | matches(rf"[\d\W]+$|[{_HIRAGANA}]|[^{_UNSPACED}]$|.*n't$")
         languages = []
         for number, listed in enumerate(_stop_words()):
             own = np.array([vocabulary[word] for word in listed if word in vocabulary], dtype=int)
-            # English turns up in all languages, and a script of its own leaves no doubt.
+            # English turns up in all languages, and a non-Latin stop word is unambiguous.
             if number == 0 or unicodedata.name(listed[0][0]).split()[0] != "LATIN":
                 is_filler[own] = True
             else:
@@ -69,12 +69,12 @@ class Tokens:
         return cls(np.asarray(ids), text_of, words, is_break, is_character, is_filler, languages)
 
     def stop_words(self, ids: np.ndarray) -> np.ndarray:
-        """Flag the fillers, and the stop words of each language that this run is written in."""
+        """Mark the fillers, and the stop words of each language that these tokens are in."""
         counts = np.bincount(ids, minlength=len(self.words))
-        enough = _SHARE_THAT_SHOWS_A_LANGUAGE * counts[~self.is_break].sum()
+        enough = _MIN_STOP_WORD_SHARE * counts[~self.is_break].sum()
         is_stop = self.is_filler.copy()
         for own in self.languages:
-            varied = np.count_nonzero(counts[own]) >= _WORDS_THAT_SHOW_A_LANGUAGE
+            varied = np.count_nonzero(counts[own]) >= _MIN_DISTINCT_STOP_WORDS
             is_stop[own] |= varied and counts[own].sum() >= enough
         return is_stop
 

@@ -22,7 +22,7 @@ class Vocabulary(TypedDict):
 
 
 def fit_vocabulary(texts: Sequence[str], labeled: bool) -> tuple[Vocabulary, sp.csr_array]:
-    """Return the words that are worth a weight, and their counts in each text."""
+    """Return the vocabulary, and their counts in each text."""
     affordable = _CHARACTERS_TO_FIND_BOILERPLATE * len(texts) // (1 + sum(map(len, texts)))
     boilerplate = find_boilerplate([texts[row] for row in spread_rows(len(texts), affordable)])
     return extend_vocabulary(Vocabulary(words=[], boilerplate=boilerplate), texts, labeled)
@@ -37,9 +37,8 @@ def extend_vocabulary(
     columns = columns_in_use(counts, labeled, np.arange(len(vocabulary["words"])))
     columns = columns[columns < len(positions)]
     words = np.array(list(positions), dtype=object)[columns].tolist()
-    return Vocabulary(words=words, boilerplate=vocabulary["boilerplate"]), counts[
-        :, columns
-    ].sorted_indices()
+    extended = Vocabulary(words=words, boilerplate=vocabulary["boilerplate"])
+    return extended, counts[:, columns].sorted_indices()
 
 
 def count_words(vocabulary: Vocabulary, texts: Sequence[str]) -> sp.csr_array:
@@ -71,7 +70,7 @@ def _count(
 
 
 def _pieces(term: str) -> list[str]:
-    """Those of a compound, so that "drupal-based" and "drupal.org" meet."""
+    """Split a compound, so that "drupal-based" and "drupal.org" share a word."""
     return re.findall(r"[^-._]{2,}", term) or [term]
 
 
@@ -89,7 +88,7 @@ def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 def _terms(
     passages: Passages, boilerplate: Boilerplate
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The row and the term of each use, and the terms: words, characters and their pairs."""
+    """The row and the term of each occurrence, and the terms: words, characters and their pairs."""
     tokens, kept = passages.tokens, ~passages.is_boilerplate(boilerplate)
     ids, rows, n_words = passages.ids[kept], passages.rows[kept], len(tokens.words)
     unspaced = tokens.is_character[ids]

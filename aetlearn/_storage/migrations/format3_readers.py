@@ -18,6 +18,13 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
         reader = {"class": "TextEncoder", "params": {}, "attributes": attributes}
     elif table is not None:
         params = {"column_kinds": state["fitted_params"]["column_kinds"]}
-        attributes = {"mapping_": table, "schema_": schema}
+        attributes = {"mapping_": _with_imputer(table), "schema_": schema}
         reader = {"class": "TableEncoder", "params": params, "attributes": attributes}
     return state | {"spec": spec | {"reader": reader and reader | {"format_version": 4}}}
+
+
+def _with_imputer(table: dict[str, Any]) -> dict[str, Any]:
+    table = dict(table)
+    old = table.pop("expectations")
+    means, log_weights, variances = old["centres"], old["log_shares"], old["variances"]
+    return table | {"imputer": {"means": means, "log_weights": log_weights, "variances": variances}}
