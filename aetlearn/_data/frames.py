@@ -36,6 +36,8 @@ def objects_in(X: Any) -> Sequence[Any]:
     frame = as_frame(X)
     column = np.asarray(X) if frame is None else next(frame.iter_columns()).to_numpy()
     if column.size > len(column):  # vectors of a fixed width
+        if frame is not None and (series := next(frame.iter_columns())).null_count():
+            return series.to_list()  # NumPy has turned a missing vector into a row of NaN
         return list(column)
     return column.ravel().tolist() if column.dtype.kind in "OUT" else ()
 

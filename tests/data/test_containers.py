@@ -162,7 +162,7 @@ VECTOR_COLUMNS = {
 
 
 @pytest.mark.parametrize("column", VECTOR_COLUMNS.values(), ids=VECTOR_COLUMNS)
-def test_a_column_of_vectors_is_as_their_array_and_a_gap_is_named(column):
+def test_a_column_of_vectors_is_as_their_array_and_a_missing_one_is_named(column):
     rows, model = (NUMBERS / 4).tolist(), clusterer(max_epochs=0)
     assert_array_equal(model.fit_transform(column(rows)), model.fit_transform(NUMBERS / 4))
     for row in 17, 0:

@@ -128,7 +128,7 @@ def test_other_units_and_column_names_are_noticed(fitted):
     for use in model.score_samples, model.merge(2).predict, lambda X: describe_clusters(model, X):
         with pytest.warns(UserWarning, match="same units"):
             use(1000 * frame)
-        with pytest.raises(ValueError, match="'d'"):
+        with pytest.raises(ValueError, match="missing:\n- d"):
             use(frame.rename(columns={"d": "e"}))
 
 
