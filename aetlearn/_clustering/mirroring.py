@@ -1,4 +1,4 @@
-"""Whether a mirror image keeps its class, judged from the labelled rows."""
+"""Whether a horizontal flip keeps an image's class, judged from the labelled rows."""
 
 import warnings
 
@@ -8,12 +8,13 @@ from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import StratifiedKFold
 
 _N_FOLDS = 5
-# In standard errors. Lower mirrors with fewer labels, and sooner joins a class to its mirror image.
-_LEAD_OF_EACH_CLASS, _LOSS_OF_ACCURACY = 2.0, 3.0
+# In standard errors. A lower margin or a higher loss allows flips with fewer labels, and more often
+# confuses a class with its mirror image.
+_MIN_MARGIN, _MAX_ACCURACY_LOSS = 2.0, 3.0
 
 
 def rows_of_each_class(y: np.ndarray, n_rows: int) -> np.ndarray:
-    """About ``n_rows`` rows, taken from the classes in turn, so that a rare one is judged too."""
+    """About ``n_rows`` rows, taken from the classes in turn, so that rare ones are included."""
     order = y.argsort(kind="stable")
     rank_in_class = np.arange(len(y)) - np.searchsorted(y[order], y[order])
     n_rows = max(n_rows, len(np.unique(y)))
@@ -21,25 +22,25 @@ def rows_of_each_class(y: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def mirror_keeps_classes(features: np.ndarray, mirrored: np.ndarray, y: np.ndarray) -> bool:
-    """Fit on images as they are, and ask for the classes of held-out images' mirror images.
+    """Cross-validate a classifier of the unflipped images on flipped ones.
 
-    It takes evidence to say yes: classes that the features cannot tell apart may differ in nothing
-    but their handedness.
+    Each class must be recognised when flipped, and accuracy must not fall (McNemar's test). An
+    inconclusive result is False: classes that look alike to the features may be mirror images.
     """
     counts = np.unique(y, return_counts=True)[1]
     if len(counts) < 2 or counts.min() < _N_FOLDS:
         return False
     scale = np.sqrt(features.var(0).sum()) or 1.0
     plain, flipped = np.empty_like(y), np.empty_like(y)
-    for train, held in StratifiedKFold(_N_FOLDS).split(features, y):
+    for train, test in StratifiedKFold(_N_FOLDS).split(features, y):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
             model = RidgeClassifier(class_weight="balanced").fit(features[train] / scale, y[train])
-        plain[held], flipped[held] = (model.predict(x[held] / scale) for x in (features, mirrored))
+        plain[test], flipped[test] = (model.predict(x[test] / scale) for x in (features, mirrored))
 
     confusion = confusion_matrix(y, flipped)
     own = confusion.diagonal()
-    rival = (confusion - np.diag(own)).max(1)
+    runner_up = (confusion - np.diag(own)).max(1)
     lost, gained = ((plain == y) & (flipped != y)).sum(), ((plain != y) & (flipped == y)).sum()
-    each_leads = (own - rival > _LEAD_OF_EACH_CLASS * np.sqrt(own + rival)).all()
-    return bool(each_leads and lost - gained <= _LOSS_OF_ACCURACY * np.sqrt(lost + gained))
+    recognized = (own - runner_up > _MIN_MARGIN * np.sqrt(own + runner_up)).all()
+    return bool(recognized and lost - gained <= _MAX_ACCURACY_LOSS * np.sqrt(lost + gained))

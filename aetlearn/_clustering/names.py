@@ -1,4 +1,4 @@
-"""The names of clusters, which stay with their rows when the numbers change."""
+"""The names of clusters, which are kept when the clusters are renumbered."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,12 @@ from .._checks import check_number
 
 
 def is_given(name: str | None) -> bool:
-    """Whether a person chose it."""
+    """Whether the user chose the name."""
     return name is not None and not re.fullmatch(r"Cluster \d+", name)
 
 
 def with_default_names(names: Sequence[str | None]) -> list[str]:
-    """Call each cluster without a name after its number, or after the next that is free."""
+    """Name each unnamed cluster "Cluster n", by its own number or the next free one."""
     result, taken = [], set(names)
     for number, name in enumerate(names):
         if name is None:

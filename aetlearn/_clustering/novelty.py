@@ -1,7 +1,6 @@
-"""Which new rows form groups that the old rows lacked, judged from the old rows' centres alone.
+"""Novelty and drift in new rows, judged from the centroids of the old rows alone.
 
-Points may be dense or sparse. The ``counts`` of the centres are the rows that each was made of,
-and their ``shares`` are those of the new rows that each expects.
+Points may be dense or sparse.
 """
 
 from typing import Any, NamedTuple
@@ -10,130 +9,156 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import xlogy
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
+from .centroids import MIN_ROWS
 from .graph import Graph
 
-_FEWEST_NEIGHBORS = 5
-_FEWEST_ROWS_TO_DRIFT = 3  # the step towards fewer would give them away
-# A centre's nearest points lie around it if its topic is there. Once their mean is this many of
-# their standard deviations away, it vouches for them less, and then not at all.
-_PRESENT, _ABSENT = 1.5, 3.0
-# Of its share of the old rows, below which a point is unexplained. More finds more of a new
-# group, and takes in more of the old ones' edges.
-_EXPLAINED = 0.5
-# A new group stands off its nearest centres by so many standard deviations or, if those surround
-# it, by this ratio of squared distances. Less takes a topic that has only grown for a new one.
-_OFFSET, _REMOTENESS = 1.1, 2.0
-# The share of a group's offset that the other rows of its centres must leave. More loses new
-# groups, and less takes the parts of an old cluster for new.
-_UNBALANCED = 0.5
-# Of the mean. More finds new topics that share more words, and gives up old topics' edges.
-_LEAST_OVERLAP = 0.2
-_FALSE_DISCOVERIES = 0.5  # more finds smaller groups, also in rows that have none
+# A point is a candidate for a new group below this density ratio. More finds more of a new group,
+# and takes in more of the old groups' margins.
+MAX_DENSITY_RATIO = 0.5
+
+_MIN_NEIGHBORS = 5  # of a centroid
+# A centroid's weight falls from one to zero as the mean of its nearest points moves from the first
+# to the second of these many standard deviations away. Less takes drift for novelty.
+_OFFSET_RANGE = 1.5, 3.0
+# A new group's mean is this many standard deviations off its nearest centroids. If those surround
+# it, its squared distance to them is this multiple of its variance. Less takes a cluster that has
+# only grown for a new one.
+_MIN_OFFSET, _MIN_DISTANCE_RATIO = 1.1, 2.0
+# The fraction of a group's offset that must remain after adding the other rows of its centroids.
+# More misses new groups, and less takes the parts of an old cluster for new.
+_MIN_NET_OFFSET = 0.5
+# As a fraction of the mean similarity. More finds new topics that share more words with old ones,
+# and loses the margins of the old ones.
+_MIN_SIMILARITY = 0.2
+_FALSE_DISCOVERY_RATE = 0.5  # more finds smaller groups, also in rows that have none
+_MAX_DRIFT_ITERATIONS = 6
 
 
-class Memory(NamedTuple):
-    centres: np.ndarray
-    owners: np.ndarray  # the cluster of each
-    counts: np.ndarray
-    shares: np.ndarray
+class Reference(NamedTuple):
+    """The distribution of the old rows, as a mixture with a component at each centroid."""
+
+    centroids: np.ndarray
+    labels: np.ndarray  # the cluster of each centroid
+    counts: np.ndarray  # the number of rows that each is the mean of
+    weights: np.ndarray  # the mixing proportions
 
 
-def coverage(points: Any, graph: Graph, memory: Memory) -> np.ndarray:
-    """The density of the old rows over that of the new ones, at each point."""
-    n_points, received = len(graph), np.zeros(len(graph))
-    for start in range(0, len(memory.centres), 256):
-        block = slice(start, start + 256)
-        all_squares = euclidean_distances(memory.centres[block], points, squared=True)
-        for centre, _, count, share, squares in zip(
-            *(part[block] for part in memory), all_squares, strict=True
+def density_ratio(points: Any, graph: Graph, reference: Reference) -> np.ndarray:
+    """Estimate the density of the old rows over that of the new ones, at each point.
+
+    Each centroid spreads its weight over as many of its nearest points as that weight predicts.
+    """
+    centroids, _, counts, weights = reference
+    n_points, ratios = len(graph), np.zeros(len(graph))
+    for batch in gen_batches(len(centroids), 256):
+        all_squares = euclidean_distances(centroids[batch], points, squared=True)
+        for centroid, count, weight, squares in zip(
+            centroids[batch], counts[batch], weights[batch], all_squares, strict=True
         ):
-            size = min(n_points, max(_FEWEST_NEIGHBORS, round(share * n_points)))
+            size = min(n_points, max(_MIN_NEIGHBORS, round(weight * n_points)))
             near = np.argpartition(squares, size - 1)[:size]
             if issparse(points):
-                near = near[are_related(points[near] @ centre)]
+                near = near[are_related(points[near] @ centroid)]
                 size = len(near)
-            offset = _mean(points[near]) - centre
-            # Less what the noise of the two means adds on average.
-            along = points[near] @ offset - centre @ offset - squares[near] * (1 / size + 1 / count)
-            presence = np.interp(_in_deviations(along), (_PRESENT, _ABSENT), (1, 0))
-            received[near] += presence * share * n_points / size
-    smoothed = received
-    for _ in range(8):
-        smoothed = 0.8 * (graph.transitions @ smoothed) + 0.2 * received
+            offset = _mean(points[near]) - centroid
+            bias = squares[near] * (1 / size + 1 / count)  # from the sampling noise of both means
+            along_offset = points[near] @ offset - centroid @ offset - bias
+            discount = np.interp(_effect_size(along_offset), _OFFSET_RANGE, (1, 0))
+            ratios[near] += discount * weight * n_points / size
+    smoothed = ratios
+    for _ in range(8):  # personalised PageRank
+        smoothed = 0.8 * (graph.transitions @ smoothed) + 0.2 * ratios
     return smoothed
 
 
-def are_related(overlaps: np.ndarray) -> np.ndarray:
-    """Which documents have more than next to nothing in common with the centre they are near."""
-    return overlaps >= min(_LEAST_OVERLAP * overlaps.mean(), overlaps.max())
+def are_related(similarities: np.ndarray) -> np.ndarray:
+    """Which documents have more than a negligible dot product with their centroid."""
+    return similarities >= min(_MIN_SIMILARITY * similarities.mean(), similarities.max())
 
 
-def are_unexplained(covered: np.ndarray) -> np.ndarray:
-    return covered < _EXPLAINED
+def mean_lengths(documents: Any, unit_centroids: np.ndarray) -> np.ndarray:
+    """Estimate the length of each cluster's mean by its documents' mean cosine to the centroid."""
+    cosines, n_centroids = documents @ unit_centroids.T, len(unit_centroids)
+    related = are_related(cosines.max(1))
+    nearest, best = cosines.argmax(1)[related], cosines.max(1)[related]
+    # One pseudo-document with the overall mean serves a centroid that has no documents.
+    totals = np.bincount(nearest, best, n_centroids) + best.mean() + 1e-6
+    return (totals / (np.bincount(nearest, minlength=n_centroids) + 1)).astype(np.float32)
 
 
-def are_new(points: Any, groups: np.ndarray, covered: np.ndarray, memory: Memory) -> np.ndarray:
-    """For each group of unexplained points. The other points have the group -1."""
-    nearest, distances = pairwise_distances_argmin_min(points, memory.centres)
-    squares, n_centres, sizes = distances**2, len(memory.centres), np.bincount(groups[groups >= 0])
-    chances = np.ones(len(sizes))
+def are_new(
+    points: Any, groups: np.ndarray, ratios: np.ndarray, reference: Reference
+) -> np.ndarray:
+    """Test each group of candidate points for novelty. Other points have the group -1.
+
+    A new group lies off its nearest centroids, and has a significantly low density ratio.
+    """
+    centroids, counts = reference.centroids, reference.counts
+    nearest, distances = pairwise_distances_argmin_min(points, centroids)
+    squares, sizes = distances**2, np.bincount(groups[groups >= 0])
+    p_values = np.ones(len(sizes))
     for group, size in enumerate(sizes):
         inside = groups == group
-        members, ratio = points[inside], covered[inside].mean()
-        used = np.bincount(nearest[inside], minlength=n_centres) / size
-        offset = _mean(members) - used @ memory.centres
-        noise = squares / size + squares[inside].mean() * (used**2 / memory.counts).sum()
-        along = points @ offset - (memory.centres @ offset)[nearest] - inside * noise
-        # Of an old cluster with several parts, the others lie on the far side of its centre.
-        weighted = along * used[nearest]
-        is_balanced = weighted.sum() < _UNBALANCED * weighted[inside].sum()
-        spread = euclidean_distances(members, _mean(members)[None], squared=True).mean()
-        is_remote = squares[inside].mean() * (size - 1) > _REMOTENESS * spread * (size + 1)
-        stands_off = is_remote or _in_deviations(along[inside]) > _OFFSET
-        if stands_off and not is_balanced:  # Chernoff's bound on so few old rows lying there
-            expected = size * min(2, memory.counts.sum() / len(groups))
-            chances[group] = np.exp(-expected * (1 - ratio + xlogy(ratio, ratio)))
-    # Benjamini and Hochberg's rule: the more rows are plainly new, the less each group must show.
-    order = np.argsort(chances)
-    passes = chances[order] <= _FALSE_DISCOVERIES * sizes[order].cumsum() / len(groups)
-    return chances <= chances[order][passes].max(initial=-1)
+        members, ratio = points[inside], ratios[inside].mean()
+        weights = np.bincount(nearest[inside], minlength=len(centroids)) / size
+        offset = _mean(members) - weights @ centroids
+        bias = squares / size + squares[inside].mean() * (weights**2 / counts).sum()
+        along_offset = points @ offset - (centroids @ offset)[nearest] - inside * bias
+        # If the group is one part of an old cluster, the other parts cancel its offset.
+        weighted = along_offset * weights[nearest]
+        is_part = weighted.sum() < _MIN_NET_OFFSET * weighted[inside].sum()
+        variance = euclidean_distances(members, _mean(members)[None], squared=True).mean()
+        is_far = squares[inside].mean() * (size - 1) > _MIN_DISTANCE_RATIO * variance * (size + 1)
+        if (is_far or _effect_size(along_offset[inside]) > _MIN_OFFSET) and not is_part:
+            # Chernoff's bound on a Poisson count of old rows that is this far below its mean.
+            expected = size * min(2, counts.sum() / len(groups))
+            p_values[group] = np.exp(-expected * (1 - ratio + xlogy(ratio, ratio)))
+    # The Benjamini-Hochberg procedure, with groups weighted by their sizes.
+    order = np.argsort(p_values)
+    passes = p_values[order] <= _FALSE_DISCOVERY_RATE * sizes[order].cumsum() / len(groups)
+    return p_values <= p_values[order][passes].max(initial=-1)
 
 
-def groups_of_copies(points: Any, n_known: int, frequent: np.ndarray, memory: Memory) -> np.ndarray:
-    """Which of the ``frequent`` points stand out by a column after the known ones, or -1.
+def new_column_groups(
+    points: Any, n_known: int, duplicated: np.ndarray, reference: Reference
+) -> np.ndarray:
+    """For each ``duplicated`` point, the new column that sets it apart, if any, and otherwise -1.
 
-    A graph shows no group of few distinct points, but no old row had such a word or category.
+    Columns from ``n_known`` on are new words or categories. They reveal a group of duplicates,
+    which has too few distinct points to show in a neighbour graph.
     """
-    columns = np.full(len(frequent), -1)
-    if frequent.any() and n_known < points.shape[1]:
-        new = abs(points[frequent][:, n_known:])
-        distances = pairwise_distances_argmin_min(points[frequent], memory.centres)[1]
+    columns = np.full(len(duplicated), -1)
+    if duplicated.any() and n_known < points.shape[1]:
+        new = abs(points[duplicated][:, n_known:])
+        distances = pairwise_distances_argmin_min(points[duplicated], reference.centroids)[1]
         stands_out = 2 * row_norms(new, squared=True) > distances**2
-        columns[frequent] = np.where(stands_out, np.ravel(new.argmax(1)), -1)
+        columns[duplicated] = np.where(stands_out, np.ravel(new.argmax(1)), -1)
     return columns
 
 
-def drifted(points: Any, labels: np.ndarray, memory: Memory) -> np.ndarray:
-    """The centres, after those of each cluster have moved together towards its points."""
-    centres = memory.centres.copy()
-    large = np.flatnonzero(np.bincount(labels) >= _FEWEST_ROWS_TO_DRIFT)
-    for cluster in np.intersect1d(large, memory.owners):
-        members, own = points[labels == cluster], memory.owners == cluster
-        shift, size = np.zeros_like(centres[0]), members.shape[0]
-        for _ in range(min(6, own.sum())):
-            squares = euclidean_distances(members, centres[own] + shift, squared=True)
-            shift = _mean(members) - centres[own][squares.argmin(1)].mean(0)
-        # James-Stein shrinkage: what chance explains is no drift, and few rows move nothing far.
-        noise = 2 * squares.min(1).mean() * (1 / size + 1 / memory.counts[own].sum())
-        centres[own] += shift * max(0, 1 - noise / (shift @ shift + 1e-30)) * size / (size + 10)
-    return centres
+def drifted_centroids(points: Any, labels: np.ndarray, reference: Reference) -> np.ndarray:
+    """Translate the centroids of each cluster towards its points, by iterative closest point."""
+    centroids = reference.centroids.copy()
+    large = np.flatnonzero(np.bincount(labels) >= MIN_ROWS)
+    for cluster in np.intersect1d(large, reference.labels):
+        members, own = points[labels == cluster], reference.labels == cluster
+        shift, size = np.zeros_like(centroids[0]), members.shape[0]
+        for _ in range(min(_MAX_DRIFT_ITERATIONS, own.sum())):
+            squares = euclidean_distances(members, centroids[own] + shift, squared=True)
+            shift = _mean(members) - centroids[own][squares.argmin(1)].mean(0)
+        # James-Stein shrinkage removes the sampling noise. The last factor damps small batches.
+        noise = 2 * squares.min(1).mean() * (1 / size + 1 / reference.counts[own].sum())
+        centroids[own] += shift * max(0, 1 - noise / (shift @ shift + 1e-30)) * size / (size + 10)
+    return centroids
 
 
 def _mean(points: Any) -> np.ndarray:
     return np.asarray(points.mean(0)).ravel()
 
 
-def _in_deviations(values: np.ndarray) -> float:
+def _effect_size(values: np.ndarray) -> float:
+    """The mean, in standard deviations."""
     return float(values.mean() / (values.std() + 1e-30))

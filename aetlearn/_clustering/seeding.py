@@ -1,4 +1,4 @@
-"""Giving each seeded name a cluster: one that was found, a part of one, or a rare group."""
+"""Assigning a cluster to each seed name: an existing one, a part of one, or a rare group."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,114 +10,124 @@ from .graph import Graph, cluster_means, renumber
 from .hints import Hints
 from .spreading import spread_labels
 
-# How often seeds that stand for a whole cluster may be taken for a rare group. More finds more
-# rare groups, and names a corner of a large one more often.
-_FALSE_ALARMS = 0.05
-_MOST_SEEDS_TO_TEST = 8
-_FEWEST_ROWS, _MOST_ROWS = 8, 200  # of a rare group; a larger one is found without seeds
-_PREFERENCE_FOR_FEW = 0.3  # without it a group grows on, since a larger set has a smaller cut
+# Of the test for a rare group. More finds more rare groups, and more often gives the name to a
+# small part of a large cluster.
+_SIGNIFICANCE_LEVEL = 0.05
+_MAX_SEEDS_TO_TEST = 8
+_MIN_GROUP_SIZE, _MAX_GROUP_SIZE = 8, 200  # of a rare group; a larger one is found without seeds
+_SIZE_PENALTY = 0.3  # without it a group keeps growing, since a larger set has a lower conductance
 
 
 def with_seeded_clusters(
-    geometry: Geometry, labels: np.ndarray, hints: Hints, most: int
+    geometry: Geometry, labels: np.ndarray, hints: Hints, max_clusters: int
 ) -> np.ndarray:
-    """Labels for at most ``most`` clusters, of which the first are those of the names."""
-    n_names, points, owners = len(hints.names), hints.seed_rows, hints.seed_labels
+    """Labels for at most ``max_clusters`` clusters, the seeded ones numbered first."""
+    n_names, points, seed_labels = len(hints.names), hints.seed_rows, hints.seed_labels
     if not n_names:
         return labels
     graph = geometry.whitened
     counts = np.zeros((n_names, labels.max() + 1))
-    np.add.at(counts, (owners, labels[points]), 1)
-    counts[linear_sum_assignment(counts, maximize=True)] += 0.5  # a tie goes to a free cluster
-    homes = counts.argmax(1)
+    np.add.at(counts, (seed_labels, labels[points]), 1)
+    counts[linear_sum_assignment(counts, maximize=True)] += 0.5  # ties go to unclaimed clusters
+    matches = counts.argmax(1)
 
     squares = euclidean_distances(graph.points, cluster_means(graph.points, labels), squared=True)
     rare = {}
-    for name, home in enumerate(homes):
-        seeds, size = points[owners == name], int(np.sum(labels == home))
-        if _are_of_a_rare_group(graph, labels, squares.min(1), seeds, size):
-            group = _group_around(graph, squares.min(1), seeds)
+    for name, cluster in enumerate(matches):
+        seeds, size = points[seed_labels == name], int(np.sum(labels == cluster))
+        if _is_rare_group(graph, labels, squares.min(1), seeds, size):
+            group = _grow_group(graph, squares.min(1), seeds)
             if 2 * len(group) < size:
-                rare[name], homes[name] = group, -1
+                rare[name], matches[name] = group, -1
 
     result = labels + n_names
-    for home in np.unique(homes[homes >= 0]):
-        claimants, members = np.flatnonzero(homes == home), labels == home
-        result[members] = claimants[0]
-        if len(claimants) > 1:
-            y, own = np.full(len(graph), -1), np.isin(owners, claimants)
-            y[points[own]] = claimants.searchsorted(owners[own])
-            spread = spread_labels(geometry, geometry.plain.points, y, len(claimants))
-            result[members] = claimants[spread[members]]
+    for cluster in np.unique(matches[matches >= 0]):
+        names, members = np.flatnonzero(matches == cluster), labels == cluster
+        result[members] = names[0]
+        if len(names) > 1:  # they divide the cluster by label spreading
+            y, own = np.full(len(graph), -1), np.isin(seed_labels, names)
+            y[points[own]] = names.searchsorted(seed_labels[own])
+            spread = spread_labels(geometry, geometry.plain.points, y, len(names))
+            result[members] = names[spread[members]]
     for name, group in rare.items():
         result[group] = name
-    for name in range(n_names):  # none is left without a point
-        seeds = points[owners == name]
+    for name in range(n_names):  # every name keeps at least one of its seeds
+        seeds = points[seed_labels == name]
         if name not in result[seeds]:
             result[seeds] = name
-    return _joined_down_to(graph, renumber(result), most, n_names, list(rare))
+    return _merge_down_to(graph, renumber(result), max_clusters, n_names, list(rare))
 
 
-def _closeness(
-    graph: Graph, to_centres: np.ndarray, seeds: np.ndarray, n_rounds: int = 0
+def _seed_affinity(
+    graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray, n_rounds: int = 0
 ) -> np.ndarray:
-    """Personalised PageRank, and how much nearer than its own centre the seeds' centre is."""
+    """Sum two scaled scores: personalised PageRank, and the squared distance that a point saves.
+
+    It saves by moving from its cluster's centroid, at ``to_centroids``, to the seeds' centroid.
+    Each further round moves the latter towards the best points so far.
+    """
     start = np.bincount(seeds, minlength=len(graph)).astype(np.float32)
     ranks, members, scores = start, seeds, start
     for _ in range(15):
         ranks = 0.85 * (graph.transitions @ ranks) + start
     for step in range(n_rounds + 1):
-        centre = (2 * graph.points[members].mean(0) + graph.points[seeds].mean(0)) / 3
-        evidence = to_centres - np.square(graph.points - centre).sum(1), np.log(ranks + 0.02)
-        scores = np.sum([each / (np.sort(each)[-_MOST_ROWS:].std() or 1) for each in evidence], 0)
+        centroid = (2 * graph.points[members].mean(0) + graph.points[seeds].mean(0)) / 3
+        evidence = to_centroids - np.square(graph.points - centroid).sum(1), np.log(ranks + 0.02)
+        scores = np.sum(
+            [each / (np.sort(each)[-_MAX_GROUP_SIZE:].std() or 1) for each in evidence], 0
+        )
         scores[seeds] = np.inf
-        members = np.argsort(-scores, kind="stable")[: _FEWEST_ROWS + 4 * step]
+        members = np.argsort(-scores, kind="stable")[: _MIN_GROUP_SIZE + 4 * step]
     return scores
 
 
-def _are_of_a_rare_group(
-    graph: Graph, labels: np.ndarray, to_centres: np.ndarray, seeds: np.ndarray, size: int
+def _is_rare_group(
+    graph: Graph, labels: np.ndarray, to_centroids: np.ndarray, seeds: np.ndarray, size: int
 ) -> bool:
-    """Whether they lie farther out and closer together than random rows of a cluster of that size.
+    """Test whether the seeds are more outlying and closer together than random rows of a cluster.
 
-    Fisher's method joins the two kinds of p-value.
+    Fisher's method combines the two kinds of p-value.
     """
-    if len(seeds := seeds[:_MOST_SEEDS_TO_TEST]) < 2:
+    if len(seeds := seeds[:_MAX_SEEDS_TO_TEST]) < 2:
         return False
-    outlying = [np.mean(to_centres[labels == labels[seed]] >= to_centres[seed]) for seed in seeds]
+    outlying = [
+        np.mean(to_centroids[labels == labels[seed]] >= to_centroids[seed]) for seed in seeds
+    ]
     close = []
     for left_out in seeds:
-        scores = _closeness(graph, to_centres, seeds[seeds != left_out])
+        scores = _seed_affinity(graph, to_centroids, seeds[seeds != left_out])
         close.append(min(1, (np.count_nonzero(scores >= scores[left_out]) + 1) / size))
-    surprise = -np.log(outlying).sum() - (len(seeds) - 1) * np.log(close).mean()
-    return bool(gamma.sf(surprise, 2 * len(seeds) - 1) < _FALSE_ALARMS)
+    statistic = -np.log(outlying).sum() - (len(seeds) - 1) * np.log(close).mean()
+    return bool(gamma.sf(statistic, 2 * len(seeds) - 1) < _SIGNIFICANCE_LEVEL)
 
 
-def _group_around(graph: Graph, to_centres: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """As many of the closest points as have the least conductance."""
-    order = np.argsort(-_closeness(graph, to_centres, seeds, 2), kind="stable")[:_MOST_ROWS]
+def _grow_group(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """A sweep cut: of the points in order of affinity, the prefix with the least conductance."""
+    order = np.argsort(-_seed_affinity(graph, to_centroids, seeds, 2), kind="stable")[
+        :_MAX_GROUP_SIZE
+    ]
     inside = np.tril(graph.weights[order][:, order].toarray()).sum(1).cumsum()
     conductance = 1 - 2 * inside / graph.weights.sum(1)[order].cumsum()
     sizes = np.arange(1, len(order) + 1)
-    costs = np.log(conductance + 0.1) + _PREFERENCE_FOR_FEW * np.log(sizes)
-    group = order[: np.where(sizes < _FEWEST_ROWS, np.inf, costs).argmin() + 1]
+    costs = np.log(conductance + 0.1) + _SIZE_PENALTY * np.log(sizes)
+    group = order[: np.where(sizes < _MIN_GROUP_SIZE, np.inf, costs).argmin() + 1]
     # The neighbours of a very small group may be far from it.
     to_seeds = euclidean_distances(graph.points[group], graph.points[seeds], squared=True).min(1)
-    return np.union1d(group[to_seeds < 3 * to_centres[group]], seeds)
+    return np.union1d(group[to_seeds < 3 * to_centroids[group]], seeds)
 
 
-def _joined_down_to(
-    graph: Graph, labels: np.ndarray, most: int, n_names: int, rare: list[int]
+def _merge_down_to(
+    graph: Graph, labels: np.ndarray, max_clusters: int, n_names: int, rare: list[int]
 ) -> np.ndarray:
-    """Join the most linked clusters, but never two names, and a rare group last of all."""
-    while labels.max() >= most:
+    """Merge the most strongly connected clusters: never two seeded ones, and rare groups last."""
+    while labels.max() >= max_clusters:
         cut_weights = graph.cut_weights(labels)
         volumes = cut_weights.sum(1)
         distances = euclidean_distances(cluster_means(graph.points, labels))
         links = cut_weights * np.sqrt(volumes + volumes[:, None]) / np.outer(volumes, volumes)
-        links += 1e-4 / (1 + distances / distances.mean())  # orders those that no edge joins
+        links += 1e-4 / (1 + distances / distances.mean())  # orders pairs without an edge
         links[rare] *= 1e-9
         links[:, :n_names] = 0
-        kept, joined = np.unravel_index(np.triu(links, 1).argmax(), links.shape)
-        labels = renumber(np.where(labels == joined, kept, labels))
+        kept, merged = np.unravel_index(np.triu(links, 1).argmax(), links.shape)
+        labels = renumber(np.where(labels == merged, kept, labels))
     return labels

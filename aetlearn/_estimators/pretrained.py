@@ -32,13 +32,8 @@ from .._training.embedding import collect, embed_images, embed_texts
 from .._training.progress import Progress, check_verbose
 from .._validation import check_column_names
 
-_STORED_PRIVATE_ATTRIBUTES = (
-    "_n_features_out",
-    "_original",
-    "_reads_whole_texts",
-    "_sklearn_output_config",
-)
-# Images keep their size for the fit's statistics up to this side. Larger ones would only be slower.
+_STORED_PRIVATE_ATTRIBUTES = ("_n_features_out", "_original", "_sklearn_output_config")
+# The range of side lengths at which pixel statistics are computed. Larger would only be slower.
 _STATISTICS_SIDES = (1, 256)
 
 
@@ -59,11 +54,14 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     prefix : str, default="auto"
         For a sentence model, what is put before every text. "auto" is the prompt that its
         publisher asks for in clustering, if any.
+    truncate : bool, default=False
+        For a sentence model, whether a text is cut at the model's token limit, with a warning.
+        By default a longer text is split into passages, whose vectors are averaged.
     value_range : "auto" or (float, float), default="auto"
         For an image model, the values of black and of white. "auto" learns them at fit: 0..1 or
         0..255 where the data looks so, and otherwise its least and greatest value.
     image_shape : tuple of int or None, default=None
-        How flat rows fold into images: ``(height, width)``, with the channels before or after.
+        The shape of the images in flat rows: ``(height, width)``, with channels first or last.
         None takes them for grey squares.
     channel_axis : {"auto", 1, -1}, default="auto"
         The axis of a four-dimensional X that holds the channels.
@@ -81,6 +79,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         the model and no other.
     prefix_ : str
         What is put before every text. Only for a sentence model.
+    truncate_ : bool
+        Whether ``transform`` cuts long texts, as set at fit. Only for a sentence model.
     value_range_ : (float, float)
         The values of black and of white. Only for an image model.
     n_features_in_ : int
@@ -103,8 +103,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     revision_: str
     _n_features_out: int
     _spec: InputSpec | None
-    _original: str  # what a folder with a copy of the model is compared with
-    _reads_whole_texts: bool
+    _original: str  # identifies the fitted model's files, to verify a local copy of them
     _loaded: dict[tuple[Any, torch.device], ImageModel | SentenceModel]
 
     def __init__(
@@ -113,6 +112,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         *,
         revision: str | None = None,
         prefix: str = "auto",
+        truncate: bool = False,
         value_range: str | tuple[float, float] = "auto",
         image_shape: tuple[int, ...] | None = None,
         channel_axis: str | int = "auto",
@@ -123,6 +123,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.model = model
         self.revision = revision
         self.prefix = prefix
+        self.truncate = truncate
         self.value_range = value_range
         self.image_shape = image_shape
         self.channel_axis = channel_axis
@@ -150,7 +151,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         snapshot = hub.locate(self.model, self.revision)
         model = _load(snapshot, os.fspath(self.model), device, not holds_texts(X))
 
-        # On a copy, so that a failure leaves the last fit whole.
+        # Fit a copy, so that a failure leaves this estimator unchanged.
         fitted = object.__new__(type(self))
         fitted.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         if isinstance(model, ImageModel):
@@ -158,9 +159,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         else:
             refuse_image_paths(take_texts(X))
             fitted.prefix_ = unless_auto(self.prefix, model.default_prefix(os.fspath(self.model)))
-            fitted._spec = None
+            fitted.truncate_, fitted._spec = bool(self.truncate), None
         fitted.revision_, fitted._original = snapshot.revision, hub.digest_of(snapshot)
-        fitted._reads_whole_texts = True
         fitted._n_features_out = model.n_features
         fitted._loaded = {(self.model, device): model}
         self.__dict__ = fitted.__dict__
@@ -189,7 +189,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             batches = embed_images(model.backbone, rows, size, device)
         else:
             rows = take_texts(X)
-            batches = embed_texts(model, rows, self.prefix_, size, device, self._reads_whole_texts)
+            batches = embed_texts(model, rows, self.prefix_, size, device, not self.truncate_)
         progress = Progress.of(type(self).__name__, self.verbose)
         return collect(batches, (len(rows), model.n_features), device, progress)
 
@@ -228,6 +228,8 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             raise TypeError(f"revision must be a string or None; got {self.revision!r}.")
         if not isinstance(self.prefix, str):
             raise TypeError(f'prefix must be a string, "" for none; got {self.prefix!r}.')
+        if not isinstance(self.truncate, bool | np.bool_):
+            raise TypeError(f"truncate must be True or False; got {self.truncate!r}.")
         if not is_one_of(self.value_range, ["auto"]) and not _is_range(self.value_range):
             raise ValueError(
                 'value_range must be "auto" or (black, white) with black < white; got '
@@ -263,7 +265,7 @@ class PretrainedFeaturizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return Intake(type(self).__name__, True, self.image_shape, self.channel_axis)
 
     def _model_on(self, device: torch.device) -> ImageModel | SentenceModel:
-        """The fitted revision, which an estimator from a file loads when it is first used."""
+        """The fitted revision of the model. An unpickled estimator loads it on first use."""
         key = self.model, device
         if (model := self._loaded.get(key)) is None:
             snapshot = hub.locate_again(self.model, self.revision_, self._original)

@@ -1,11 +1,11 @@
-"""Hints in a clusterer's fit, and the questions whose answers would be the next hints."""
+"""Seeds and links in a clusterer's fit: reading them, and applying them to its partition."""
 
 from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
-from .._clustering.following import follow_hints
+from .._clustering.constrained import apply_hints
 from .._clustering.geometry import Geometry
 from .._clustering.hints import Hints, check_consistency
 from .._clustering.partition import Partition, partition_of_subsample
@@ -33,11 +33,11 @@ def take_hints(
     if not hints:
         return hints
     check_consistency(hints, n_rows)
-    if len(hints.names) > (most := request.bounds(n_rows)[1]):
+    if len(hints.names) > (max_clusters := request.bounds(n_rows)[1]):
         limit = "n_clusters_range and min_cluster_size allow"
         raise ValueError(
             f"seeds has {len(hints.names)} names, each of which becomes a cluster, but "
-            f"{limit if request.n_clusters == 'auto' else 'n_clusters allows'} only {most}."
+            f"{limit if request.n_clusters == 'auto' else 'n_clusters allows'} only {max_clusters}."
         )
     if request.max_epochs == 0:
         raise ValueError("With max_epochs=0 nothing is learned, so hints cannot be followed.")
@@ -45,20 +45,20 @@ def take_hints(
 
 
 def with_hints(sample: Sample, hints: Hints, source: Source, run: TrainingRun) -> Sample:
-    """Hinted rows join the subsample. Of very many, the others count for their nearest point."""
+    """Add the hinted rows to the subsample, up to a limit. See ``hints_among`` for the others."""
     if not hints:
         return sample
     _, descriptor, subsample = sample.representation
     rows, piles = hints.rows, sample.piles
     points = outputs_of(descriptor, source, run.device, rows)
-    joining = rows[spread_rows(len(rows), subsample_size(1))]
+    added = rows[spread_rows(len(rows), subsample_size(1))]
     for name in range(len(hints.names)):
-        joining = np.union1d(joining, hints.seed_rows[hints.seed_labels == name][:10])
-    joining = np.setdiff1d(joining, subsample.rows)
+        added = np.union1d(added, hints.seed_rows[hints.seed_labels == name][:10])
+    added = np.setdiff1d(added, subsample.rows)
     whole = Subsample.of(
-        np.r_[piles.rows, subsample.rows, joining],
-        np.r_[piles.points, subsample.points, points[rows.searchsorted(joining)]],
-        np.r_[piles.counts, subsample.counts, np.ones(len(joining))],
+        np.r_[piles.rows, subsample.rows, added],
+        np.r_[piles.points, subsample.points, points[rows.searchsorted(added)]],
+        np.r_[piles.counts, subsample.counts, np.ones(len(added))],
     )
     subsample = whole[np.arange(len(piles), len(whole))]
     representation = sample.representation._replace(subsample=subsample)
@@ -66,10 +66,10 @@ def with_hints(sample: Sample, hints: Hints, source: Source, run: TrainingRun) -
 
 
 def hints_among(points: np.ndarray, sample: Sample) -> Hints:
-    """The sample's hints, for the nearest of these points. A point keeps its commonest name."""
+    """Map each hinted row to its nearest point. A point keeps its most frequent seed name."""
     if not sample.hints:
         return sample.hints
-    hints = sample.hints.moved(pairwise_distances_argmin(sample.hinted_points, points))
+    hints = sample.hints.reindexed(pairwise_distances_argmin(sample.hinted_points, points))
     seeds, counts = np.unique([hints.seed_rows, hints.seed_labels], axis=1, return_counts=True)
     seeds = seeds[:, np.argsort(-counts, kind="stable")]
     rows, labels = seeds[:, np.unique(seeds[0], return_index=True)[1]]
@@ -84,12 +84,12 @@ def hints_among(points: np.ndarray, sample: Sample) -> Hints:
 def hinted_partition(
     first: Partition, sample: Sample, geometry: Geometry, bounds: tuple[int, int], run: TrainingRun
 ) -> Partition:
-    """``first`` covers the points of the geometry, and after them any piles."""
+    """Apply the hints to ``first``, which covers the geometry's points and then any duplicates."""
     points = np.r_[sample.representation.subsample.points, sample.piles.points][: len(first.rows)]
     if len(points) > len(geometry):
         geometry = Geometry.of(points, first.n_clusters, run.seed)
     hints = hints_among(points, sample)
-    labels = follow_hints(geometry, first.labels, first.weights, hints, bounds)
+    labels = apply_hints(geometry, first.labels, first.weights, hints, bounds)
     labels = run.processes.broadcast(labels)
     count = max(int(labels.max()) + 1, bounds[0])
     return partition_of_subsample(first.rows, labels, first.weights, count)

@@ -1,10 +1,10 @@
-"""Asking a fitted clusterer which hints would help it most."""
+"""Suggesting the pairs of rows whose answers would help a fitted clusterer most."""
 
 import numpy as np
 from torch import nn
 
 from .._clustering.hints import Hints
-from .._clustering.questions import informative_pairs
+from .._clustering.pair_selection import informative_pairs
 from .._data.source import Source
 from .._modalities.base import Modality, Preprocessing
 from .._training.inference import outputs_of
@@ -24,7 +24,7 @@ def suggest_pairs(
     source: Source,
     run: TrainingRun,
 ) -> np.ndarray:
-    """Among the rows that a fit samples, and on the graph that it follows its hints along."""
+    """Choose among the rows that a fit samples, on the graph that a fit applies hints on."""
     config, encoder = fitted.config, fitted.objective.encoder
     modality = modality_to_go_on_with(modality, config, encoder, run.device)
     preprocessing = Preprocessing(encoder.rescale, nn.Identity())

@@ -1,24 +1,25 @@
-"""Dividing one cluster of a fitted clusterer."""
+"""Splitting one cluster of a fitted clusterer."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from .._clustering import memory
+from .._clustering.appending import with_parts
+from .._clustering.centroids import MIN_ROWS, Centroids
 from .._clustering.choice import best_partition
 from .._clustering.counting import count_clusters
 from .._clustering.geometry import Geometry
-from .._clustering.growing import with_parts
+from .._clustering.graph import renumber
 from .._clustering.tree import Tree
 from .._data.source import Source
 from .._data.subset import Subset
 from .._modalities.base import Modality
 from .._training.run import TrainingRun
 from .clusters import FittedClusters
-from .gates import clusters_of, fit_gate, look_at, with_gate, with_partition
+from .editing import encode_sample, fit_gate, logits_of, with_gate, with_partition
 from .labelling import Description, label_rows
 
-_EXPECTED_COUNT = 10  # while the number of parts is unknown, the descriptor is made for this
+_EXPECTED_COUNT = 10  # sizes the representation while the number of parts is unknown
 
 
 def split_cluster(
@@ -30,19 +31,19 @@ def split_cluster(
     source: Source,
     run: TrainingRun,
 ) -> FittedClusters:
-    """Into a number of parts within the bounds, of which the largest keeps the number."""
+    """Split into a number of parts within ``bounds``. The largest part keeps the label."""
     encoder, (low, high) = fitted.objective.encoder, bounds
     members = np.flatnonzero(label_rows(fitted.objective, source, run.device).labels == cluster)
     expected = int(np.clip(_EXPECTED_COUNT, low, high))
-    seen = (
-        look_at(encoder, modality, Subset(source, members), expected, run) if len(members) else None
-    )
-    if seen is None or len(seen.subsample) < low:
+    sample = None
+    if len(members):
+        sample = encode_sample(encoder, modality, Subset(source, members), expected, run)
+    if sample is None or len(sample.subsample) < low:
         raise ValueError(
-            f"Cluster {cluster} has {len(seen.subsample) if seen else 0} distinct rows in X, too "
-            f"few for {low} parts. Pass the rows of the fit, or others like them."
+            f"Cluster {cluster} has {len(sample.subsample) if sample else 0} distinct rows in X, "
+            f"too few for {low} parts. Pass the rows of the fit, or others like them."
         )
-    subsample = replace(seen.subsample, rows=members[seen.subsample.rows])
+    subsample = replace(sample.subsample, rows=members[sample.subsample.rows])
     count, high = low, max(low, min(high, len(members) // min_size))
     if low < high:
         smallest = min_size / len(members)
@@ -52,15 +53,18 @@ def split_cluster(
     parts = modality.reconsider(source, subsample, parts, (count, count), run.seed)
     parts = np.argsort(-np.bincount(parts, subsample.counts), kind="stable").argsort()[parts]
 
-    split = with_gate(fitted, fit_gate(seen, geometry.plain, parts, 1), cluster, modality)
+    split = with_gate(fitted, fit_gate(sample, geometry.plain, parts, 1), cluster, modality)
     labels = label_rows(split.objective, source, run.device).labels
     tree = Tree.along_graph(geometry.plain, parts, parts.max() + 1)
     split = with_partition(split, with_parts(fitted.partition, cluster, labels, tree))
 
     typicality, top_columns = fitted.description
-    if typicality:
-        owners = clusters_of(memory.stored_centres(typicality), encoder, modality)
-        typicality = memory.after_split(typicality, owners == cluster, seen.features, parts)
+    large = np.bincount(parts)[parts] >= MIN_ROWS
+    # Centroids of micro-clusters describe the parts already.
+    if typicality and (centroids := Centroids(**typicality)).per_cluster and large.any():
+        old_labels = logits_of(centroids.points(), encoder, modality).argmax(1)
+        others = centroids.select(old_labels != cluster)
+        typicality = others.with_groups(sample.features[large], renumber(parts[large]))._asdict()
     if top_columns is not None:
         found = modality.top_columns(source, labels, split.config.n_clusters)
         top_columns = [*top_columns, *found[len(top_columns) :]]

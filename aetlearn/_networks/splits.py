@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 
 class SplitHead(nn.Module):
-    """A gate shares the rows of one cluster, or of all, between it and new clusters.
+    """Sends rows of the ``parent`` cluster, or with None of all clusters, to new clusters.
 
-    The gate's first output stands for the old cluster. Its winner inherits the old logit, so no
-    other row changes sides.
+    ``gate`` is a classifier whose output 0 keeps a row's cluster, and whose other outputs are the
+    new clusters. Its best output gets the parent's logit, so rows of other clusters do not move.
     """
 
     def __init__(
@@ -21,9 +21,9 @@ class SplitHead(nn.Module):
         self.bias = nn.Parameter(torch.zeros(n_old + n_new))
 
     def forward(self, code: Any) -> Tensor:
-        logits, shares = self.head(code), self.gate(code)
-        shares = shares - shares.amax(1, keepdim=True)
+        logits, offsets = self.head(code), self.gate(code)
+        offsets = offsets - offsets.amax(1, keepdim=True)
         start, stop = (0, None) if self.parent is None else (self.parent, self.parent + 1)
         parents = logits[:, start:stop]
-        kept = logits.slice_scatter(parents + shares[:, :1], 1, start, stop)
-        return torch.cat([kept, parents.amax(1, keepdim=True) + shares[:, 1:]], 1) + self.bias
+        kept = logits.slice_scatter(parents + offsets[:, :1], 1, start, stop)
+        return torch.cat([kept, parents.amax(1, keepdim=True) + offsets[:, 1:]], 1) + self.bias

@@ -73,8 +73,8 @@ def embed_texts(
     if long and not whole:
         warnings.warn(
             f"{len(long)} of {len(texts)} texts are longer than the {model.max_tokens} tokens "
-            f"that the model reads, and were cut there, as at the fit. The first is row "
-            f"{min(long)}. After a new fit, they are read whole.",
+            f"that the model reads, and were cut there. The first is row {min(long)}. After a "
+            "fit with truncate=False, they are read whole.",
             stacklevel=2,
         )
     if unreadable:

@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from aetlearn import DisCoderClusterer
-from aetlearn._clustering.memory import stored_centres
+from aetlearn._clustering.centroids import Centroids
 
 
 def fitted(X, n_clusters="auto"):
@@ -35,7 +35,7 @@ def test_nor_are_they_parts_or_new_groups_or_stored():
     assert adjusted_rand_score(y, model.merge(1).split(0, X, "auto").labels_) == 1
     assert model.update(templated(120, 1, 1e-3, seed=1)[0]).n_clusters_ == 8
     scale = model.encoder_.rescale
-    centres = stored_centres(model._typicality) * scale.scale.numpy() + scale.shift.numpy()
+    centres = Centroids(**model._typicality).points() * scale.scale.numpy() + scale.shift.numpy()
     assert euclidean_distances(centres, X).min() > 2
 
 

@@ -16,7 +16,7 @@ from sklearn.utils import _safe_indexing as take
 
 import aetlearn
 from aetlearn import DisCoderClusterer
-from aetlearn._clustering.memory import guessed_centres
+from aetlearn._storage.migrations import estimate_centroids
 
 KINDS = ["vectors", "table", "texts", "documents", "images"]
 CENTRES = 8.0 * np.eye(6)
@@ -154,10 +154,11 @@ def test_an_update_keeps_no_trace_of_a_clusters_only_row(model):
     assert_array_equal(first.places[first.owners == 3], second.places[first.owners == 3])
 
 
-def test_centres_that_are_guessed_for_an_old_model_are_no_rows():
+def test_centroids_that_are_estimated_for_an_old_model_are_no_rows():
     points, labels = np.eye(10), np.repeat([0, 1, 2], [6, 3, 1])
-    centres = guessed_centres(points, labels, typical=np.arange(10.0))
-    assert [np.flatnonzero(centre).tolist() for centre in centres] == [[3, 4, 5], [6, 7, 8]]
+    logits = np.eye(3)[labels] * np.arange(1.0, 11)[:, None]
+    centroids = estimate_centroids(points, logits, points).points()
+    assert_allclose(centroids, [points[3:6].mean(0), points[6:9].mean(0)], atol=1e-6)
 
 
 def test_a_new_word_counts_for_the_old_cluster_that_uses_it():
@@ -224,7 +225,7 @@ def test_a_chain_of_edits_saves_exports_and_trains_on(params, tmp_path):
 @pytest.mark.parametrize(
     "path",
     [
-        *sorted(SAVED.glob("format[12]/clusterer*.safetensors")),
+        *sorted(SAVED.glob("format[123]/clusterer*.safetensors")),
         SAVED / "format2/composed/merged-vectors.safetensors",
     ],
     ids=lambda path: "/".join(path.parts[-2:]),
@@ -242,7 +243,7 @@ def test_a_released_model_can_be_split_and_updated(path, tmp_path):
     assert_array_equal(aetlearn.load(tmp_path / "edited").predict(X), split.labels_)
 
 
-@pytest.mark.parametrize("release", ["format1", "format2"])
+@pytest.mark.parametrize("release", ["format1", "format2", "format3"])
 def test_a_released_model_finds_a_new_group(release):
     opened, old = (
         aetlearn.load(SAVED / release / "clusterer-vectors.safetensors"),

@@ -22,6 +22,7 @@ from typing import Any
 
 from ..._data.source import InputSpec
 from . import format1, format2, format3
+from .format3_centroids import estimate_centroids as estimate_centroids
 from .keys import Fit
 
 _STEPS = (format1, format2, format3)
