@@ -90,8 +90,10 @@ class Centroids(NamedTuple):
         return old._replace(coordinates=coordinates, counts=counts, variances=variances)
 
     def _project(self, points: np.ndarray) -> np.ndarray:
-        coordinates = ((points - self.mean) @ self.axes @ self.whitening).astype(np.float32)
-        return normalize(coordinates) if self.metric == "cosine" else coordinates
+        coordinates = (points - self.mean) @ self.axes @ self.whitening
+        if self.metric == "cosine":  # in float32, normalize would skip a very short mean
+            coordinates = normalize(coordinates.astype(np.float64))
+        return coordinates.astype(np.float32)
 
     def _spanning(self, points: np.ndarray) -> "Centroids":
         """Add axes until the subspace contains the points. No distance changes."""

@@ -58,26 +58,18 @@ def with_seeded_clusters(
     return _merge_down_to(graph, renumber(result), max_clusters, n_names, list(rare))
 
 
-def _seed_affinity(
-    graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray, n_rounds: int = 0
-) -> np.ndarray:
-    """Sum two scaled scores: personalised PageRank, and the squared distance that a point saves.
+def _seed_affinity(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Sum two scaled scores: personalised PageRank, and nearness to the seeds' centroid.
 
-    It saves by moving from its cluster's centroid, at ``to_centroids``, to the seeds' centroid.
-    Each further round moves the latter towards the best points so far.
+    The latter is relative to ``to_centroids``, the squared distance to the nearest cluster's.
     """
-    start = np.bincount(seeds, minlength=len(graph)).astype(np.float32)
-    ranks, members, scores = start, seeds, start
+    ranks = start = np.bincount(seeds, minlength=len(graph)).astype(np.float32)
     for _ in range(15):
         ranks = 0.85 * (graph.transitions @ ranks) + start
-    for step in range(n_rounds + 1):
-        centroid = (2 * graph.points[members].mean(0) + graph.points[seeds].mean(0)) / 3
-        evidence = to_centroids - np.square(graph.points - centroid).sum(1), np.log(ranks + 0.02)
-        scores = np.sum(
-            [each / (np.sort(each)[-_MAX_GROUP_SIZE:].std() or 1) for each in evidence], 0
-        )
-        scores[seeds] = np.inf
-        members = np.argsort(-scores, kind="stable")[: _MIN_GROUP_SIZE + 4 * step]
+    nearness = to_centroids - np.square(graph.points - graph.points[seeds].mean(0)).sum(1)
+    terms = nearness, np.log(ranks + 0.02)
+    scores = np.sum([term / (np.sort(term)[-_MAX_GROUP_SIZE:].std() or 1) for term in terms], 0)
+    scores[seeds] = np.inf
     return scores
 
 
@@ -103,9 +95,7 @@ def _is_rare_group(
 
 def _grow_group(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """A sweep cut: of the points in order of affinity, the prefix with the least conductance."""
-    order = np.argsort(-_seed_affinity(graph, to_centroids, seeds, 2), kind="stable")[
-        :_MAX_GROUP_SIZE
-    ]
+    order = np.argsort(-_seed_affinity(graph, to_centroids, seeds), kind="stable")[:_MAX_GROUP_SIZE]
     inside = np.tril(graph.weights[order][:, order].toarray()).sum(1).cumsum()
     conductance = 1 - 2 * inside / graph.weights.sum(1)[order].cumsum()
     sizes = np.arange(1, len(order) + 1)

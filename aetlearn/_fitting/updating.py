@@ -101,7 +101,7 @@ def update_clusters(
 
     labels = np.where(groups < 0, labels, n_old + groups)
     old_rows: Any = reference.centroids
-    if centroids.metric == "cosine":  # a centroid is far denser than any document
+    if centroids.metric == "cosine":  # an MLP's code of a centroid is unlike that of a document
         old_rows = _synthetic_documents(reference, features, run.seed)
     gate = fit_gate(sample, graph, labels, n_old, code_of(old_rows, encoder, modality))
     updated = with_gate(fitted, gate, None, modality)

@@ -19,7 +19,7 @@ from aetlearn import DisCoderClusterer
 from aetlearn._storage.migrations import estimate_centroids
 
 KINDS = ["vectors", "table", "texts", "documents", "images"]
-CENTRES = 8.0 * np.eye(6)
+CENTERS = 8.0 * np.eye(6)
 SAVED = Path(__file__).parents[1] / "saved_models"
 
 
@@ -28,7 +28,7 @@ def clusterer(n_clusters, **params):
 
 
 def blobs(sizes, seed, shift=0.0):
-    return make_blobs(sizes, centers=CENTRES[: len(sizes)] + shift, random_state=seed)
+    return make_blobs(sizes, centers=CENTERS[: len(sizes)] + shift, random_state=seed)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_a_split_follows_curved_parts():
     assert adjusted_rand_score(y, clusterer(1).fit(X).split(0, X).labels_) == 1
 
 
-def test_the_parts_of_a_split_get_their_own_words_and_centres():
+def test_the_parts_of_a_split_get_their_own_words_and_centroids():
     X, y, params = groups_of_each_kind("texts", 2)
     whole = clusterer(1, **params).fit(X)
     split = whole.split(0, X)
@@ -177,6 +177,22 @@ def test_a_topic_that_shares_no_word_with_the_old_ones_is_new(seed):
     X, y = tickets(320, [*TOPICS, travel], seed)
     first = clusterer(3, max_epochs=8).fit(take(X[:160], y[:160] < 3))
     assert_array_equal(first.update(X[160:]).labels_ == 3, y[160:] == 3)
+
+
+def test_a_new_group_between_the_old_ones_is_found():
+    centers = np.array([[5, 0], [-5, 0], [0, 5], [0, -5], [0, 0]])
+    X, y = make_blobs(1000, centers=centers, cluster_std=0.6, random_state=0)
+    first = clusterer(4).fit(X[:500][y[:500] < 4])
+    assert_array_equal(first.update(X[500:]).labels_ == 4, y[500:] == 4)
+
+
+@pytest.mark.parametrize("encoder", ["linear", "mlp"])
+def test_a_batch_of_only_a_new_topic_takes_no_old_documents(encoder):
+    X, y, params = groups_of_each_kind("documents", 4, 400)
+    first = clusterer(3, **params | {"encoder": encoder}).fit(X[y < 3])
+    updated = first.update(X[y == 3])
+    for each in updated, updated.update(X):
+        assert np.mean((each.predict(X) >= 3) == (y == 3)) > 0.98
 
 
 def test_a_new_category_alone_makes_a_new_group():

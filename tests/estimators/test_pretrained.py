@@ -263,6 +263,12 @@ def test_a_long_text_is_the_mean_of_its_parts(bert, prefix, room):
     assert_close(found[[0, 2]], parts[[2, 0]])
 
 
+def test_truncate_reads_only_the_beginning(bert):
+    featurizer = PretrainedFeaturizer(bert, truncate=True).fit(TEXTS)
+    with pytest.warns(UserWarning, match="1 of 2 texts .* were cut"):
+        assert_close(*featurizer.transform(["cat " * 10, "cat " * 10 + "dog " * 10]))
+
+
 def test_every_part_of_an_uneven_text_counts(bert):
     words = ["green"] * 30 + [":" * 40]
     texts = [" ".join([*words[:row], "dog", *words[row:]]) for row in (0, 12, 30, 31)]
@@ -618,6 +624,7 @@ def test_a_models_own_code_is_not_run(dino, bert, photos, tmp_path):
         {"revision": "main"},
         {"prefix": None},
         {"prefix": "query: "},
+        {"truncate": "yes"},
         {"value_range": (1, 0)},
         {"image_shape": (-1, -1)},
         {"channel_axis": 2},

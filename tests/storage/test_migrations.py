@@ -11,10 +11,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from saved_models.make import inputs
+from scipy.spatial.distance import cdist
 from sklearn.frozen import FrozenEstimator
 
 import aetlearn
+from aetlearn._clustering.centroids import Centroids
+from aetlearn._clustering.typicality import typicality_scorer
 from aetlearn._fitting.labelling import tree_of_weights
+from aetlearn._storage.migrations import format3_centroids
 from aetlearn._storage.migrations.keys import Format1Fingerprinter, Format2Fingerprinter
 
 FORMAT1 = Path(__file__).parents[1] / "saved_models/format1"
@@ -60,6 +64,19 @@ def test_a_clusterer_of_format_1_gets_a_tree_and_scores(name):
     second, first = np.sort(model.transform(X))[:, -2:].T
     for opened in (model, pickle.loads(pickle.dumps(model))):
         assert_allclose(opened.score_samples(X), first - second, atol=1e-5)
+
+
+def test_centroids_of_format_2_keep_their_mahalanobis_distance():
+    rng = np.random.RandomState(0)
+    axes, gains, scale = np.linalg.qr(rng.randn(30, 5))[0], rng.rand(5), np.array(0.3)
+    whitening = scale * np.eye(30) + axes * gains @ axes.T
+    centroids, rows = 10 + rng.randn(4, 30), 10 + rng.randn(50, 30)
+    old = {"axes": axes, "gains": gains, "scale": scale, "centres": centroids @ whitening}
+    state = {"attributes": {"_typicality": old, "cluster_sizes_": np.full(4, 20)}}
+    new = format3_centroids.upgrade_model(state)["attributes"]["_typicality"]
+    scores = typicality_scorer(new, torch.device("cpu"))(torch.tensor(rows).float())
+    assert_allclose(-scores, cdist(rows @ whitening, old["centres"]).min(1), rtol=1e-4)
+    assert_allclose(Centroids(**new).points(), centroids, rtol=1e-4)
 
 
 @pytest.mark.parametrize("folder", ["format1", "format2"])
