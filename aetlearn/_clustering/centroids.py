@@ -46,8 +46,9 @@ class Centroids(NamedTuple):
     @classmethod
     def empty(cls, n_features: int, metric: str) -> "Centroids":
         """No centroids and no axes yet. ``with_groups`` adds one centroid for each cluster."""
-        arrays = map(np.zeros, [(0, 0), 0, 0, n_features, (n_features, 0), (0, 0)])
-        return cls(*_float32(*arrays), per_cluster=True, metric=metric)
+        matrix, vector = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
+        mean, axes = np.zeros(n_features, np.float32), np.zeros((n_features, 0), np.float32)
+        return cls(matrix, vector, vector, mean, axes, matrix, per_cluster=True, metric=metric)
 
     def points(self) -> np.ndarray:
         """The centroids in the space of the rows."""
@@ -62,10 +63,8 @@ class Centroids(NamedTuple):
         return space._replace(coordinates=coordinates, counts=self.counts, variances=self.variances)
 
     def select(self, mask: np.ndarray) -> "Centroids":
-        coordinates, counts, variances = self.coordinates[mask], self.counts, self.variances
-        return self._replace(
-            coordinates=coordinates, counts=counts[mask], variances=variances[mask]
-        )
+        counts, variances = self.counts[mask], self.variances[mask]
+        return self._replace(coordinates=self.coordinates[mask], counts=counts, variances=variances)
 
     def with_columns(self, n_features: int) -> "Centroids":
         """Append columns of zeros, for new words or categories."""
