@@ -52,7 +52,7 @@ def clustering_accuracy(y_true: Any, y_pred: Any) -> float:
 
 
 def purity(y_true: Any, y_pred: Any) -> float:
-    """Compute the accuracy when each cluster stands for its most frequent class.
+    """Compute the accuracy when each cluster predicts its most frequent class.
 
     Parameters
     ----------
@@ -75,7 +75,7 @@ def purity(y_true: Any, y_pred: Any) -> float:
 
 
 def exemplar_accuracy(y_true: Any, y_proba: Any) -> float:
-    """Compute the DisCoder paper's accuracy: a cluster stands for its most probable row's class.
+    """Compute the DisCoder paper's accuracy: a cluster predicts its most probable row's class.
 
     Parameters
     ----------
@@ -119,7 +119,7 @@ def exemplar_accuracy_scorer(estimator: Any, X: Any, y: Any) -> float:
 
 
 def separation_scorer(estimator: Any, X: Any, y: Any = None) -> float:
-    """Score without labels how well the clusters stand apart, to choose ``n_clusters``.
+    """Score without labels how well the clusters are separated, to choose ``n_clusters``.
 
     This is the mean silhouette in the scaled input, not in anything that the model learned, so
     more clusters do not score higher by themselves: the cosine between documents, and the

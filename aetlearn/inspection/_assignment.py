@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.clusterer import DisCoderClusterer
 from ..plotting._base import steps_of, transformed
 
-# Tables of clusters by clusters grow with its square, and nobody reads a longer page.
-_MOST_CLUSTERS = 2000
+# Some matrices are quadratic in the number of clusters, and a longer page is unreadable.
+_MAX_CLUSTERS = 2000
 _NO_CLUSTER = -1
 
 EditTarget = Literal["model", "pipeline", "labels"]
@@ -25,7 +25,7 @@ class Assignment:
     ids: pd.Index  # the clusters, as the model labels them
     names: list[str]
     noise: int | None = None  # the position of the label -1, which is no cluster
-    # What only some models give:
+    # Only some models provide these:
     log_p: np.ndarray | None = None
     scores: np.ndarray | None = None
     tree: tuple[np.ndarray, np.ndarray] | None = None
@@ -33,7 +33,7 @@ class Assignment:
 
 
 def assign(model: Any, X: Any) -> tuple[Assignment, list[Any], Any]:
-    """Also give the model's steps, and what the last of them reads."""
+    """Return the assignment, the model's steps, and the input of the last step."""
     if not hasattr(model, "fit") and not hasattr(model, "predict"):
         return _from_labels(model), [], X
     steps = steps_of(model)
@@ -87,7 +87,7 @@ def _from_predictions(estimator: Any, features: Any) -> Assignment:
 
 
 def _from_labels(labels: Any, ids: pd.Index | None = None) -> Assignment:
-    """Without ``ids``, the clusters are the labels in use, and -1 or a gap is noise."""
+    """Without ``ids``, the clusters are the labels in use, and -1 or a missing one is noise."""
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or not len(values):
         raise TypeError(
@@ -95,8 +95,8 @@ def _from_labels(labels: Any, ids: pd.Index | None = None) -> Assignment:
             f"with one label for each row; got {type(labels).__name__} of shape {values.shape}."
         )
     column = values.ravel().astype(object)
-    is_gap = pd.isna(column) | (ids is None and pd.Series(column).isin(["", "-1"]).to_numpy())
-    values = pd.Index(np.where(is_gap, _NO_CLUSTER, column).tolist(), tupleize_cols=False)
+    is_missing = pd.isna(column) | (ids is None and pd.Series(column).isin(["", "-1"]).to_numpy())
+    values = pd.Index(np.where(is_missing, _NO_CLUSTER, column).tolist(), tupleize_cols=False)
     noise = None
     if ids is None:
         if values.dtype.kind == "f":
@@ -105,8 +105,8 @@ def _from_labels(labels: Any, ids: pd.Index | None = None) -> Assignment:
             values = values.astype(int)
         ids = values.factorize(sort=True)[1]
         noise = ids.get_loc(_NO_CLUSTER) if _NO_CLUSTER in ids else None
-    if len(ids) > _MOST_CLUSTERS:
-        raise ValueError(f"A report takes {_MOST_CLUSTERS:,} clusters at most; got {len(ids):,}.")
+    if len(ids) > _MAX_CLUSTERS:
+        raise ValueError(f"A report takes {_MAX_CLUSTERS:,} clusters at most; got {len(ids):,}.")
     names = ["no cluster" if i == noise else str(label) for i, label in enumerate(ids)]
     return Assignment(ids.get_indexer(values), ids.rename("cluster"), names, noise)
 

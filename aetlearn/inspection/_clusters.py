@@ -1,20 +1,22 @@
-"""What can be said of each row and each cluster, whatever the kind of input."""
+"""The measures of each row and each cluster, for any kind of input."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.stats import rankdata
 
+from .._clustering.graph import cluster_means
 from ._assignment import Assignment
 from ._content import Content, group_rows
-from ._geometry import Geometry, cluster_means
-from ._stability import togetherness
+from ._embedding import Embedding
+from ._stability import co_assignment
 
 _N_LEAST_TYPICAL = 24
 # With more clusters each gets fewer examples, so that the page stops growing.
-_CLUSTERS_WITH_ALL_EXAMPLES = 300
+_MAX_CLUSTERS_FOR_ALL_EXAMPLES = 300
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,16 @@ class Clusters:
     stability: np.ndarray
 
     @classmethod
-    def of(cls, assignment: Assignment, geometry: Geometry, learned_view: bool) -> Self:
-        """``learned_view``: the model compares rows in a way that its input alone does not show."""
+    def of(cls, assignment: Assignment, embedding: Embedding, model_input: Content) -> Self:
         labels, log_p, scores = assignment.labels, assignment.log_p, assignment.scores
         support = np.full(len(labels), -np.inf)
-        if log_p is None or scores is None or geometry.of_words:
-            votes, closeness = geometry.votes()
+        of_words = sp.issparse(model_input.vectors(np.arange(1)))
+        if log_p is None or scores is None or of_words:
+            votes, closeness = embedding.neighbor_votes()
             log_p = votes if log_p is None else log_p
             scores = closeness if scores is None else scores
-            # A model of a few words is unsure even of a pure cluster's rows.
-            support = votes[np.arange(len(labels)), labels] if geometry.of_words else support
+            # A bag-of-words model is underconfident on short texts, even in a pure cluster.
+            support = votes[np.arange(len(labels)), labels] if of_words else support
         n_rows, n_clusters = log_p.shape
         members = group_rows(labels, n_clusters)
         is_cluster = np.bincount(labels, minlength=n_clusters) > 0
@@ -63,19 +65,25 @@ class Clusters:
         for cluster, rows in enumerate(members):
             others = np.flatnonzero(is_cluster & (np.arange(n_clusters) != cluster))
             if len(others):
-                rivals = np.nan_to_num(log_p[rows][:, others].astype(float), neginf=-1e30)
-                runner_up[rows], margin[rows] = others[rivals.argmax(1)], own[rows] - rivals.max(1)
+                others_log_p = np.nan_to_num(log_p[rows][:, others].astype(float), neginf=-1e30)
+                runner_up[rows], margin[rows] = (
+                    others[others_log_p.argmax(1)],
+                    own[rows] - others_log_p.max(1),
+                )
 
-        sample = geometry.sample[is_cluster[labels[geometry.sample]]]
+        sample = embedding.sample[is_cluster[labels[embedding.sample]]]
         stability = np.full(n_clusters, np.nan)
         if len(sample):
-            points = geometry.beside_outputs(sample, assignment.log_p if learned_view else None)
-            # The chance that two rows both belong to the cluster, and that they stay together.
-            both_belong = cluster_means(np.exp(np.maximum(own, support)), labels, n_clusters) ** 2
-            together = togetherness(points, labels[sample], n_clusters)
+            # On words and pixels, a model learns a similarity that the input alone does not show.
+            outputs = None if model_input.has_column_units else assignment.log_p
+            points = embedding.with_logits(sample, outputs)
+            # The probability that two rows both belong to the cluster, and stay together.
+            belongs = np.exp(np.maximum(own, support))[:, None]
+            both_belong = cluster_means(belongs, labels, n_clusters)[:, 0] ** 2
+            together = co_assignment(points, labels[sample], n_clusters)
             stability[is_cluster] = (both_belong * together)[is_cluster]
         typicality = (rankdata(scores) - 0.5) / n_rows
-        nearest = geometry.nearest(is_cluster)
+        nearest = embedding.nearest_clusters(is_cluster)
         return cls(members, np.exp(own), typicality, runner_up, margin, nearest, stability)
 
     def means(self, values: np.ndarray) -> list[float]:
@@ -83,7 +91,7 @@ class Clusters:
 
     def choose_examples(self, content: Content, originals: np.ndarray) -> Chosen:
         def first(n: int, rows: Iterable[int], seen: set[int]) -> list[int]:
-            """Of several copies, one is enough."""
+            """The first ``n`` rows that are no duplicates of one already seen."""
             found: list[int] = []
             for row in map(int, rows):
                 if len(found) == n:
@@ -93,7 +101,7 @@ class Clusters:
                     found.append(row)
             return found
 
-        scale = min(1, _CLUSTERS_WITH_ALL_EXAMPLES / sum(len(rows) > 0 for rows in self.members))
+        scale = min(1, _MAX_CLUSTERS_FOR_ALL_EXAMPLES / sum(len(rows) > 0 for rows in self.members))
         n_typical = max(1, int(scale * content.n_typical))
         n_borderline = int(scale * content.n_borderline)
         typical, borderline = [], []

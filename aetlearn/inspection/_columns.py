@@ -1,8 +1,8 @@
 """The columns that set each cluster's rows apart.
 
-Every finding has an effect from 0 to 1. For a category it is the difference between its shares
-inside and outside the cluster. For a quantity it is Cliff's delta, which equals that difference
-on two values, and which neither units nor outliers move.
+Every finding has an effect size from 0 to 1. For a category it is the difference between its
+shares inside and outside the cluster. For a quantity it is Cliff's delta, which equals that
+difference on two values, and does not depend on units or outliers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,13 +16,12 @@ from ._content import Mark, Marks, sample_for_marks, shorten
 
 N_COLUMNS, _N_VERSUS_NEAREST = 6, 4
 
-_LEAST_EFFECT = 0.25
-# In standard errors. Lower would let chance describe a cluster, higher would leave small ones bare.
-_LEAST_SIGNIFICANCE = 3.0
-# Lying between the others says less than lying beyond them, and so does lacking a category.
-_DISCOUNT = 0.6
-_MOST_CATEGORIES = 1000
-_DIGITS_OF_A_MINUTE = 4  # a time that is asked for more gets its seconds
+_MIN_EFFECT = 0.25  # lower lists differences that a reader would not notice
+_MIN_Z_SCORE = 3.0  # lower admits chance findings, and higher leaves small clusters without any
+# "mid-range" and "≠" are less informative than "higher", "lower" and "=".
+_WEAK_FINDING_WEIGHT = 0.6
+_MAX_CATEGORIES = 1000
+_DIGITS_FOR_MINUTES = 4  # with more digits, a time shows its seconds
 
 
 class _Finding(NamedTuple):
@@ -41,8 +40,8 @@ def distinctive_columns(
     """
     marks = _strongest(columns, names, labels, len(nearest), None, 2 * N_COLUMNS)
     versus = _strongest(columns, names, labels, len(nearest), nearest, _N_VERSUS_NEAREST)
-    for own, telling in zip(marks, versus, strict=True):
-        ranks = {mark.label: rank for rank, mark in enumerate(telling[:2])}
+    for own, against_nearest in zip(marks, versus, strict=True):
+        ranks = {mark.label: rank for rank, mark in enumerate(against_nearest[:2])}
         own.sort(key=lambda mark: ranks.get(mark.label, len(ranks)))
     return [own[:N_COLUMNS] for own in marks], versus
 
@@ -71,15 +70,15 @@ def _strongest(
     names: dict[int, str],
     labels: np.ndarray,
     n_clusters: int,
-    rivals: np.ndarray | None,
-    most: int,
+    versus: np.ndarray | None,
+    n_marks: int,
 ) -> Marks:
-    """Each column once at most."""
+    """Each cluster's findings with the largest effects, at most one for a column."""
     marks: Marks = [[] for _ in range(n_clusters)]
     if len(np.unique(labels)) == 1:
         return marks
     rows, weights = sample_for_marks(labels, n_clusters)
-    sample = _Sample(labels[rows], weights, n_clusters, rivals)
+    sample = _Sample(labels[rows], weights, n_clusters, versus)
     found = [
         (position, finding)
         for position, column in columns.items()
@@ -88,9 +87,9 @@ def _strongest(
     effects = np.reshape([finding.effects for _, finding in found], (-1, n_clusters))
     for cluster, own in enumerate(marks):
         inside = labels == cluster
-        outside = ~inside if rivals is None else labels == rivals[cluster]
+        outside = ~inside if versus is None else labels == versus[cluster]
         for best in np.argsort(-effects[:, cluster], kind="stable"):
-            if len(own) == most or effects[best, cluster] <= 0:
+            if len(own) == n_marks or effects[best, cluster] <= 0:
                 break
             position, finding = found[best]
             if all(mark.column != position for mark in own):
@@ -107,8 +106,8 @@ def format_value(value: Any, digits: int = 4, length: int = 40) -> str:
     if pd.isna(value) is True:
         return "missing"
     if isinstance(value, pd.Timestamp):
-        if digits > _DIGITS_OF_A_MINUTE and (value.second or value.microsecond):
-            return str(value.round("s") if digits == _DIGITS_OF_A_MINUTE + 1 else value)
+        if digits > _DIGITS_FOR_MINUTES and (value.second or value.microsecond):
+            return str(value.round("s") if digits == _DIGITS_FOR_MINUTES + 1 else value)
         return value.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
     if isinstance(value, pd.Timedelta):
         return str(value).removeprefix("0 days ")
@@ -125,12 +124,12 @@ class _Sample(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     n_clusters: int
-    rivals: np.ndarray | None  # what each cluster is compared with, if not all other rows
+    versus: np.ndarray | None  # what each cluster is compared with, if not all other rows
 
     def contrast(self, values: np.ndarray, of_ranks: bool = False) -> np.ndarray:
-        """Each cluster's mean less that of its rivals, or 0 if chance could explain it.
+        """Each cluster's mean minus that of the rows it is compared with, or 0 if insignificant.
 
-        For ranks it is Cliff's delta. A pair's is estimated, as if their ranks were normal.
+        For ranks it is Cliff's delta, which between two clusters is a normal approximation.
         """
         known = ~np.isnan(values)
         labels, weights, values = self.labels[known], self.weights[known], values[known]
@@ -140,21 +139,21 @@ class _Sample(NamedTuple):
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             means = sums / mass
-            if self.rivals is None:
+            if self.versus is None:
                 difference = means - (sums.sum() - sums) / (mass.sum() - mass)
                 delta = 2 * difference
                 error = np.sqrt(squares.sum() / mass.sum() - (sums.sum() / mass.sum()) ** 2)
                 error *= np.sqrt(1 / counts + 1 / (len(values) - counts))
             else:
                 variances = (squares / mass - means**2).clip(1e-12)
-                difference = (means - means[self.rivals]) * (self.rivals >= 0)
-                both = variances + variances[self.rivals]
+                difference = (means - means[self.versus]) * (self.versus >= 0)
+                both = variances + variances[self.versus]
                 delta = erf(difference / np.sqrt(2 * both))
                 error = np.sqrt(
-                    (both / 2 + difference**2 / 4) * (1 / counts + 1 / counts[self.rivals])
+                    (both / 2 + difference**2 / 4) * (1 / counts + 1 / counts[self.versus])
                 )
             effects = delta if of_ranks else difference
-            return np.where(abs(difference) > _LEAST_SIGNIFICANCE * error + 1e-9, effects, 0)
+            return np.where(abs(difference) > _MIN_Z_SCORE * error + 1e-9, effects, 0)
 
     def ranks(self, codes: np.ndarray) -> np.ndarray:
         """Turn sorted codes into mid-ranks from 0 to 1, and the code -1 into NaN."""
@@ -164,7 +163,7 @@ class _Sample(NamedTuple):
 
 def _findings(column: pd.Series, sample: _Sample) -> Iterator[_Finding]:
     def strong(effects: np.ndarray) -> np.ndarray:
-        return np.where(effects >= _LEAST_EFFECT, effects, 0)
+        return np.where(effects >= _MIN_EFFECT, effects, 0)
 
     codes, values = pd.factorize(column, sort=is_quantity(column))
     if (codes < 0).any():
@@ -174,16 +173,16 @@ def _findings(column: pd.Series, sample: _Sample) -> Iterator[_Finding]:
         delta = sample.contrast(ranks, of_ranks=True)
         yield _Finding("higher", None, strong(delta))
         yield _Finding("lower", None, strong(-delta))
-        if sample.rivals is None:
-            central = -4 * _DISCOUNT * sample.contrast(abs(ranks - 0.5))
+        if sample.versus is None:
+            central = -4 * _WEAK_FINDING_WEIGHT * sample.contrast(abs(ranks - 0.5))
             yield _Finding("mid-range", None, strong(central))
         return
     counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    for code in np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]:
+    for code in np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]:
         if counts[code] > 1:
             difference = sample.contrast(1.0 * (codes == code))
             yield _Finding("=", values[code], strong(difference))
-            yield _Finding("≠", values[code], strong(-_DISCOUNT * difference))
+            yield _Finding("≠", values[code], strong(-_WEAK_FINDING_WEIGHT * difference))
 
 
 def _describe(
@@ -201,7 +200,7 @@ def _describe(
     sides = column[inside].dropna(), column[outside].dropna()
     if relation == "mid-range":
         quartiles = [side.quantile(q, "nearest") for side in sides for q in (0.25, 0.75)]
-        shown = _tell_apart(quartiles[:2]) + _tell_apart(quartiles[2:])
+        shown = _format_distinctly(quartiles[:2]) + _format_distinctly(quartiles[2:])
         return relation, " to ".join(shown[:2]), " to ".join(shown[2:])
     own, others = (side.median() for side in sides)
     if relation == "median":
@@ -211,11 +210,11 @@ def _describe(
         prefix, (own, others) = "mean ", (side.mean() for side in sides)
     if column.dtype.kind == "M":
         relation = "later" if relation == "higher" else "earlier"
-    shown = _tell_apart([own, others])
+    shown = _format_distinctly([own, others])
     return relation, prefix + shown[0], shown[1]
 
 
-def _tell_apart(values: Sequence[Any]) -> list[str]:
+def _format_distinctly(values: Sequence[Any]) -> list[str]:
     """Format with three digits, or as many more as it takes to show the difference."""
     for digits in range(3, 18):
         shown = [format_value(value, digits) for value in values]

@@ -1,5 +1,6 @@
 """What the report needs from each kind of input."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.source import spread_rows
+
 # Keywords and columns are ranked on a sample: more rows would hardly change which come first.
 _ROWS_FOR_MARKS = 20_000
-_FEWEST_ROWS_OF_A_CLUSTER = 100
+_MIN_ROWS_PER_CLUSTER = 100
 
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -37,6 +40,7 @@ class Mark:
 
 
 Marks = list[list[Mark]]
+FitInput = tuple[Any, dict[int, str] | None]  # X and ``column_kinds``
 Cells = list[tuple[str, list[str]]]  # a column's name, and its value in each of some rows
 
 
@@ -52,14 +56,14 @@ class Example:
 
 
 class Content(ABC):
-    """The rows of X as a reader knows them."""
+    """The rows of X in their original form: texts, images or a table."""
 
     kind: str
     index: pd.Index | None = None
     n_typical, n_borderline = 5, 3
-    most_listed: int | None = None
-    has_own_units = False  # whether each column of ``vectors`` is on a scale of its own
-    copy_cosine: float | None = None  # between sketches of near-copies; None goes by the data
+    max_listed: int | None = None
+    has_column_units = False  # whether the columns of ``vectors`` may differ in unit
+    duplicate_cosine: float | None = None  # that of near-duplicates; None estimates a radius
 
     @abstractmethod
     def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
@@ -75,11 +79,11 @@ class Content(ABC):
 
     @abstractmethod
     def vectors(self, rows: np.ndarray) -> Any:
-        """Give a matrix, dense or sparse, in which alike rows are near."""
+        """Give a matrix, dense or sparse, in which duplicates are very near."""
 
-    def sketch(self, rows: np.ndarray) -> Any:
-        """A matrix in which only copies are very near."""
-        return self.vectors(rows)
+    @abstractmethod
+    def fit_input(self) -> FitInput:
+        """Give all rows in a form that a fit accepts."""
 
     def cells(self, rows: np.ndarray) -> Cells:
         return []
@@ -113,16 +117,24 @@ def group_rows(labels: np.ndarray, n_clusters: int) -> list[np.ndarray]:
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
 
 
-def sample_rows(labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """Up to its quota of each cluster's rows, cluster by cluster, the same on every call."""
-    rng = np.random.RandomState(0)
-    groups = zip(group_rows(labels, len(quotas)), quotas, strict=True)
-    return np.concatenate([np.sort(rng.permutation(rows)[:quota]) for rows, quota in groups])
+def moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, ignoring missing values. A constant's is one."""
+    known = np.ma.masked_invalid(matrix.astype(float))
+    deviation = known.std(0).filled(0)
+    return known.mean(0).filled(0), np.where(deviation > 0, deviation, 1)
+
+
+def stratified_sample(labels: np.ndarray, rows: np.ndarray, size: int, minimum: int) -> np.ndarray:
+    """About ``size`` of ``rows``, ordered by cluster, with ``minimum`` of each that has them."""
+    groups = [rows[own] for own in group_rows(labels[rows], labels.max() + 1)]
+    quotas = (max(minimum, math.ceil(size * len(own) / len(rows))) for own in groups)
+    pairs = zip(groups, quotas, strict=True)
+    return np.concatenate([own[spread_rows(len(own), quota)] for own, quota in pairs])
 
 
 def sample_for_marks(labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows from every cluster, and how many rows of X each of them stands for."""
+    """Equally many rows of every cluster, and how many rows of X each represents."""
     sizes = np.bincount(labels, minlength=n_clusters)
-    quota = max(_FEWEST_ROWS_OF_A_CLUSTER, _ROWS_FOR_MARKS // int(np.count_nonzero(sizes)))
-    rows = sample_rows(labels, np.full(n_clusters, quota))
+    quota = max(_MIN_ROWS_PER_CLUSTER, _ROWS_FOR_MARKS // int(np.count_nonzero(sizes)))
+    rows = stratified_sample(labels, np.arange(len(labels)), 0, quota)
     return rows, np.maximum(1, sizes / quota)[labels[rows]]

@@ -1,4 +1,4 @@
-"""Columns that were not clustered: what they are like in each cluster, and over time."""
+"""Columns that were not clustered: reading them, and the clusters' sizes over time."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +9,8 @@ import pandas as pd
 from ._input import as_pandas
 from ._tables import Table
 
-_MOST_PERIODS = 40
-_FARTHEST = 3  # times the span of the usual dates
+_MAX_PERIODS = 40
+_MAX_SPANS_AWAY = 3  # a date is an outlier beyond so many times the central range
 _PERIODS = {"min": "minute", "h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter"}
 
 
@@ -32,12 +32,12 @@ class Timeline:
         ticks = dates.astype("int64").astype(float)
         low, high = ticks.quantile([0.02, 0.98])
         if low < high:
-            dates = dates[abs(ticks - ticks.clip(low, high)) <= _FARTHEST * (high - low)]
+            dates = dates[abs(ticks - ticks.clip(low, high)) <= _MAX_SPANS_AWAY * (high - low)]
         for code in [*_PERIODS, "Y"]:
             ordinals = pd.PeriodIndex(dates, freq=code).asi8
-            if np.ptp(ordinals) < _MOST_PERIODS:
+            if np.ptp(ordinals) < _MAX_PERIODS:
                 break
-        step = 1 + np.ptp(ordinals) // _MOST_PERIODS  # more than one only for years
+        step = 1 + np.ptp(ordinals) // _MAX_PERIODS  # more than one only for years
         bins = (ordinals - ordinals.min()) // step
         counts = np.zeros((n_clusters, bins.max() + 1), int)
         np.add.at(counts, (labels[dates.index], bins), 1)
@@ -60,7 +60,7 @@ def read_context(context: Any, n_rows: int) -> pd.DataFrame:
 
 
 def shared_index(**arguments: Any) -> pd.Index | None:
-    """The first index that says more than the rows' positions.
+    """The first index that is not just the rows' positions.
 
     Rows are matched by position, which is a mistake if two indexes differ only in their order.
     """

@@ -21,10 +21,10 @@ def describe_clusters(
         A fitted estimator of any library, which is not changed, or a label for each row. The label
         -1 or a missing one means no cluster. There may be 2,000 clusters at most.
     X : strings, DataFrame, array-like, sparse matrix or list of paths
-        What people read: the rows of the fit, or others. A clusterer without ``predict`` takes
+        The data to show: the rows of the fit, or others. A clusterer without ``predict`` takes
         only those of its fit.
     vectors : array-like, sparse matrix or None, default=None
-        What the model reads, such as the embeddings of the texts in X. None gives it X.
+        The model's input, such as the embeddings of the texts in X. None gives it X.
     context : DataFrame, Series or None, default=None
         Further columns, matched to X by position. They are shown and described for each cluster,
         and the first column of dates shows the clusters over time.
@@ -50,6 +50,7 @@ def describe_clusters(
     from ._assignment import assign
     from ._context import read_context, shared_index
     from ._input import content_of
+    from ._representation import represent
     from ._summary import Summary
     from ._tables import Table
 
@@ -68,7 +69,8 @@ def describe_clusters(
         raise TypeError("X holds no texts, images or numbers. Pass vectors that describe its rows.")
     content.index = index
     context = Table(read_context(context, n_rows))
-    return ClusterReport(Summary.of(assignment, content, model_input, context, title))
+    points = represent(model_input, steps[-1] if steps else None, features, assignment.labels)
+    return ClusterReport(Summary.of(assignment, content, model_input, points, context, title))
 
 
 def _check_extra() -> None:

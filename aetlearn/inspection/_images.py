@@ -11,21 +11,21 @@ import numpy as np
 from PIL import Image
 
 from ..plotting._sheet import read_pictures
-from ._content import Content, Example, Mark, Marks, by_chunks, common_start, shorten
+from ._content import Content, Example, FitInput, Mark, Marks, by_chunks, common_start, shorten
 
-# For the examples, which the page shows twice over. Thumbnails get smaller where there are many.
-_BYTES_OF_EXAMPLES = 3_000_000
+# For the examples, each of which the page holds twice. Thumbnails get smaller where there are many.
+_MAX_EXAMPLE_BYTES = 3_000_000
 _SIDES = (160, 128, 96, 80, 64, 48, 32, 16)
 _SIDE_IN_LISTS, _SIDE_TO_COMPARE = 96, 12
 _BYTES_PER_PIXEL = 0.25  # of a photo, to guess the first side that may fit
-_MOST_VALUES_KEPT_EXACTLY = 1024
-_FAINTEST_CONTRAST = 0.05  # of the usual one. Less would blow up the noise of blank pictures.
+_MAX_VALUES_FOR_LOSSLESS = 1024
+_MIN_CONTRAST = 0.05  # relative to the mean; lower amplifies the noise of blank images
 
 
 class Images(Content):
     kind = "images"
     n_typical, n_borderline = 8, 4
-    most_listed = 3000  # each takes milliseconds to read and to compress
+    max_listed = 3000  # each takes milliseconds to read and to compress
 
     def __init__(self, X: Any, reader: Any) -> None:
         self.X, self.reader = X, reader
@@ -35,12 +35,12 @@ class Images(Content):
         return nothing, nothing
 
     def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
-        bytes_each = _BYTES_OF_EXAMPLES / len(rows)
+        bytes_each = _MAX_EXAMPLE_BYTES / len(rows)
         sides = [side for side in _SIDES if side**2 * _BYTES_PER_PIXEL <= bytes_each or side == 16]
         pictures = self._pictures(rows, sides[0])
         for side in sides:
             urls = [_data_url(picture, side) for picture in pictures]
-            if sum(map(len, urls)) <= _BYTES_OF_EXAMPLES:
+            if sum(map(len, urls)) <= _MAX_EXAMPLE_BYTES:
                 break
         return [Example(name, image=url) for name, url in zip(self.ids(rows), urls, strict=True)]
 
@@ -54,24 +54,27 @@ class Images(Content):
         return [shorten(name if len(name) <= 80 else "…" + name[-79:], 80) for name in names]
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self._small[rows]
+        return self._thumbnails[rows]
+
+    def fit_input(self) -> FitInput:
+        return self._thumbnails, None
 
     @cached_property
-    def _small(self) -> np.ndarray:
+    def _thumbnails(self) -> np.ndarray:
         def read(rows: np.ndarray) -> np.ndarray:
-            pixels = _shown(read_pictures(self.reader, self.X, rows, (_SIDE_TO_COMPARE,) * 2))
+            pixels = _displayable(read_pictures(self.reader, self.X, rows, (_SIDE_TO_COMPARE,) * 2))
             return np.broadcast_to(pixels, (*pixels.shape[:3], 3)).reshape(len(rows), -1)
 
         pixels = by_chunks(read, np.arange(len(self.X)), 1000)
-        # At one contrast, or all dark pictures would be alike. Flat ones keep their brightness.
+        # Normalise the contrast, or all dark images would be near. Brightness is a last column.
         means, contrasts = pixels.mean(1, keepdims=True), pixels.std(1, keepdims=True)
         pixels -= means
-        pixels /= contrasts + (_FAINTEST_CONTRAST * contrasts.mean() or 1)
+        pixels /= contrasts + (_MIN_CONTRAST * contrasts.mean() or 1)
         return np.hstack([pixels, means / (means.std() or 1)])
 
     @cached_property
     def _shared_folders(self) -> int | None:
-        """How many the paths start with. They say nothing, and may name their owner."""
+        """How many leading folders all paths share. They are left out, as they may name a user."""
         if not (isinstance(self.X, list) and isinstance(self.X[0], str | os.PathLike)):
             return None
         folders = {os.path.split(path)[0] for path in self.X}
@@ -79,12 +82,12 @@ class Images(Content):
 
     def _pictures(self, rows: np.ndarray, side: int) -> list[Image.Image]:
         """All on one scale, so that a darker image stays darker."""
-        pixels = _shown(read_pictures(self.reader, self.X, rows, side))
+        pixels = _displayable(read_pictures(self.reader, self.X, rows, side))
         levels = np.rint((pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))).astype(np.uint8)
         return [Image.fromarray(one if one.shape[2] == 3 else one[..., 0]) for one in levels]
 
 
-def _shown(pixels: np.ndarray) -> np.ndarray:
+def _displayable(pixels: np.ndarray) -> np.ndarray:
     return pixels[..., :3] if pixels.shape[3] in (3, 4) else pixels.mean(3, keepdims=True)
 
 
@@ -92,5 +95,5 @@ def _data_url(picture: Image.Image, side: int) -> str:
     small, buffer = picture.copy(), io.BytesIO()
     small.thumbnail((side, side))
     n_values = small.width * small.height * len(small.getbands())
-    small.save(buffer, "WEBP", quality=70, method=2, lossless=n_values <= _MOST_VALUES_KEPT_EXACTLY)
+    small.save(buffer, "WEBP", quality=70, method=2, lossless=n_values <= _MAX_VALUES_FOR_LOSSLESS)
     return "data:image/webp;base64," + base64.b64encode(buffer.getvalue()).decode()

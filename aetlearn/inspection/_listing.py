@@ -10,11 +10,11 @@ from ._content import Content, shorten
 from ._tables import Table
 
 # With the rest of the page this stays under 20 MB, and a browser reads it within a second.
-_MOST_BYTES, _MOST_ROWS = 12_000_000, 100_000
+_MAX_BYTES, _MAX_ROWS = 12_000_000, 100_000
 _BYTES_OF_NUMBERS = 24  # a row's position, cluster, confidence and so on
 # Texts are cut to the first length at which all rows fit, before any row is left out.
 _TEXT_LENGTHS = (5000, 1000, 300)
-_ROWS_AT_ONCE = 500
+_CHUNK_SIZE = 500
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Listing:
 
     @classmethod
     def of(cls, content: Content, context: Table, labels: np.ndarray, first: np.ndarray) -> Self:
-        """After the rows ``first``, each cluster gets its turn, so that small ones are whole."""
+        """After the rows ``first``, take from the clusters in turn, so small ones are complete."""
         order = np.random.RandomState(0).permutation(len(labels))
         order = order[np.argsort(rank_in_group(labels[order]), kind="stable")]
         order = np.concatenate([first, order[~np.isin(order, first)]])
-        order = order[: min(_MOST_ROWS, content.most_listed or _MOST_ROWS)]
+        order = order[: min(_MAX_ROWS, content.max_listed or _MAX_ROWS)]
         for length in _TEXT_LENGTHS:
             listing = cls._fill(content, context, order, length)
             if len(listing.rows) == len(order) or content.kind == "images":
@@ -41,8 +41,8 @@ class Listing:
     def _fill(cls, content: Content, context: Table, order: np.ndarray, length: int) -> Self:
         records: list[tuple[str, ...]] = []
         n_bytes, cut_at = 0, None
-        for start in range(0, len(order), _ROWS_AT_ONCE):
-            rows = order[start : start + _ROWS_AT_ONCE]
+        for start in range(0, len(order), _CHUNK_SIZE):
+            rows = order[start : start + _CHUNK_SIZE]
             bodies, cells = content.bodies(rows), content.cells(rows) + context.cells(rows, True)
             if content.kind != "images":
                 cut_at = length if max(map(len, bodies)) > length else cut_at
@@ -51,7 +51,7 @@ class Listing:
                 zip(content.ids(rows), bodies, *(values for _, values in cells), strict=True)
             )
             n_bytes += len(as_json(new).encode()) + _BYTES_OF_NUMBERS * len(rows)
-            if n_bytes > _MOST_BYTES:
+            if n_bytes > _MAX_BYTES:
                 break
             records += new
         return cls(order[: len(records)], [name for name, _ in cells], records, cut_at)

@@ -3,16 +3,9 @@
 import numpy as np
 from sklearn.manifold import TSNE
 
-from ._content import sample_rows
-
 # t-SNE takes most of the page's time, about in proportion to the points and the steps.
-_N_POINTS, _FEWEST_OF_A_CLUSTER, _N_STEPS = 1500, 5, 400
-
-
-def rows_for_map(labels: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    shares = np.bincount(labels[usable]) / len(usable)
-    quotas = np.ceil(_N_POINTS * shares).clip(_FEWEST_OF_A_CLUSTER).astype(int)
-    return usable[sample_rows(labels[usable], quotas)]
+N_MAP_POINTS, MIN_MAP_POINTS_PER_CLUSTER = 1500, 5
+_N_STEPS = 400
 
 
 def embed(vectors: np.ndarray) -> np.ndarray:

@@ -14,15 +14,17 @@ from ..plotting._tree import tree_layout
 from ._content import Mark, shorten
 from ._listing import as_json
 from ._stability import MIXED_BELOW
-from ._summary import N_COPIES_SHOWN, N_COPY_GROUPS, Summary
+from ._summary import N_DUPLICATE_GROUPS, N_DUPLICATES_SHOWN, Summary
 
 # The map's side in pixels on a laptop and on a phone, to leave out labels that would overlap.
 _MAP_SIDES = {"wide": 520, "narrow": 300}
 _MAP_MARGIN, _BADGE = 0.04, (32, 24)
-_LONGEST_MAP_LABEL, _LONGEST_NAME = 24, 200
+_MAX_LABEL_LENGTH, _MAX_NAME_LENGTH = 24, 200
 
 
 class _Pin(NamedTuple):
+    """A cluster's label on the map."""
+
     cluster: int
     x: float
     y: float
@@ -46,11 +48,13 @@ def render(summary: Summary, in_frame: bool) -> str:
     script = _asset("report.js")
     return environment.get_template("report.html.jinja").render(
         summary=summary,
-        title=summary.title and shorten(summary.title, _LONGEST_NAME),
+        title=summary.title and shorten(summary.title, _MAX_NAME_LENGTH),
         in_frame=in_frame,
         all_clusters=clusters,
         clusters=in_use,
-        copies=[(len(rows), rows[:N_COPIES_SHOWN]) for rows in summary.copies[:N_COPY_GROUPS]],
+        copies=[
+            (len(rows), rows[:N_DUPLICATES_SHOWN]) for rows in summary.copies[:N_DUPLICATE_GROUPS]
+        ],
         n_copies=sum(len(rows) - 1 for rows in summary.copies),
         mixed_below=MIXED_BELOW,
         dots={c["position"]: _dots(summary, c["position"]) for c in in_use},
@@ -72,7 +76,7 @@ def _clusters(summary: Summary) -> list[dict[str, Any]]:
     numbered = summary.table.index.dtype.kind in "iu"
     clusters = summary.table.astype(object).where(summary.table.notna(), None).to_dict("records")
     for position, (label, cluster) in enumerate(zip(labels, clusters, strict=True)):
-        name, badge = shorten(cluster["name"], _LONGEST_NAME), label if numbered else position
+        name, badge = shorten(cluster["name"], _MAX_NAME_LENGTH), label if numbered else position
         marks = summary.marks[position]
         cluster.update(
             position=position,
@@ -132,9 +136,9 @@ def _pins(summary: Summary, clusters: list[dict[str, Any]]) -> list[_Pin]:
     boxes: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {s: [] for s in _MAP_SIDES}
     for cluster, name in ((c["position"], c["name"]) for c in clusters):
         labels = [name] if name else [mark.label for mark in summary.marks[cluster]]
-        labels = [shorten(label, _LONGEST_MAP_LABEL) for label in labels]
+        labels = [shorten(label, _MAX_LABEL_LENGTH) for label in labels]
         text = min(labels, key={pin.text for pin in pins}.__contains__, default="")
-        # As the style sheet draws it. A phone, or a crowded place, shows the number alone.
+        # The sizes follow report.css. On a phone, or without room, only the number is shown.
         wide = (76, 46) if summary.kind == "images" else (44 + _width(text), 24)
         own = _own_points(summary, cluster)
         central_first = own[abs(own - np.median(own, axis=0)).sum(1).argsort()]
@@ -167,7 +171,7 @@ def _bars(counts: np.ndarray) -> str:
 
 
 def _width(text: str) -> int:
-    """In pixels, about. The page cuts a label that turns out wider in the reader's font."""
+    """Approximate, in pixels. The page cuts a label that turns out wider in the reader's font."""
     return sum(13 if c >= "\u2e80" else 10 if c.isupper() or c in "mw" else 7 for c in text)
 
 

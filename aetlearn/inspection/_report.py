@@ -27,7 +27,7 @@ class ClusterReport:
         A row for each row of X, with its index. The columns are ``cluster``, ``name``,
         ``confidence``, ``runner_up``, ``typicality``, and those of the context.
     copies : list of ndarray
-        The positions in X of each group of copies and near-copies, the largest first.
+        The positions in X of each group of duplicates and near-duplicates, the largest first.
     """
 
     def __init__(self, summary: "Summary") -> None:

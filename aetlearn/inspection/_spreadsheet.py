@@ -1,4 +1,4 @@
-"""A frame as a CSV file that spreadsheets open rightly."""
+"""A frame as a CSV file that spreadsheets open correctly and safely."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ def as_csv(rows: pd.DataFrame) -> bytes:
     has_positions = rows.index.equals(pd.RangeIndex(len(rows)))
     rounded = rows.round({"confidence": 4, "typicality": 4}).astype(object)
     text = io.StringIO()
-    # Quotes around all text, or one that splits at semicolons would find cells inside it.
+    # Quote all text, or a spreadsheet that splits at semicolons would find cells inside it.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     ids = [name or ("row" if has_positions else "index") for name in rows.index.names]
     writer.writerow(map(_cell, [*ids, *rows.columns]))

@@ -1,96 +1,89 @@
-"""How well each cluster holds together when the rows are clustered again.
+"""How often two rows of a cluster stay together when the rows are clustered again.
 
-Each restart clusters another sample, from another start, and in two ways: by k-means, and by
-joining micro-clusters along the neighbour graph, which also follows curved groups.
+Each restart fits on another subsample, in two ways: by k-means, and by merging micro-clusters
+along the neighbour graph, which also follows curved groups.
 """
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
-from sklearn.cluster import KMeans, kmeans_plusplus
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neighbors import NearestNeighbors
+from scipy.sparse.csgraph import connected_components
+from sklearn.cluster import kmeans_plusplus
 
-from ._geometry import cluster_means
+from .._clustering.components import whitening_axes
+from .._clustering.graph import Graph, renumber
+from .._clustering.kmeans import kmeans
+from .._clustering.neighbors import first_of_each, nearest_neighbors
+from .._clustering.tree import Tree
 
 # A cluster of two equal, separate groups has a stability of one half.
 MIXED_BELOW = 0.55
 
 _N_RESTARTS, _SHARE_SAMPLED = 6, 0.7  # more restarts steady the second decimal, and cost time
-_N_NEIGHBORS = 10
-_MICRO_CLUSTERS_EACH, _FEWEST_MICRO_CLUSTERS, _MOST_MICRO_CLUSTERS = 3, 20, 3000
-_SHRINKAGE = 0.3  # less trusts faint directions, where noise then decides
-# As a share of their edges. Micro-clusters with a weaker cut weight lie on either side of a gap.
-_WEAKEST_CUT = 0.002
-_WEAK_MERGE = 0.01  # a mean cut weight. More would split round groups in few dimensions.
+_N_NEIGHBORS = 10  # more connect the separate groups inside a mixed cluster
+# More micro-clusters follow the borders more closely, and have noisier links.
+_MICRO_CLUSTERS_PER_CLUSTER, _MIN_MICRO_CLUSTERS, _MAX_MICRO_CLUSTERS = 3, 20, 3000
+# Affinities between micro-clusters: below the first they are not connected, and below the second
+# a merge is doubtful. Higher values would split round groups in few dimensions.
+_MIN_AFFINITY, _WEAK_AFFINITY = 0.002, 0.01
 
 
-def togetherness(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """For each cluster, the chance that a restart leaves two of its rows together."""
-    sizes = np.bincount(labels, minlength=n_clusters)
-    pairs = sizes * (sizes - 1)
-    if len(points) <= _N_NEIGHBORS or not np.ptp(points, axis=0).any():
+def co_assignment(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """For each cluster, the probability that a restart gives two of its rows the same label."""
+    first, inverse = first_of_each(points)
+    if len(first) <= _N_NEIGHBORS:
         return np.ones(n_clusters)
-    kept, whitened = [], _whitened(points, labels, n_clusters)
-    for others in _restarts(points.astype(np.float32), whitened, int((sizes > 0).sum())):
-        cells, counts = np.unique(labels + n_clusters * others.astype(int), return_counts=True)
-        kept.append(np.bincount(cells % n_clusters, counts * (counts - 1), n_clusters))
-    return np.where(pairs > 0, np.mean(kept, axis=0) / pairs.clip(1), 1)
+    sizes = np.bincount(labels, minlength=n_clusters)
+    n_pairs, n_kept = sizes * (sizes - 1), []
+    for others in _restarts(points[first].astype(np.float32), renumber(labels[first])):
+        cells, counts = np.unique(labels + n_clusters * others[inverse], return_counts=True)
+        n_kept.append(np.bincount(cells % n_clusters, counts * (counts - 1), n_clusters))
+    return np.where(n_pairs > 0, np.mean(n_kept, axis=0) / n_pairs.clip(1), 1)
 
 
-def _whitened(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Directions in which all clusters vary, such as lighting or style, then count less."""
-    residuals = points - cluster_means(points, labels, n_clusters)[labels]
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(points))
-    floor = _SHRINKAGE * variances.mean() + 1e-6 * points.var(0).mean()
-    return (points @ axes / np.sqrt(variances.clip(0) + floor)).astype(np.float32)
-
-
-def _restarts(points: np.ndarray, whitened: np.ndarray, n_clusters: int) -> Iterator[np.ndarray]:
-    n_rows, rng = len(points), np.random.RandomState(0)
-    graph = _neighbour_graph(whitened)
-    # With few clusters, whitening can close the gap inside a mixed one.
-    n_parts, parts = sp.csgraph.connected_components(_neighbour_graph(points))
-    for _ in range(2):
-        points, whitened = ((p + graph @ p / graph.sum(1)[:, None]) / 2 for p in (points, whitened))
+def _restarts(points: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
+    """Partitions of distinct points, into at least as many clusters as ``labels`` has."""
+    n_clusters, rng = int(labels.max()) + 1, np.random.default_rng(0)
+    # Directions in which all clusters vary, such as lighting or style, then count less.
+    whitened = (points @ whitening_axes(points, labels)).astype(np.float32)
+    graph = _neighbor_graph(whitened)
+    # Without whitening, which can connect the separate groups inside a mixed cluster.
+    n_components, components = connected_components(_neighbor_graph(points).weights)
+    for _ in range(2):  # denoise, by averaging over neighbours
+        points, whitened = ((p + graph.transitions @ p) / 2 for p in (points, whitened))
 
     wanted = np.clip(
-        _MICRO_CLUSTERS_EACH * n_clusters, _FEWEST_MICRO_CLUSTERS, _MOST_MICRO_CLUSTERS
+        _MICRO_CLUSTERS_PER_CLUSTER * n_clusters, _MIN_MICRO_CLUSTERS, _MAX_MICRO_CLUSTERS
     )
-    n_micro = max(2, n_clusters, min(wanted, n_rows // _N_NEIGHBORS))
-    for _ in range(_N_RESTARTS):
-        sample = rng.permutation(n_rows)[: max(n_micro, int(_SHARE_SAMPLED * n_rows))]
-        micro = _kmeans(whitened[sample], n_micro, rng).predict(whitened)
-        ends = micro[graph.row], micro[graph.col]
-        cuts = sp.coo_array((graph.data, ends), (n_micro, n_micro)).toarray()
-        totals = cuts.sum(1) + 1e-9
-        cuts /= np.sqrt(totals[:, None] * totals)
-        merges = linkage(squareform((1 - cuts).clip(0), checks=False), "average")
-        # The number of clusters may be too low. So no restart reaches across a gap, and one
-        # also leaves out the weak merges.
-        island = sp.csgraph.connected_components(cuts > _WEAKEST_CUT)[1][micro].astype(int)
-        island = (island * n_parts + parts) * (n_micro + 1)
-        finer = np.clip(1 + np.sum(1 - merges[:, 2] < _WEAK_MERGE), n_clusters, 2 * n_clusters)
-        for number in n_clusters, finer:
-            yield island + fcluster(merges, number, "maxclust")[micro]
-        for space in points, whitened:
-            yield island + _kmeans(space[sample], n_clusters, rng).predict(space)
+    n_micro = max(2, n_clusters, min(wanted, len(points) // _N_NEIGHBORS))
+    options = {"n_init": 1, "max_iter": 10, "init": _fast_kmeans_plusplus}
+    for seed in range(_N_RESTARTS):
+        # Rows outside the subsample get a label, but hardly move a centroid.
+        weights = np.where(rng.random(len(points)) < _SHARE_SAMPLED, 1, 1e-9)
+        micro = kmeans(whitened, n_micro, seed, weights, **options)
+        cuts = graph.cut_weights(micro)
+        affinities = cuts / np.sqrt(np.outer(cuts.sum(1), cuts.sum(1)))
+        tree = Tree.by_average_linkage((1 - affinities).clip(0))
+        # n_clusters may be too low. So one partition omits the doubtful merges, and all of them
+        # keep apart what the graph does not connect.
+        n_finer = min(1 + int(np.sum(1 - tree.distances < _WEAK_AFFINITY)), 2 * n_clusters)
+        connected = connected_components(affinities > _MIN_AFFINITY)[1][micro].astype(np.int64)
+        for partition in (
+            tree.cut(n_clusters)[micro],
+            tree.cut(max(n_clusters, n_finer))[micro],
+            kmeans(points, n_clusters, seed, weights, **options),
+            kmeans(whitened, n_clusters, seed, weights, **options),
+        ):
+            yield renumber((connected * n_components + components) * len(points) + partition)
 
 
-def _neighbour_graph(points: np.ndarray) -> sp.coo_array:
-    neighbors = NearestNeighbors(n_neighbors=_N_NEIGHBORS).fit(points).kneighbors()[1]
-    weights = np.tile(1 / np.arange(1, _N_NEIGHBORS + 1, dtype=np.float32), len(points))
-    starts = np.arange(len(points) + 1) * _N_NEIGHBORS
-    graph = sp.csr_array((weights, neighbors.ravel(), starts), (len(points), len(points)))
-    return (graph + graph.T).tocoo()
+def _neighbor_graph(points: np.ndarray) -> Graph:
+    distances, neighbors = nearest_neighbors(points, _N_NEIGHBORS)
+    return Graph(points, neighbors, distances, seed=0)
 
 
-def _kmeans(points: np.ndarray, n_clusters: int, rng: np.random.RandomState) -> KMeans:
-    centres, _ = kmeans_plusplus(points, n_clusters, n_local_trials=3, random_state=rng)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # of fewer distinct rows than centres
-        return KMeans(n_clusters, init=centres, n_init=1, max_iter=10).fit(points)
+def _fast_kmeans_plusplus(
+    points: np.ndarray, n_clusters: int, random_state: np.random.RandomState
+) -> np.ndarray:
+    """The default number of trials would take most of the time with hundreds of clusters."""
+    return kmeans_plusplus(points, n_clusters, n_local_trials=3, random_state=random_state)[0]

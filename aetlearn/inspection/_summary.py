@@ -1,4 +1,4 @@
-"""Everything that a report says, as data. The page only lays it out."""
+"""All that a report contains, as data. The page only lays it out."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,19 +9,20 @@ import pandas as pd
 
 from ._assignment import Assignment, EditTarget
 from ._clusters import Chosen, Clusters
-from ._content import Content, Example, Mark, shorten
+from ._content import Content, Example, Mark, shorten, stratified_sample
 from ._context import Timeline
-from ._copies import originals
-from ._geometry import Geometry
+from ._duplicates import find_originals
+from ._embedding import Embedding
 from ._listing import Listing, rank_in_group
-from ._map import embed, rows_for_map
+from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, embed
 from ._stability import MIXED_BELOW
 from ._tables import Table
 
-# So many copies of a row enter a sample. More would be one another's only neighbours.
-_MOST_COPIES_SAMPLED = 5
-N_COPY_GROUPS, N_COPIES_SHOWN = 20, 4
-_CONTEXT_IN_EXAMPLES, _LONGEST_CONTEXT = 4, 80
+# The sample for the measures. A larger one sharpens them a little, and costs time in proportion.
+_N_SAMPLED, _MIN_SAMPLED_PER_CLUSTER = 6000, 10
+_MAX_DUPLICATES_SAMPLED = 5  # of one row; more would be one another's only neighbours
+N_DUPLICATE_GROUPS, N_DUPLICATES_SHOWN = 20, 4
+_CONTEXT_IN_EXAMPLES, _MAX_CONTEXT_LENGTH = 4, 80
 
 
 @dataclass
@@ -45,12 +46,12 @@ class Summary:
     map_rows: np.ndarray
     map_vectors: np.ndarray
     has_probabilities: bool
-    sees_the_model: bool
+    sees_the_model: bool  # whether its probabilities or its vectors are known
     edit_target: EditTarget
 
     @cached_property
     def map_points(self) -> np.ndarray:
-        """Left until the page is wanted, since the tables do not need it."""
+        """Computed lazily, since only the page needs it."""
         return embed(self.map_vectors)
 
     @classmethod
@@ -59,30 +60,31 @@ class Summary:
         assignment: Assignment,
         content: Content,
         model_input: Content,
+        points: np.ndarray,
         context: Table,
         title: str | None,
     ) -> Self:
         labels, n_clusters = assignment.labels, len(assignment.ids)
-        original = originals(content, labels)
-        usable = np.flatnonzero(
-            rank_in_group(original * n_clusters + labels) < _MOST_COPIES_SAMPLED
-        )
-        geometry = Geometry.of(model_input, labels, n_clusters, usable)
-        clusters = Clusters.of(assignment, geometry, learned_view=not model_input.has_own_units)
+        originals = find_originals(content, labels)
+        ranks = rank_in_group(originals * n_clusters + labels)
+        usable = np.flatnonzero(ranks < _MAX_DUPLICATES_SAMPLED)
+        sample = stratified_sample(labels, usable, _N_SAMPLED, _MIN_SAMPLED_PER_CLUSTER)
+        embedding = Embedding(points, labels, sample, n_clusters)
+        clusters = Clusters.of(assignment, embedding, model_input)
         marks, versus_nearest = content.marks(labels, clusters.nearest)
         profiles = context.profiles(labels, n_clusters)
-        chosen, copies = clusters.choose_examples(content, original), _groups_of_copies(original)
+        chosen, copies = clusters.choose_examples(content, originals), _duplicate_groups(originals)
 
         shown = chosen.rows() + [
-            r for rows in copies[:N_COPY_GROUPS] for r in rows[:N_COPIES_SHOWN]
+            r for rows in copies[:N_DUPLICATE_GROUPS] for r in rows[:N_DUPLICATES_SHOWN]
         ]
-        map_rows = rows_for_map(labels, usable)
+        map_rows = stratified_sample(labels, usable, N_MAP_POINTS, MIN_MAP_POINTS_PER_CLUSTER)
         table = _table(assignment, clusters, chosen, marks, versus_nearest)
         # Words or pixels alone may not show what plain labels were made from.
         sees_the_model = assignment.log_p is not None or model_input.kind == "rows"
         table["mixed"] &= sees_the_model
         if context.names:
-            table["context"] = _spelled(profiles)
+            table["context"] = _as_strings(profiles)
         return cls(
             title=title,
             kind=content.kind,
@@ -95,12 +97,12 @@ class Summary:
             versus_nearest=versus_nearest,
             context=profiles,
             timeline=Timeline.of(context, labels, n_clusters),
-            tree=assignment.tree or geometry.tree(),
+            tree=assignment.tree or embedding.tree(),
             chosen=chosen,
             examples=_examples(content, context, np.unique(shown), labels, marks),
             listing=Listing.of(content, context, labels, first=map_rows),
             map_rows=map_rows,
-            map_vectors=geometry.beside_outputs(map_rows, assignment.log_p),
+            map_vectors=embedding.with_logits(map_rows, assignment.log_p),
             has_probabilities=assignment.log_p is not None,
             sees_the_model=sees_the_model,
             edit_target=assignment.edit_target,
@@ -124,8 +126,8 @@ def _table(
         "mixed": clusters.stability < MIXED_BELOW,
         "tightness": clusters.means(clusters.typicality),
         "nearest": _labels_at(assignment.ids, clusters.nearest),
-        "marks": _spelled(marks),
-        "versus_nearest": _spelled(versus_nearest),
+        "marks": _as_strings(marks),
+        "versus_nearest": _as_strings(versus_nearest),
         "typical_rows": [list(rows) for rows in chosen.typical],
         "borderline_rows": [list(rows) for rows in chosen.borderline],
     }
@@ -154,12 +156,12 @@ def _labels_at(ids: pd.Index, positions: np.ndarray) -> pd.api.extensions.Extens
     return labels.take(positions, allow_fill=True)
 
 
-def _spelled(marks: list[list[Mark]]) -> list[list[str]]:
+def _as_strings(marks: list[list[Mark]]) -> list[list[str]]:
     return [[str(mark) for mark in own] for own in marks]
 
 
-def _groups_of_copies(original: np.ndarray) -> list[np.ndarray]:
-    """The largest first."""
+def _duplicate_groups(original: np.ndarray) -> list[np.ndarray]:
+    """The rows of each group of duplicates, the largest group first."""
     rows = np.flatnonzero(np.bincount(original)[original] > 1)
     rows = rows[np.argsort(original[rows], kind="stable")]
     groups = np.split(rows, 1 + np.flatnonzero(np.diff(original[rows]))) if len(rows) else []
@@ -171,7 +173,7 @@ def _examples(
 ) -> dict[int, Example]:
     examples = content.examples(rows, [marks[cluster] for cluster in labels[rows]])
     cells = [
-        (name, [shorten(value, _LONGEST_CONTEXT) for value in values])
+        (name, [shorten(value, _MAX_CONTEXT_LENGTH) for value in values])
         for name, values in context.cells(rows, with_texts=True)[:_CONTEXT_IN_EXAMPLES]
     ]
     return {

@@ -9,28 +9,26 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from .._clustering.top_words import TermRanker
 from .._modalities.tables.cells import CLOCK_UNITS
 from .._modalities.tables.columns import Column, raw_columns, read_column
 from ._columns import N_COLUMNS, distinctive_columns, format_value, profile_columns
-from ._content import Cells, Content, Example, Mark, Marks, shorten
-from ._geometry import moments
-from ._keywords import TermCounts
+from ._content import Cells, Content, Example, FitInput, Mark, Marks, moments, shorten
 from ._phrases import distinctive_phrases
 from ._texts import Texts, excerpt
 
 _PHRASES_BESIDE_COLUMNS = 4
-# In standard deviations. An example shows such a value first, since it makes the row odd.
-_EXTREME = 3.5
-_MOST_COLUMNS_LISTED = 30
-_MOST_LEVELS_COMPARED, _TEXT_DIMENSIONS = 20, 32
-# A wider frame of floats is an embedding, whose columns need no reading.
-_MOST_MEASUREMENTS = 100
+# An example shows such a value first, since it explains why the row is atypical.
+_OUTLIER_Z_SCORE = 3.5
+_MAX_COLUMNS_LISTED = 30
+# A wider frame of numbers is taken as an embedding, whose columns need no parsing.
+_MAX_TABLE_COLUMNS = 100
 
 
 class Table(Content):
     kind = "rows"
     n_typical = 3
-    has_own_units = True
+    has_column_units = True
 
     def __init__(self, frame: pd.DataFrame, kinds: Mapping[Any, str] | None = None) -> None:
         if not all(getattr(dtype, "isnative", True) for dtype in set(frame.dtypes)):  # as in FITS
@@ -39,16 +37,17 @@ class Table(Content):
         self.names = dict(enumerate(map(_column_name, frame.columns)))
         self.columns: dict[int, pd.Series] = {}  # numbers, dates and categories, by position
         self.texts: dict[int, pd.Series] = {}
+        self.kinds: dict[int, str] = {}
         has_names = not all(isinstance(name, int | np.integer) for name in frame.columns)
         of_numbers = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes))
-        self.is_matrix = of_numbers and (not has_names or frame.shape[1] > _MOST_MEASUREMENTS)
+        self.is_matrix = of_numbers and (not has_names or frame.shape[1] > _MAX_TABLE_COLUMNS)
         for position, name in enumerate(frame.columns):
             raw = _native(frame.iloc[:, position].set_axis(pd.RangeIndex(len(frame))))
             if self.is_matrix:
-                self.columns[position] = raw
+                self.columns[position], self.kinds[position] = raw, "number"
             elif (column := _read(name, raw, (kinds or {}).get(name))).kind != "ignore":
                 found = self.texts if column.kind == "text" else self.columns
-                found[position] = _as_series(column, raw)
+                found[position], self.kinds[position] = _as_series(column, raw), column.kind
 
     def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
         marks, versus = distinctive_columns(self.columns, self.names, labels, nearest)
@@ -59,7 +58,7 @@ class Table(Content):
         return marks, versus
 
     def profiles(self, labels: np.ndarray, n_clusters: int) -> Marks:
-        """Every column in every cluster, and of free text its keywords."""
+        """Describe every column in every cluster, and free text by its keywords."""
         marks = profile_columns(self.columns, self.names, labels, n_clusters)
         for position, column in self.texts.items():
             texts = column.astype(object).fillna("").tolist()
@@ -80,7 +79,9 @@ class Table(Content):
         values, others = self.frame.iloc[rows].to_numpy(object), self._listed(with_texts=False)
         examples = []
         for i, (name, text) in enumerate(zip(self.ids(rows), self.bodies(rows), strict=True)):
-            extreme = [int(deviations[i].argmax())] if deviations[i].max() > _EXTREME else []
+            extreme = (
+                [int(deviations[i].argmax())] if deviations[i].max() > _OUTLIER_Z_SCORE else []
+            )
             distinctive = [mark.column for mark in marks[i] if mark.column is not None]
             shown = list(dict.fromkeys([*extreme, *distinctive, *others]))[:N_COLUMNS]
             cells = [(self.names[j], format_value(values[i, j], self._digits)) for j in shown]
@@ -101,21 +102,16 @@ class Table(Content):
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         if self.is_matrix:
             return self.frame.iloc[rows].to_numpy(float)
-        parts = [_encoded(column, rows) for column in self.columns.values()]
-        return np.column_stack([*parts, self._words(rows), np.zeros(len(rows))])
+        parts = [_as_numbers(column, rows) for column in (self.columns | self.texts).values()]
+        return np.column_stack([np.zeros(len(rows)), *parts])
 
-    def sketch(self, rows: np.ndarray) -> np.ndarray:
-        """Unlike ``vectors``, it tells rare categories apart."""
-        if self.is_matrix:
-            return self.vectors(rows)
-        parts = [np.zeros(len(rows))]
-        for column in [*self.columns.values(), *self.texts.values()]:
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                codes = column.cat.codes.to_numpy()[rows].astype(float)
-                parts += [np.sin(codes * 1e3), np.cos(codes * 7e3), np.sin(codes * 13e3 + 1)]
-            else:
-                parts.append(_encoded(column, rows)[:, 0])
-        return np.column_stack(parts)
+    def fit_input(self) -> FitInput:
+        if self.is_matrix and np.isfinite(matrix := self.frame.to_numpy()).all():
+            return matrix, None
+        if any(column.nunique() > 1 for column in self.columns.values()):
+            return pd.DataFrame(self.columns | self.texts), self.kinds
+        # A fit refuses a table in which no column varies.
+        return self._text.fit_input() if self.texts else (np.zeros((len(self.frame), 1)), None)
 
     @property
     def _digits(self) -> int:
@@ -124,23 +120,16 @@ class Table(Content):
 
     def _listed(self, with_texts: bool) -> list[int]:
         listed = [i for i in self.names if with_texts or i not in self.texts]
-        return listed[: N_COLUMNS if len(listed) > _MOST_MEASUREMENTS else _MOST_COLUMNS_LISTED]
+        return listed[: N_COLUMNS if len(listed) > _MAX_TABLE_COLUMNS else _MAX_COLUMNS_LISTED]
 
     @cached_property
     def _text(self) -> Texts:
         fields = zip(*(column.tolist() for column in self.texts.values()), strict=True)
         return Texts([" | ".join(filter(pd.notna, row)) for row in fields])
 
-    def _words(self, rows: np.ndarray) -> np.ndarray:
-        if not self.texts:
-            return np.zeros((len(rows), 0))
-        has_word = self._text.vectors(rows)
-        shape = has_word.shape[1], _TEXT_DIMENSIONS
-        return has_word @ np.random.default_rng(0).standard_normal(shape, np.float32)
-
 
 class SparseTable(Content):
-    """Unnamed columns, compared by how often they are not zero, or if filled by their values."""
+    """Unnamed columns, compared by their share of nonzeros, or if mostly filled by value."""
 
     kind = "rows"
     n_typical = 3
@@ -153,18 +142,19 @@ class SparseTable(Content):
         self.matrix.sum_duplicates()
         self.filled = np.flatnonzero(np.bincount(indices, minlength=1) > matrix.shape[0] / 2)
         # Numbers beside one-hot columns, as a ColumnTransformer makes them, and not words.
-        self.has_own_units = len(self.filled) > 0 and len(self.columns) <= 3 * _MOST_MEASUREMENTS
+        self.has_column_units = len(self.filled) > 0 and len(self.columns) <= 3 * _MAX_TABLE_COLUMNS
 
     def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
-        counts = TermCounts(self.matrix != 0, labels, np.ones(len(labels)))
+        ranker = TermRanker(self.matrix != 0, labels)
         dense = map(pd.Series, self.matrix[:, self.filled].toarray().T)
         numbers = dict(zip(self.filled, dense, strict=True))
         names = {i: self._name(i) for i in numbers}
         marks, versus = distinctive_columns(numbers, names, labels, nearest)
         for cluster in np.unique(labels):
-            rivals = [(marks, None), (versus, nearest[cluster])][: 1 + (nearest[cluster] >= 0)]
-            for found, rival in rivals:
-                for i, _, inside, outside in zip(*counts.keywords(cluster, rival), strict=True):
+            comparisons = [(marks, None), (versus, nearest[cluster])][: 1 + (nearest[cluster] >= 0)]
+            for found, other in comparisons:
+                ranked = ranker.rank(cluster, other, only_significant=True)
+                for i, _, inside, outside in zip(*ranked, strict=True):
                     if len(found[cluster]) < N_COLUMNS and i not in numbers:
                         shares = f"{inside:.0%}", f"{outside:.0%}"
                         found[cluster].append(Mark(self._name(i), "present", *shares, i))
@@ -178,7 +168,10 @@ class SparseTable(Content):
         return [", ".join(map(": ".join, self._largest(row))) for row in rows]
 
     def vectors(self, rows: np.ndarray) -> Any:
-        return self.matrix[rows].toarray() if self.has_own_units else self.matrix[rows]
+        return self.matrix[rows].toarray() if self.has_column_units else self.matrix[rows]
+
+    def fit_input(self) -> FitInput:
+        return self.matrix[:, :-1].toarray() if self.has_column_units else self.matrix, None
 
     def _largest(self, row: int) -> list[tuple[str, str]]:
         entries = slice(*self.matrix.indptr[row : row + 2])
@@ -209,7 +202,7 @@ def _native(column: pd.Series) -> pd.Series:
 
 def _read(name: Any, raw: pd.Series, kind: str | None) -> Column:
     if isinstance(raw.dtype, pd.DatetimeTZDtype):
-        raw = raw.dt.tz_localize(None)  # the times that the user's clock showed
+        raw = raw.dt.tz_localize(None)  # keep the local times
     elif kind is None and raw.dtype.kind in "iuf" and raw.dropna().between(19e6, 21e6).all():
         digits = raw.astype(str).str.removesuffix(".0")  # as 20240131
         days = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
@@ -217,8 +210,8 @@ def _read(name: Any, raw: pd.Series, kind: str | None) -> Column:
     values = raw_columns(raw.to_frame("values"))["values"]
     try:
         return read_column(name, values, kind)
-    except ValueError as doubt:
-        cause = str(doubt).partition(", or pass")[0].replace(" of X", "", 1).rstrip(".")
+    except ValueError as error:
+        cause = str(error).partition(", or pass")[0].replace(" of X", "", 1).rstrip(".")
         warnings.warn(f"{cause}. The report shows it, but does not describe it.", stacklevel=2)
         return read_column(name, values, "ignore")
 
@@ -233,14 +226,12 @@ def _as_series(column: Column, raw: pd.Series) -> pd.Series:
     return pd.Series(column.values)
 
 
-def _encoded(column: pd.Series, rows: np.ndarray) -> np.ndarray:
-    """As numbers, or as an indicator for each of the commonest categories."""
+def _as_numbers(column: pd.Series, rows: np.ndarray) -> np.ndarray:
+    """Dates become seconds. A category becomes a pseudo-random point, so that rare ones differ."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes = column.cat.codes.to_numpy()
-        commonest = np.argsort(-np.bincount(codes[codes >= 0], minlength=1), kind="stable")
-        n_levels = 1 if len(commonest) == 2 else _MOST_LEVELS_COMPARED  # or a flag counts twice
-        return 1.0 * (codes[rows, None] == commonest[:n_levels])
-    values = column.to_numpy()[rows, None]
+        codes = column.cat.codes.to_numpy()[rows].astype(float)
+        return np.column_stack([np.sin(codes * 1e3), np.cos(codes * 7e3), np.sin(codes * 13e3 + 1)])
+    values = column.to_numpy()[rows]
     if values.dtype.kind in "mM":
         return values.view("m8[us]") / np.timedelta64(1, "s")
     return values.astype(float)

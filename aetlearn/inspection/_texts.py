@@ -9,17 +9,17 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from .._modalities.texts.markup import without_markup
 from .._modalities.texts.tokens import tokenize
-from ._content import Content, Example, Mark, Marks, shorten
+from ._content import Content, Example, FitInput, Mark, Marks, shorten
 from ._phrases import distinctive_phrases
 
-_LONGEST_EXAMPLE = 320
-_CHARACTERS_COMPARED = 20_000
-_N_HASHES = 2**16  # fewer would confuse more words, and more would take memory
+_MAX_EXAMPLE_LENGTH = 320
+_MAX_CHARACTERS_COMPARED = 20_000
+_N_HASHES = 2**16  # fewer collide more often, and more take memory
 
 
 class Texts(Content):
     kind = "texts"
-    copy_cosine = 0.9  # one word in ten may differ
+    duplicate_cosine = 0.9  # one word in ten may differ
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
@@ -37,6 +37,9 @@ class Texts(Content):
     def vectors(self, rows: np.ndarray) -> sp.csr_array:
         return self._has_word[rows]
 
+    def fit_input(self) -> FitInput:
+        return self._has_word, None
+
     @cached_property
     def _has_word(self) -> sp.csr_array:
         vectorizer = HashingVectorizer(
@@ -46,10 +49,10 @@ class Texts(Content):
 
 
 def _words(text: str) -> list[str]:
-    """Without numbers, which are all that differs between many copies."""
-    tokens = tokenize(without_markup(text[:_CHARACTERS_COMPARED]))
+    """Without numbers, which are all that differs between many near-duplicates."""
+    tokens = tokenize(without_markup(text[:_MAX_CHARACTERS_COMPARED]))
     words = [word for word in tokens if word[:1].isalpha()]
-    # Scripts without spaces, which start at Thai, come as characters, and pairs of them say more.
+    # Scripts without spaces, which start at Thai, come as characters: use their bigrams.
     words = [word if word < "\u0e00" else before + word for before, word in pairwise(["", *words])]
     return words or [ascii(text.strip())]
 
@@ -58,8 +61,8 @@ def excerpt(text: str, marks: list[Mark]) -> str:
     """The start of a text, or a later passage if only that shows one of its cluster's phrases."""
     lower = text.lower()
     places = [p for mark in marks if mark.column is None and (p := lower.find(mark.name)) >= 0]
-    if len(text) <= _LONGEST_EXAMPLE or not places or min(places) < _LONGEST_EXAMPLE // 2:
-        return shorten(text, _LONGEST_EXAMPLE)
-    start = min(places) - _LONGEST_EXAMPLE // 4
+    if len(text) <= _MAX_EXAMPLE_LENGTH or not places or min(places) < _MAX_EXAMPLE_LENGTH // 2:
+        return shorten(text, _MAX_EXAMPLE_LENGTH)
+    start = min(places) - _MAX_EXAMPLE_LENGTH // 4
     start = max(start, text.find(" ", start, min(places)))
-    return shorten("…" + text[start:].lstrip(), _LONGEST_EXAMPLE)
+    return shorten("…" + text[start:].lstrip(), _MAX_EXAMPLE_LENGTH)

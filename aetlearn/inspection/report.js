@@ -1,4 +1,4 @@
-// Search, lists, the map's zoom, sorting and edits. The page reads without any of them.
+// Search, lists, the map's zoom, sorting and edits. The page is readable without them.
 // Users' text only ever enters the page as text nodes.
 "use strict";
 const one = (selector) => document.querySelector(selector);
@@ -28,7 +28,7 @@ const ORDERS = {
 };
 let folded, found = [], highlight = null;
 
-// Without case and accents.
+// Remove case and accents, for the search.
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
 function marked(text) {
@@ -210,12 +210,12 @@ map.onpointermove = (event) => {
   zoom(Math.hypot(x - atX, y - atY) / Math.hypot(lastX - atX, lastY - atY) || 1, [atX, atY]);
 };
 map.onpointerup = map.onpointercancel = (event) => pointers.delete(event.pointerId);
-// A finger leaves as it lifts, and its row should stay in view.
+// Lifting a finger also fires pointerleave, but the tapped row should stay visible.
 map.onpointerleave = (event) => event.pointerType === "mouse" && describe([0, 0], 0);
 map.onblur = () => describe([0, 0], 0);
 map.ondblclick = (event) => onControl(event) || zoom(2, placeOf(event));
 map.addEventListener("wheel", (event) => {
-  // Or the page could not be scrolled past the map. A trackpad's pinch sets ctrlKey.
+  // Otherwise the page could not be scrolled past the map. A trackpad's pinch sets ctrlKey.
   if (!event.ctrlKey && !map.contains(document.activeElement)) return;
   event.preventDefault();
   zoom(event.deltaY < 0 ? 1.25 : 0.8, placeOf(event));
@@ -263,7 +263,7 @@ const ticked = () => lines.filter((line) => box(line).checked && !box(line).disa
 const positions = (group) => group.map((line) => Number(line.dataset.cluster)).sort((a, b) => a - b);
 let groups = [];
 
-// JSON's strings are Python's too.
+// A JSON string is also a valid Python string literal.
 function python(merges) {
   const literal = (k) => clusters[k].literal;
   const named = [...clusters.keys()].filter((k) => clusters[k].newName);

@@ -59,7 +59,7 @@ def transformed(steps: Sequence[Any], X: Any) -> Any:
 
 
 def cluster_captions(clusterer: Any) -> list[str]:
-    """Each cluster's number, which ``merge`` takes, and its name if that says more."""
+    """Each cluster's number, which ``merge`` takes, and its name if it has been given one."""
     names = enumerate(clusterer.cluster_names_)
     return [f"{number} {name}" if is_named(number, name) else str(number) for number, name in names]
 

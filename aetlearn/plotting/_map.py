@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from .._data.source import spread_rows
 from ._base import Display
 
-_MOST_POINTS = 3000
-_MOST_IN_LEGEND = 20
+_MAX_POINTS = 3000
+_MAX_LEGEND_ENTRIES = 20
 
 
 @dataclass(repr=False, eq=False)
@@ -22,7 +22,7 @@ class FeatureMapDisplay(Display):
     Parameters
     ----------
     points : ndarray of shape (n_points, 2)
-        The places on the map.
+        The coordinates on the map.
     labels : ndarray of shape (n_points,) or None, default=None
         The classes or clusters to colour by.
     """
@@ -56,7 +56,7 @@ class FeatureMapDisplay(Display):
         """
         features = np.asarray(estimator.transform(X))
         check_consistent_length(features, y)
-        rows = spread_rows(len(features), _MOST_POINTS)
+        rows = spread_rows(len(features), _MAX_POINTS)
         if reducer is None:
             reducer = TSNE(perplexity=min(30, (len(rows) - 1) / 3), random_state=0)
         points = np.asarray(clone(reducer).fit_transform(features[rows]))
@@ -77,5 +77,5 @@ class FeatureMapDisplay(Display):
             colour = palette(code % palette.N)
             ax.scatter(*self.points[codes == code, :2].T, s=8, color=colour, label=str(name))
         ax.set(xticks=[], yticks=[])
-        if self.labels is not None and len(names) <= _MOST_IN_LEGEND:
+        if self.labels is not None and len(names) <= _MAX_LEGEND_ENTRIES:
             ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=2, frameon=False)

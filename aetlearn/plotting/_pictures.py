@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_number
+from .._clustering.neighbors import nearest_neighbors
 from .._data.source import spread_rows
 from .._estimators.aet import AETFeaturizer
 from .._estimators.classifier import DisCoderClassifier
@@ -91,7 +91,7 @@ class TypicalImagesDisplay(Sheet):
         X : array-like or list of paths
             The images.
         n_images : int, default=10
-            The most for a cluster.
+            The maximum for each cluster.
         ax : matplotlib axes or None, default=None
             Where to draw.
 
@@ -174,7 +174,7 @@ class NeighborsDisplay(Sheet):
         n_neighbors: int = 8,
         ax: Any = None,
     ) -> Self:
-        """Find look-alikes within X.
+        """Find similar images within X.
 
         Parameters
         ----------
@@ -198,8 +198,7 @@ class NeighborsDisplay(Sheet):
         features = np.asarray(estimator.transform(X))
         count = len(features)
         queries = spread_rows(count, 6) if rows is None else np.arange(count)[list(rows)]
-        index = NearestNeighbors(n_neighbors=min(count, n_neighbors + 1)).fit(features)
-        found = index.kneighbors(features[queries], return_distance=False)
+        found = nearest_neighbors(features, min(count, n_neighbors + 1), features[queries])[1]
         # A duplicate may come before the query itself.
         groups = [
             np.array([query, *near[near != query][:n_neighbors]])

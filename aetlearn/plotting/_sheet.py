@@ -14,7 +14,7 @@ from .._data.torch_data import DatasetRows
 from .._estimators.pretrained import PretrainedFeaturizer
 from ._base import Display, steps_of
 
-_LARGEST_SIDE = 128
+_MAX_SIDE = 128
 
 
 @dataclass(repr=False, eq=False)
@@ -23,18 +23,20 @@ class Sheet(Display):
     row_labels: Sequence[Any]
 
     def _sheet(self) -> np.ndarray:
-        """RGBA, clear between the pictures and after the end of a short row."""
+        """RGBA, transparent between the pictures and after the end of a short row."""
         values = np.concatenate(self.images).astype(np.float32)
         low, span = values.min(), np.ptp(values) or 1
         height, width, channels = values.shape[1:]
-        gap = max(1, max(height, width) // 16)
+        margin = max(1, max(height, width) // 16)
         columns = max(map(len, self.images))
-        sheet = np.zeros((len(self.images), height + gap, columns, width + gap, 4), np.float32)
+        sheet = np.zeros(
+            (len(self.images), height + margin, columns, width + margin, 4), np.float32
+        )
         for cells, row in zip(sheet, self.images, strict=True):
             shown = row if channels == 3 else np.mean(row, 3, keepdims=True)
             cells[:height, : len(row), :width, :3] = (shown.swapaxes(0, 1) - low) / span
             cells[:height, : len(row), :width, 3] = 1
-        return sheet.reshape(len(sheet) * (height + gap), -1, 4).clip(0, 1)
+        return sheet.reshape(len(sheet) * (height + margin), -1, 4).clip(0, 1)
 
     def _inches(self) -> tuple[float, float]:
         height, width = self._sheet().shape[:2]
@@ -54,12 +56,12 @@ class Sheet(Display):
 
 
 def pictures(estimator: Any, X: Any, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Read groups of rows as the estimator does, but at a size for looking at."""
+    """Read groups of rows as the estimator does, but at a size for display."""
     steps = steps_of(estimator)
     reader = next(filter(reads_images, steps), None)
     if reader is None and len(getattr(unpack(X, images_only=False), "shape", ())) == 2:
         raise ValueError("This display needs images. For flat rows, set the model's image_shape.")
-    images = read_pictures(reader, X, np.concatenate(rows), _LARGEST_SIDE)
+    images = read_pictures(reader, X, np.concatenate(rows), _MAX_SIDE)
     return np.split(images, np.cumsum([len(group) for group in rows])[:-1])
 
 
@@ -72,7 +74,7 @@ def reads_images(step: Any) -> bool:
 def read_pictures(reader: Any, X: Any, rows: np.ndarray, size: int | tuple[int, int]) -> np.ndarray:
     """These rows as (n, height, width, channels), in the layout that the estimator ``reader`` has.
 
-    One number as ``size`` is the most for a side, about.
+    An integer ``size`` is the approximate maximum of a side.
     """
     if isinstance(X, Sequence | DatasetRows):
         X = [X[int(row)] for row in rows]

@@ -44,7 +44,7 @@ class TopWordsDisplay(Display):
         feature_names : array-like of str or None, default=None
             The vectoriser's words. A pipeline supplies its own.
         n_words : int, default=8
-            The most words for a cluster.
+            The maximum number of words for each cluster.
         ax : matplotlib axes or None, default=None
             Where to draw.
 

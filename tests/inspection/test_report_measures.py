@@ -1,11 +1,11 @@
-"""Stability, the nearest cluster and copies, on data whose truth is known."""
+"""Stability, the nearest cluster and duplicates, on data whose truth is known."""
 
 import io
 
 import numpy as np
 import pandas as pd
 import pytest
-from generated import tickets
+from generated import customers, tickets
 from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
+from aetlearn import DisCoderClusterer
 from aetlearn.inspection import describe_clusters
 
 
@@ -40,6 +41,26 @@ def test_curved_or_skewed_clusters_are_not_flagged():
         (np.exp(logarithms), groups),
     ]:
         assert not describe_clusters(labels, X).table["mixed"].any()
+
+
+def test_an_unrelated_category_does_not_make_a_cluster_mixed():
+    X, groups = make_blobs(600, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    X = np.column_stack([X, np.eye(2)[np.arange(600) % 2]])
+    assert (describe_clusters(groups, X).table["stability"] > 0.9).all()
+
+
+def test_two_segments_of_a_raw_table_in_one_cluster_are_flagged():
+    X, segments = customers()
+    model = DisCoderClusterer(3, random_state=0).fit(X)
+    assert not describe_clusters(model, X).table["mixed"].any()
+    assert describe_clusters(segments.clip(1), X).table["mixed"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_labels_of_a_matrix_with_missing_values(value):
+    X, groups = make_blobs(120, 5, cluster_std=0.5, random_state=0)
+    X[::11, 0] = value
+    assert (describe_clusters(groups, X).table["stability"] > 0.9).all()
 
 
 def test_pure_topics_are_not_flagged_though_their_model_is_unsure():
@@ -76,7 +97,7 @@ def test_a_diffuse_cluster_is_not_the_nearest_of_the_others():
         assert describe_clusters(model, X).table["nearest"][:8].tolist() == [1, 0, 3, 2, 5, 4, 7, 6]
 
 
-def test_copies_of_texts():
+def test_duplicates_of_texts():
     rng = np.random.RandomState(0)
     words = ["".join(letters) for letters in rng.choice(list("abcdefgh"), (300, 6))]
     texts = [" ".join(rng.choice(words, 20)) for _ in range(200)]
@@ -88,7 +109,7 @@ def test_copies_of_texts():
 
 
 @pytest.mark.parametrize("n_columns", [2, 300])
-def test_copies_of_rows_and_no_others(n_columns):
+def test_duplicates_of_rows_and_no_others(n_columns):
     X, labels = make_blobs(2000, n_columns, random_state=0)
     X[5], X[7], labels[[5, 7]] = X[4], X[6] + 1e-6, labels[[4, 6]]
     table = pd.DataFrame(X).add_prefix("x").assign(row=np.arange(2000))
@@ -96,7 +117,7 @@ def test_copies_of_rows_and_no_others(n_columns):
         assert groups_of(describe_clusters(labels, rows)) == [[4, 5], [6, 7]]
 
 
-def test_a_photo_saved_again_is_a_copy_and_dark_photos_are_not():
+def test_a_photo_saved_again_is_a_duplicate_and_dark_photos_are_not():
     china = load_sample_image("china.jpg")
     photos = [china[y : y + 48, x : x + 48] for y in (200, 260, 320) for x in range(0, 590, 48)]
     photos[20:] = [photo // 12 for photo in photos[20:]]
