@@ -1,6 +1,17 @@
 """Auto-encoding transformations and DisCoder as scikit-learn estimators."""
 
-from . import base, datasets, inspection, losses, metrics, plotting, recipes, transforms
+from . import (
+    base,
+    cluster,
+    datasets,
+    inspection,
+    losses,
+    metrics,
+    plotting,
+    preprocessing,
+    recipes,
+    transforms,
+)
 from ._estimators.aet import AETFeaturizer
 from ._estimators.autoencoder import AutoEncoderFeaturizer
 from ._estimators.classifier import DisCoderClassifier
@@ -23,12 +34,14 @@ __all__ = [
     "ProbeClassifier",
     "RotNetFeaturizer",
     "base",
+    "cluster",
     "datasets",
     "inspection",
     "load",
     "losses",
     "metrics",
     "plotting",
+    "preprocessing",
     "recipes",
     "transforms",
 ]

@@ -69,3 +69,45 @@ def is_one_of(value: Any, choices: Sequence[Any]) -> bool:
 
 def unless_auto(value: Any, default: Any) -> Any:
     return default if is_one_of(value, ["auto"]) else value
+
+
+def check_cluster_counts(clusterer: Any) -> None:
+    """Its ``n_clusters``, ``n_clusters_range`` and ``min_cluster_size``."""
+    check_number("n_clusters", clusterer.n_clusters, 1, integer=True, also=["auto"])
+    bounds = clusterer.n_clusters_range
+    if isinstance(bounds, Sequence) and len(bounds) == 2 and bounds[1] is None:
+        bounds = bounds[0], bounds[0]
+    check_interval("n_clusters_range", bounds)
+    for bound in bounds:
+        check_number("Each end of n_clusters_range", bound, 1, integer=True)
+    check_number("min_cluster_size", clusterer.min_cluster_size, 1, integer=True)
+
+
+def check_cluster_prior(clusterer: Any, names: Sequence[str]) -> None:
+    prior, n_clusters = clusterer.cluster_prior, clusterer.n_clusters
+    if isinstance(prior, str) or prior is None:
+        return check_choice("cluster_prior", prior, names, "or an array")
+    if n_clusters == "auto":
+        raise ValueError('With n_clusters="auto", cluster_prior cannot be an array.')
+    shares = np.asarray(prior, dtype=float)
+    if shares.shape != (n_clusters,) or not (np.isfinite(shares) & (shares > 0)).all():
+        raise ValueError(
+            f"cluster_prior must hold {n_clusters} positive numbers, one for each cluster; got "
+            f"{prior!r}."
+        )
+
+
+def cluster_bounds(clusterer: Any, n_rows: int) -> tuple[int, int]:
+    """The fewest and the most clusters that its parameters allow among so many rows."""
+    if not isinstance(n_clusters := clusterer.n_clusters, str):
+        if n_rows < n_clusters:
+            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+        return int(n_clusters), int(n_clusters)
+    low, size = int(clusterer.n_clusters_range[0]), int(clusterer.min_cluster_size)
+    high = int(clusterer.n_clusters_range[1] or n_rows)
+    if low > 1 and low * size > n_rows:
+        raise ValueError(
+            f"n_samples={n_rows} are too few for {low} clusters of min_cluster_size={size}. Lower "
+            "that, or the start of n_clusters_range."
+        )
+    return low, max(low, min(high, n_rows // size))

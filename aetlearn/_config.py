@@ -7,12 +7,16 @@ built from a config alone, so a stored model does not depend on today's defaults
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import torch
 from torch import nn
 
 Task = Literal["features", "clusters", "classes", "codes", "probe"]
+# An estimator's checked parameters, with "auto" still in them. ``network`` stands for the encoder
+# that is to be trained, which is "auto" after a featurizer or a pretrained model.
+Params = SimpleNamespace
 Augmentation = Callable[[Any], Any]
 # Of a split or an update that added clusters: the groups of a merge before it, the number of
 # clusters then, the one that was divided or None for all, and how many were added.
@@ -75,6 +79,7 @@ class AETConfig(SelfSupervisedConfig):
     transformation: Any
     decoder: str
     contrastive_weight: float
+    separate_passes: bool = False  # whether each view has its own statistics in batch norm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,8 +101,7 @@ class SphereConfig(DisCoderConfig):
 class CategoricalConfig(DisCoderConfig):
     regularizer: str | None
     regularizer_weight: float
-    # Or "graph", for pseudo-labels that follow the neighbour graph, or a clusterer's "k-means".
-    start: str = "random"
+    init: str = "random"  # or "graph", and for a clusterer "latent_classes" or "custom"
     anchor_weight: float = 0.0  # the share that initial pseudo-labels keep in the targets
     confidence: float = 0.0  # the probability below which a pseudo-label is left out
 
@@ -135,7 +139,7 @@ class Defaults:
     view: Any = None
     batch_size: int
     steps: int  # wanted, within the next two limits
-    most_epochs: int
+    max_epochs: int
     flops: float = math.inf  # of the forward passes of a whole fit
     optimizer: str = "adamw"
     learning_rate: float = 3e-3
@@ -147,7 +151,7 @@ class Defaults:
     symmetric: bool = False
     n_neighbors: int = 0
     descriptor: str | None = None  # None is the modality's
-    start: str = "random"
+    init: str = "random"  # of a classifier
     anchor_weight: float = 0.0
     confidence: float = 0.0
     n_rounds: int = 0
@@ -155,10 +159,10 @@ class Defaults:
     zoom: float = 1.0
     share_of_votes: float = 0.0
     trust_in_restarts: float = 0.5
-    most_heads: int = 8
-    most_head_outputs: int = 160  # over all restarts
+    max_heads: int = 8
+    max_head_outputs: int = 160  # over all restarts
 
     def epochs(self, n_rows: int, batch_size: int, flops_per_row: float) -> int:
         by_steps = math.ceil(self.steps / math.ceil(n_rows / batch_size))
         by_flops = self.flops / (n_rows * max(flops_per_row, 1))
-        return max(1, round(min(by_steps, self.most_epochs, by_flops)))
+        return max(1, round(min(by_steps, self.max_epochs, by_flops)))

@@ -8,7 +8,8 @@ T = TypeVar("T", bound=type)
 _PARTS = {
     "training parameters": """
 max_epochs : int or "auto", default="auto"
-    Passes over the data. 0 gives the untrained network, with all fitted preprocessing.
+    Passes over the data. 0 trains nothing, and fits all else. For clusters by prototypes
+    "auto" is 0, unless ``cluster_prior`` or ``regularizer`` is set.
 batch_size : int or "auto", default="auto"
     The most rows in a batch, over all processes.
 learning_rate : float or "auto", default="auto"
@@ -48,7 +49,15 @@ checkpoint_dir : path or None, default=None
     Where ``fit`` writes a checkpoint after each epoch. The same fit, started again, goes
     on from it.
 """,
-    "encoder parameters": """
+    "image parameters": """
+image_shape : tuple of int or None, default=None
+    How a flat row folds into an image. One entry may be -1.
+image_size : int, (int, int) or "auto", default="auto"
+    The size to train at. Images are scaled to cover it, and what sticks out is cut off.
+channel_axis : {"auto", 1, -1}, default="auto"
+    "auto" takes the only end axis of size 4 or less, or else of 16 or less.
+""",
+    "network parameters": """
 encoder : str, path, torch.nn.Module or featurizer, default="auto"
     For images "normalized", "compact", "strided", "nin", "alexnet", "resnet18", or a recipe's
     "discoder-mnist", "discoder-cifar10", "discoder-svhn" or "discoder-stl10". For vectors
@@ -61,12 +70,6 @@ view : "auto", float, callable or None, default="auto"
     The augmentation, which makes a random view of each sample. A number scales the default's
     strength, and None switches it off. A callable gets and returns a batch: images in 0..1,
     scaled vectors, or :class:`~aetlearn.transforms.SparseRows`.
-image_shape : tuple of int or None, default=None
-    How a flat row folds into an image. One entry may be -1.
-image_size : int, (int, int) or "auto", default="auto"
-    The size to train at. Images are scaled to cover it, and what sticks out is cut off.
-channel_axis : {"auto", 1, -1}, default="auto"
-    "auto" takes the only end axis of size 4 or less, or else of 16 or less.
 normalize : "auto", (mean, std) or None, default="auto"
     "auto" learns the scaling at fit. Pass a pretrained backbone's published constants as
     they are: those for pixels in 0..1 are adapted to 8-bit and 16-bit images.
@@ -91,18 +94,45 @@ regularizer : {"auto", "negative_sampling", "generator"} or None, default="auto"
 regularizer_weight : float or "auto", default="auto"
     The weight of that entropy in the loss. "auto" is 1, or 0.01 for a generator with two views.
 """,
+    "count parameters": """
+n_clusters : int or "auto", default=8
+    The number of clusters. "auto" finds it: see :doc:`/exploring`.
+n_clusters_range : (int, int or None), default=(1, None)
+    The fewest and the most clusters that ``n_clusters="auto"`` may find. None sets no bound.
+min_cluster_size : int, default=5
+    The fewest rows of a cluster that ``n_clusters="auto"`` may find.
+""",
+    "sample parameters": """
+max_samples : int, default=8000
+    The most distinct rows on which clusters are found, unless that is under 25 for each.
+    Small groups far from these are searched for among all rows.
+random_state : int, RandomState or None, default=None
+    An integer repeats a fit exactly.
+""",
+    "sample attributes": """
+n_clusters_ : int
+    The number of clusters, as given or found.
+labels_ : ndarray of shape (n_samples,)
+    The cluster of each row. In the ``init_`` of a ``DisCoderClusterer``, of each sampled row.
+n_features_in_ : int
+    The number of columns.
+feature_names_in_ : ndarray of str
+    Set when X has column names.
+""",
     "table parameter": """
 column_kinds : "auto" or dict, default="auto"
     How to read some of a table's columns, by name: "number", "category", "date", "text" or
-    "ignore". The others are read as their values suggest: see :doc:`/data`.
+    "ignore". The others are read as their values suggest: see :doc:`/tables`.
+column_weights : "auto" or dict, default="auto"
+    The weights of some of a table's columns, by name. The others keep their automatic weights.
 """,
     "table attributes": """
 column_kinds_ : dict
     After a fit on a table, how each column was read. Ids and constants are "ignore".
 column_weights_ : dict
-    How much each column counts, from 0 to 1, by what it says about the others.
+    Each column's weight. Automatic ones, from 0 to 1, follow its dependence on the others.
 missing_codes_ : dict
-    The values that were read as gaps, such as -9999 or "n/a", for the columns that have any.
+    The values that were read as missing, such as -9999 or "n/a", for the columns with any.
 """,
     "shared attributes": """
 config_ : frozen dataclass
@@ -114,7 +144,9 @@ objective_ : Objective
     The encoder with all that was trained beside it, and the loss.
 input_spec_ : frozen dataclass
     How X was read: its ``kind``, "tables", "texts", "images", "vectors" or "documents", and
-    the ``shape`` of a row as the network gets it.
+    the ``shape`` of a row as the network gets it. For a table or texts, ``reader`` is the
+    fitted :class:`~aetlearn.preprocessing.TableEncoder` or
+    :class:`~aetlearn.preprocessing.TextEncoder`.
 history_ : list of dict
     For each epoch ``train_loss`` and its parts, the last rate ``lr``, and seconds ``dur``.
 n_iter_ : int

@@ -163,8 +163,9 @@ def table(name: str) -> Data:
 
 
 def encoded_by_hand(raw: Data) -> Data:
-    """As a user writes it: medians for gaps, standardised numbers, one-hot categories, no ids."""
-    numbers, others = raw.X.select_dtypes("number"), raw.X.select_dtypes(exclude="number")
+    """As a user writes it: median imputation, standardisation, one-hot encoding and no ids."""
+    X = raw.X.dropna(axis=1, how="all")
+    numbers, others = X.select_dtypes("number"), X.select_dtypes(exclude="number")
     parts = [scale(numbers.fillna(numbers.median()))] if numbers.size else []
     parts += [pd.get_dummies(each) for _, each in others.items() if each.nunique() <= 50]
     return Data(np.hstack(parts, dtype=np.float32), raw.y)

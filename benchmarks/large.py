@@ -94,7 +94,7 @@ BENCHMARKS = {
         {"mnist": lambda _: data.images("mnist").first(10_000)},
         {
             "DisCoderClusterer": clusterer(regularizer="generator"),
-            "untrained network": clusterer(regularizer="generator", max_epochs=0),
+            "untrained network": clusterer(init="random", regularizer="generator", max_epochs=0),
         },
         samples_in_their_cluster,
     ),

@@ -51,7 +51,10 @@ def merged(trial: Trial) -> peers.Labeller:
     return peers.Labeller(lambda X: model.fit(X).merge(10).predict(X))
 
 
-OURS = {"DisCoderClusterer": clusterer(), "untrained network": clusterer(max_epochs=0)}
+OURS = {
+    "DisCoderClusterer": clusterer(),
+    "untrained network": clusterer(init="random", max_epochs=0),
+}
 AUTO = {"DisCoderClusterer": seeded(DisCoderClusterer, "auto")} | peers.WITHOUT_COUNT
 
 VECTORS = Benchmark(

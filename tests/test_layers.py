@@ -21,9 +21,11 @@ LAYERS = [
     {"_checks", "_config", "_docstrings", "_sparse", "losses"},
     {"_clustering", "_data", "transforms"},
     {"_networks", "_storage"},
-    {"_objectives"},
+    {"_objectives", "preprocessing"},
     {"_training"},
     {"_modalities"},
+    {"_sampling"},
+    {"cluster"},
     {"_fitting"},
     {"_validation"},
     {"_estimators"},
@@ -40,6 +42,8 @@ USE_NETWORKS = {
     "descriptors",
     "featurized",
     "pretrained",
+    "representation",
+    "intake",
 }
 FORBIDDEN = {
     "losses": {"sklearn", "skorch"},
@@ -132,12 +136,12 @@ def test_estimators_holds_only_estimators_and_their_bases(path):
 
 
 @files_of("_fitting")
-def test_a_stage_knows_no_estimator(path):
-    assert not [name for name in imported(path) if name.startswith("sklearn.base")]
-    for node in nodes(path, ast.arg):
-        assert node.arg not in ("params", "estimator", "featurizer")
+def test_a_stage_knows_no_fitted_estimator(path):
+    """It may read the parameters of the estimator that it serves, but nothing that a fit sets."""
     for node in nodes(path, ast.Attribute):
-        assert node.attr not in ("get_params", "_fit", "config_", "objective_", "encoder_")
+        assert node.attr not in ("_fit", "config_", "objective_", "encoder_")
+        if ast.unparse(node.value) == "params":
+            assert "_" not in (node.attr[0], node.attr[-1]), ast.unparse(node)
 
 
 @files_of("_fitting", "_clustering")

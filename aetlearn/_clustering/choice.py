@@ -1,14 +1,14 @@
-"""The partition that a clusterer starts from: the proposal with the best score."""
+"""Choosing among the proposed partitions by their score."""
 
 import numpy as np
 
+from .gaussians import reassigned
 from .geometry import Geometry
 from .kmeans import kmeans
-from .mixtures import reassigned
 from .proposals import propose
 from .score import scores
 
-_MOST_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square, to a gigabyte here
+_MAX_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square; beyond, k-means alone serves
 
 
 def find_partition(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
@@ -20,15 +20,15 @@ def best_partition(
     geometry: Geometry,
     n_clusters: int,
     shares: np.ndarray | None = None,
-    smallest: float = 0,
+    min_share: float = 0,
 ) -> np.ndarray:
-    """Clusters should have the given ``shares`` of the points, and more than the ``smallest``."""
+    """Clusters should have the given ``shares`` of the points, and each over ``min_share``."""
     if n_clusters == 1 or len(geometry) <= n_clusters:
         return np.arange(len(geometry)) % n_clusters
-    if n_clusters > _MOST_CLUSTERS_FOR_A_TREE:
+    if n_clusters > _MAX_CLUSTERS_FOR_A_TREE:
         return kmeans(geometry.plain.points, n_clusters, geometry.plain.seed)
     proposals = list(propose(geometry, n_clusters).values())
-    counts = [np.sum(np.bincount(labels) > smallest * len(geometry)) for labels in proposals]
+    counts = [np.sum(np.bincount(labels) > min_share * len(geometry)) for labels in proposals]
     complete = [each for each, count in zip(proposals, counts, strict=True) if count == max(counts)]
     best = complete[scores(geometry, complete, shares).argmax()]
     finalists = best, reassigned(geometry.plain, best)

@@ -1,4 +1,4 @@
-"""Turning the clusterings of several heads into one.
+"""Consensus clustering from the votes of several heads.
 
 Logits have the axes (row, head, cluster).
 """
@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .kmeans import kmeans
 
-_LOGIT_GAP = 6.0
+_LOGIT_MARGIN = 6.0  # of the right cluster; more starts the head surer, and slower to change
 
 
 def vote(logits: np.ndarray, seed: int) -> np.ndarray:
@@ -31,10 +31,10 @@ def agree(votes: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
 
 
 def with_votes(points: np.ndarray, logits: np.ndarray, share: float) -> np.ndarray:
-    """Join to the points what the heads make of them, as ``share`` of the variance.
+    """Append the heads' probabilities to the points, as ``share`` of the variance.
 
-    Heads split a large group each in its own way, so it stays connected, while a border that
-    they all draw becomes a gap.
+    Each head splits a large group in its own way, so the group stays connected in the neighbour
+    graph. Points on either side of a border that all heads draw move apart.
     """
     spread = np.sqrt(points.var(0).sum()) or 1
     parts = (1 - share) ** 0.5 * points / spread, share**0.5 * _votes(logits)
@@ -52,7 +52,7 @@ def linear_readout(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights and offsets that turn the inputs into logits for the labels, by ridge regression."""
     inputs = inputs.astype(np.float64)
-    targets = _LOGIT_GAP * np.eye(n_clusters)[labels]
+    targets = _LOGIT_MARGIN * np.eye(n_clusters)[labels]
     # Each cluster counts alike, or a small one would never win.
     weights = 1 / np.bincount(labels, minlength=n_clusters)[labels]
     weights /= weights.sum()

@@ -15,7 +15,7 @@ from sklearn.metrics import euclidean_distances
 from .graph import Graph, cluster_means
 
 _CORE_NEIGHBOR = 8  # a later one steadies the density, and blurs thin groups
-_FEWEST_POINTS = 3  # in a group; fewer are outliers
+_MIN_POINTS = 3  # in a group; fewer are outliers
 
 
 class DensityTree(NamedTuple):
@@ -26,7 +26,7 @@ class DensityTree(NamedTuple):
     @classmethod
     def of(cls, graph: Graph) -> "DensityTree":
         core = graph.distances[:, :_CORE_NEIGHBOR][:, -1]
-        core = core.clip(min=np.median(core) / 10 + 1e-12)  # near copies are no mode
+        core = core.clip(min=np.median(core) / 10 + 1e-12)  # so that near-duplicates make no mode
         edges = minimum_spanning_tree(_reachability(graph, core)).tocoo()
         order = np.argsort(edges.data, kind="stable")
         ends = np.column_stack([edges.row, edges.col])[order]
@@ -50,28 +50,28 @@ class DensityTree(NamedTuple):
         return cls(ends, counts, np.log(edges.data[order, None]) - totals / counts)
 
     def cut(self, n_clusters: int, size_power: float = 1.0) -> np.ndarray:
-        """A power below one favours deep gaps over large groups."""
-        masses = (self.depths * self.sizes**size_power * (self.sizes >= _FEWEST_POINTS)).min(1)
+        """A power below one favours deep valleys of density over large groups."""
+        masses = (self.depths * self.sizes**size_power * (self.sizes >= _MIN_POINTS)).min(1)
         kept = self.ends[np.argsort(-masses, kind="stable")[n_clusters - 1 :]]
         forest = sp.csr_array((np.ones(len(kept)), kept.T), shape=(len(self.ends) + 1,) * 2)
         return connected_components(forest, directed=False)[1]
 
 
 def _reachability(graph: Graph, core: np.ndarray) -> sp.csr_array:
-    """Between neighbours, and between the parts of the graph that no neighbours join."""
+    """Between neighbours, and between the graph's connected components."""
     reach = np.maximum(np.maximum(core[:, None], core[graph.neighbors]), graph.distances)
     within = graph.to_neighbors(reach + 1e-3 * graph.distances)  # the second term breaks ties
-    parts = connected_components(within, directed=False)[1]
-    centres = cluster_means(graph.points, parts)
-    # Parts are joined along a tree over their centres, by the points that face each other.
-    bridges = minimum_spanning_tree(np.triu(euclidean_distances(centres) + 1e-6, 1)).tocoo()
+    components = connected_components(within, directed=False)[1]
+    centroids = cluster_means(graph.points, components)
+    # A spanning tree over the centroids joins components, by the points nearest to each other.
+    bridges = minimum_spanning_tree(np.triu(euclidean_distances(centroids) + 1e-6, 1)).tocoo()
 
-    def facing(part: int, other: int) -> int:
-        rows = np.flatnonzero(parts == part)
-        return rows[np.square(graph.points[rows] - centres[other]).sum(1).argmin()]
+    def nearest_to(component: int, other: int) -> int:
+        rows = np.flatnonzero(components == component)
+        return rows[np.square(graph.points[rows] - centroids[other]).sum(1).argmin()]
 
-    first = np.fromiter(map(facing, bridges.row, bridges.col), np.int32)
-    second = np.fromiter(map(facing, bridges.col, bridges.row), np.int32)
+    first = np.fromiter(map(nearest_to, bridges.row, bridges.col), np.int32)
+    second = np.fromiter(map(nearest_to, bridges.col, bridges.row), np.int32)
     lengths = np.linalg.norm(graph.points[first] - graph.points[second], axis=1)
     lengths = np.maximum(lengths, np.maximum(core[first], core[second]))
     return within + sp.csr_array((lengths, (first, second)), shape=within.shape)

@@ -1,4 +1,4 @@
-"""What is worked out once for a set of points, and shared by all proposals and their scores."""
+"""The graphs and trees of a set of points, computed once for all proposals and their scores."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +8,11 @@ from sklearn.preprocessing import normalize
 
 from .components import leading_components, whitening_axes
 from .density import DensityTree
-from .graph import Graph
+from .gaussians import log_likelihood
+from .graph import MAX_NEIGHBORS, Graph
 from .micro_clusters import MicroTree
-from .mixtures import log_likelihood
 
-# Beyond this many clusters time counts: nothing is whitened, and only cheap proposals are made.
+# Beyond this many clusters nothing is whitened and only cheap proposals are made, to save time.
 MANY_CLUSTERS = 200
 # Clusters get covariances of their own in so many components. More need more rows, and time.
 _COMPONENTS_FOR_GAUSSIANS = 12
@@ -20,14 +20,16 @@ _COMPONENTS_FOR_GAUSSIANS = 12
 
 @dataclass
 class Geometry:
-    """The neighbour graph of the points as they are, and that after whitening rough groups."""
+    """The neighbour graph of the points as they are, and that after within-cluster whitening."""
 
     plain: Graph
     n_clusters: int  # about as many as will be asked for
 
     @classmethod
-    def of(cls, points: np.ndarray, n_clusters: int, seed: int) -> "Geometry":
-        return cls(Graph.of(points, n_clusters, seed), n_clusters)
+    def of(
+        cls, points: np.ndarray, n_clusters: int, seed: int, max_neighbors: int = MAX_NEIGHBORS
+    ) -> "Geometry":
+        return cls(Graph.of(points, n_clusters, seed, max_neighbors), n_clusters)
 
     def __len__(self) -> int:
         return len(self.plain)
@@ -37,10 +39,10 @@ class Geometry:
         if self.n_clusters > MANY_CLUSTERS:
             return self.plain
         points = self.plain.points
-        # Twice as many groups as are wanted seldom mix true ones.
+        # From an over-clustering, whose clusters seldom mix true ones.
         whitened = points @ whitening_axes(points, self.plain_tree.cut(2 * self.n_clusters))
         whitened = normalize(whitened) if are_directions(points) else whitened
-        return Graph.of(whitened, self.n_clusters, self.plain.seed)
+        return Graph.of(whitened, self.n_clusters, self.plain.seed, self.plain.neighbors.shape[1])
 
     @cached_property
     def plain_tree(self) -> MicroTree:

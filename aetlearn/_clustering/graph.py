@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 from .layout import neighbor_layout
+from .neighbors import nearest_neighbors
 
 # More neighbours steady the graph, and tie small groups to large ones.
-_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 5, 15
-_MOST_COLUMNS_FOR_A_TREE = 6  # beyond this, comparing all pairs is faster than a k-d tree
+_MIN_NEIGHBORS, MAX_NEIGHBORS = 5, 15
 
 
 @dataclass
@@ -25,16 +24,14 @@ class Graph:
     seed: int
 
     @classmethod
-    def of(cls, points: np.ndarray, n_clusters: int, seed: int) -> "Graph":
-        if (n_rows := len(points)) == 1:
-            return cls(
-                points, np.zeros((1, 1), np.intp), np.ones((1, 1)), seed
-            )  # its own neighbour
-        count = np.clip(n_rows // (2 * n_clusters), _FEWEST_NEIGHBORS, _MOST_NEIGHBORS)
-        count = int(max(1, min(count, n_rows // n_clusters - 1)))  # fewer than a cluster has rows
-        algorithm = "brute" if points.shape[1] > _MOST_COLUMNS_FOR_A_TREE else "kd_tree"
-        search = NearestNeighbors(n_neighbors=count, algorithm=algorithm).fit(points)
-        distances, neighbors = search.kneighbors()
+    def of(
+        cls, points: np.ndarray, n_clusters: int, seed: int, max_neighbors: int = MAX_NEIGHBORS
+    ) -> "Graph":
+        if len(points) == 1:  # it is its own neighbour
+            return cls(points, np.zeros((1, 1), np.intp), np.ones((1, 1)), seed)
+        mean_size = len(points) // n_clusters
+        count = min(max(mean_size // 2, _MIN_NEIGHBORS), max_neighbors, mean_size - 1)
+        distances, neighbors = nearest_neighbors(points, max(1, int(count)))
         return cls(points, neighbors, distances, seed)
 
     def __len__(self) -> int:
@@ -43,11 +40,11 @@ class Graph:
     @cached_property
     def weights(self) -> sp.csr_array:
         """Symmetric. As in UMAP, they fall off on the scale of each point's own neighbourhood."""
-        gaps, count = self.distances - self.distances[:, :1], self.neighbors.shape[1]
-        low, high = np.zeros(len(self)), 10 * gaps[:, -1] + 1e-9
+        excess, count = self.distances - self.distances[:, :1], self.neighbors.shape[1]
+        low, high = np.zeros(len(self)), 10 * excess[:, -1] + 1e-9
         for _ in range(20):  # bisect for the scale at which the weights add up to log2(count + 1)
             scale = (low + high) / 2
-            weights = np.exp(-gaps / scale[:, None])
+            weights = np.exp(-excess / scale[:, None])
             too_wide = weights.sum(1) > np.log2(count + 1)
             low, high = np.where(too_wide, low, scale), np.where(too_wide, scale, high)
         directed = self.to_neighbors(weights.astype(np.float32))
@@ -97,5 +94,5 @@ def cluster_means(
 
 
 def renumber(labels: np.ndarray) -> np.ndarray:
-    """The same partition, numbered from zero without gaps."""
+    """The same partition, numbered consecutively from zero."""
     return np.unique(labels, return_inverse=True)[1]

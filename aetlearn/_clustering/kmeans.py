@@ -20,5 +20,5 @@ def kmeans(
     n_init = int(np.clip(150_000 // (len(points) * n_clusters), 1, 6))
     model = KMeans(n_clusters, n_init=n_init, max_iter=50, random_state=seed).set_params(**options)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator counts for itself
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator warns of empty clusters
         return renumber(model.fit_predict(points, sample_weight=weights))

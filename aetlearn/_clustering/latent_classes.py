@@ -1,225 +1,181 @@
-"""A latent class model: in each class, a Gaussian for the numbers and shares for each category.
+"""Fitting a latent class model, and choosing its number of classes.
 
-EM gets stuck easily, so it starts with too many classes and merges them one pair at a time. That
-also gives a fit for every number of classes.
+EM gets stuck easily, so it starts with too many classes and merges them one pair at a time. Such
+a merge path also gives a fit for every number of classes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import entr
 
 from .kmeans import kmeans
+from .mixture import Fit, Mixture, Statistics, outer_products
 
-_MOST_AXES = 16  # of the numbers; a covariance costs their square
-# How far a large class's covariance is its own and not the shared one. More lets a class shrink
+_MAX_COMPONENTS = 16  # principal components of the numbers; a covariance costs their square
+# How far a large class's covariance is its own and not the pooled one. More lets a class collapse
 # onto rounded or repeated values, and less misses a tight class within a wide one.
 _OWN_COVARIANCE = 0.7
-_LEAST_VARIANCE = 0.04  # of a standardised column, against the same shrinking
-_SHARE_OF_A_SPIKE = 0.25
-_N_PATHS, _N_STARTS, _MERGES_TRIED = 3, 4, 3
-_ROUNDS_ON_A_PATH, _MOST_ROUNDS, _TOLERANCE = 10, 30, 5e-4
-_MOST_CLASSES_ON_A_PATH = 20  # more are taken from the given partition, if the model agrees with it
-_AGREEMENT = 0.95
-# In nats a row. Less lets the last, tiny gains make an elbow.
-_NEGLIGIBLE_GAIN = 0.005
-_CLASSES_AHEAD = 2
+_MIN_VARIANCE = 0.04  # of a standardised column, against the same collapse
+_MIN_SHARE_OF_POINT_MASS = 0.25  # less blurs columns that have few distinct values
+_N_DIRECT_STARTS, _N_MERGES_TRIED, _ITERATIONS_ON_PATH = 4, 3, 10  # more take longer, for little
+_MAX_CLASSES_ON_PATH = 20  # a path's time grows with their square
+_MIN_AGREEMENT = 0.95  # with a partition into more classes than that, to take its number
+_NEGLIGIBLE_GAIN = 0.005  # in nats a row; less lets the last, tiny gains make an elbow
+_CLASSES_AHEAD = 2  # over which the gain after an elbow is averaged
 
 
-class Fit(NamedTuple):
-    log_joint: np.ndarray  # of each row and class
-    memberships: np.ndarray
-    log_likelihood: float
+class Design(NamedTuple):
+    """How the rows of a table become sufficient statistics.
 
-    @property
-    def n_classes(self) -> int:
-        return self.log_joint.shape[1]
-
-
-class LatentClasses:
-    """The model of some rows, each of which stands for ``counts`` of them.
-
-    A gap among the ``codes`` is -1, and is left out of the likelihood. A gap among the ``numbers``
-    has its expected value there, and its uncertainty in ``variances``.
+    ``rows`` have ``numbers``, with imputed values where they are missing, the ``variances`` of
+    those imputations, and the ``codes`` of their categories, with -1 where one is missing.
     """
 
-    def __init__(
-        self,
-        numbers: np.ndarray,
-        variances: np.ndarray,
-        codes: np.ndarray,
-        code_weights: np.ndarray,
-        counts: np.ndarray,
-    ) -> None:
-        self.counts, self.total = counts, counts.sum()
-        axes = np.eye(numbers.shape[1])
-        if len(axes) > _MOST_AXES:
-            axes = np.linalg.eigh(numbers.T @ numbers)[1][:, -_MOST_AXES:]
-        self.numbers = numbers @ axes
-        self.squares = _outer(self.numbers) + (variances + _spikes(numbers)) @ _outer(axes)
+    axes: np.ndarray
+    n_levels: np.ndarray
+    # A value that many rows have, such as zero, gets a variance, or they alone would be a class.
+    point_masses: list[tuple[int, float, float]]  # the column, the value and that variance
 
-        sizes = codes.max(0, initial=0) + 1
-        rows, columns = np.nonzero(codes >= 0)
-        levels = codes[rows, columns] + (np.cumsum(sizes) - sizes)[columns]
-        self.levels = sp.csr_array((np.ones(len(rows)), (rows, levels)), (len(codes), sizes.sum()))
-        self.column_of = np.repeat(np.arange(len(sizes)), sizes)
-        self.level_weights = code_weights[self.column_of]
-        self.in_column = np.eye(len(sizes))[self.column_of]
-        n_axes = self.numbers.shape[1]
-        # A covariance is partly shared, and so counts for a quarter.
-        self.parameters_per_class = (
-            1 + n_axes + n_axes * (n_axes + 1) / 8 + code_weights @ (sizes - 1)
+    @classmethod
+    def of(cls, rows: Any) -> "Design":
+        axes = np.eye(rows.numbers.shape[1])
+        if len(axes) > _MAX_COMPONENTS:
+            axes = np.linalg.eigh(rows.numbers.T @ rows.numbers)[1][:, -_MAX_COMPONENTS:]
+        point_masses = [
+            (column, float(value), float(count / len(values) * values.var()))
+            for column, values in enumerate(rows.numbers.T)
+            for value, count in zip(*np.unique(values, return_counts=True), strict=True)
+            if count > _MIN_SHARE_OF_POINT_MASS * len(values)
+        ]
+        return cls(axes, rows.codes.max(0, initial=0) + 1, point_masses)
+
+    def statistics(self, rows: Any) -> Statistics:
+        numbers, variances = rows.numbers @ self.axes, np.array(rows.variances, dtype=float)
+        for column, value, variance in self.point_masses:
+            variances[:, column] += variance * (rows.numbers[:, column] == value)
+        products = outer_products(numbers) + variances @ outer_products(self.axes)
+        at, columns = np.nonzero((rows.codes >= 0) & (rows.codes < self.n_levels))
+        levels = rows.codes[at, columns] + (np.cumsum(self.n_levels) - self.n_levels)[columns]
+        one_hot = sp.csr_array(
+            (np.ones(len(at)), (at, levels)), (len(numbers), self.n_levels.sum())
         )
-        self.overall = self._shares(counts @ self.levels + 1e-3)
+        return Statistics(numbers, products, one_hot)
 
-    def fits(self, points: np.ndarray, fewest: int, most: int, seed: int) -> dict[int, Fit]:
-        """The likeliest fit found for each number of classes. ``points`` give the starts."""
-        best: dict[int, Fit] = {}
-        rng = np.random.RandomState(seed)
+    def mixture(self, rows: Any, weights: np.ndarray) -> Mixture:
+        categories = self.n_levels, rows.code_weights
+        return Mixture(self.statistics(rows), weights, _OWN_COVARIANCE, _MIN_VARIANCE, *categories)
 
-        def start(n_classes: int, rounds: int) -> Fit:
-            labels = kmeans(points, n_classes, rng.randint(2**31), n_init=1, max_iter=10)
-            return self.improve(np.eye(n_classes)[labels], rounds)
 
-        def keep(fit: Fit) -> None:
-            old = best.setdefault(fit.n_classes, fit)
-            best[fit.n_classes] = fit if fit.log_likelihood > old.log_likelihood else old
+def fit_classes(model: Mixture, points: np.ndarray, n_classes: int, n_paths: int, seed: int) -> Fit:
+    """The likeliest fit that is found. k-means on ``points`` gives the starts."""
+    rng = np.random.RandomState(seed)
+    fits = [_merge_paths(model, points, n_classes, n_classes, n_paths, rng)[n_classes]]
+    for _ in range(_N_DIRECT_STARTS):
+        fits.append(model.fit(_kmeans_start(points, n_classes, rng)))
+    return model.fit(max(fits, key=lambda fit: fit.log_likelihood).responsibilities)
 
-        for _ in range(_N_PATHS):
-            fit = start(min(len(points), most + min(most, 10) + 4), _ROUNDS_ON_A_PATH)
-            while True:
-                if fit.n_classes <= most:
-                    keep(fit)
-                if fit.n_classes <= fewest:
-                    break
-                fit = self.improve(self._merged(fit), _ROUNDS_ON_A_PATH)
-        if fewest == most:
-            for _ in range(_N_STARTS):
-                keep(start(most, _MOST_ROUNDS))
-        return best
 
-    def improve(self, memberships: np.ndarray, rounds: int = _MOST_ROUNDS) -> Fit:
-        fit = self._step(memberships)
-        for _ in range(rounds - 1):
-            last, fit = fit.log_likelihood, self._step(fit.memberships)
-            if abs(fit.log_likelihood - last) < _TOLERANCE * self.total:
+def count_classes(
+    model: Mixture,
+    points: np.ndarray,
+    candidate: np.ndarray,
+    bounds: tuple[int, int],
+    n_paths: int,
+    seed: int,
+) -> int:
+    """The number at the elbow of the likelihood, within ``bounds``.
+
+    ``candidate`` is another method's partition. Its number is taken where it is beyond the merge
+    paths and the model agrees with it.
+    """
+    (low, high), n_proposed = bounds, int(candidate.max()) + 1
+    high = min(high, max(_MAX_CLASSES_ON_PATH, 2 * low), len(points) // 2 - 1)
+    if high < low:
+        return n_proposed
+    fits = _merge_paths(
+        model, points, 1, high + _CLASSES_AHEAD, n_paths, np.random.RandomState(seed)
+    )
+    best = fits[_elbow(model, fits, low, high)]
+    if n_proposed > high:
+        proposed = model.fit_from_labels(candidate)
+        agrees = np.mean(proposed.log_joint.argmax(1) == candidate) >= _MIN_AGREEMENT
+        if agrees and _icl(model, proposed) > _icl(model, best):
+            return n_proposed
+    return max(low, len(np.unique(model.fit(best.responsibilities).log_joint.argmax(1))))
+
+
+def _merge_paths(
+    model: Mixture,
+    points: np.ndarray,
+    low: int,
+    high: int,
+    n_paths: int,
+    rng: np.random.RandomState,
+) -> dict[int, Fit]:
+    """The likeliest fit of all paths for each number of classes from ``low`` to ``high``."""
+    best: dict[int, Fit] = {}
+    for _ in range(n_paths):
+        start = _kmeans_start(points, min(len(points), high + min(high, 10) + 4), rng)
+        while True:
+            fit = model.fit(start, _ITERATIONS_ON_PATH)
+            count = fit.n_components
+            if count <= high and fit.log_likelihood >= best.get(count, fit).log_likelihood:
+                best[count] = fit
+            if count <= low:
                 break
-        return fit
-
-    def _step(self, memberships: np.ndarray) -> Fit:
-        weighted = memberships * self.counts[:, None]
-        sizes = weighted.sum(0) + 1e-6
-        shares = self._shares((self.levels.T @ weighted).T + self.overall)
-        log_joint = self.levels @ (np.log(shares) * self.level_weights).T
-        log_joint += self._log_densities(weighted, sizes) + np.log((sizes + 0.5) / self.total)
-        highest = log_joint.max(1, keepdims=True)
-        memberships = np.exp((log_joint - highest).clip(-100))
-        totals = memberships.sum(1, keepdims=True)
-        return Fit(log_joint, memberships / totals, self.counts @ (highest + np.log(totals))[:, 0])
-
-    def _shares(self, uses: np.ndarray) -> np.ndarray:
-        return uses / (uses @ self.in_column)[..., self.column_of]
-
-    def _log_densities(self, weighted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        n_classes, n_axes = len(sizes), self.numbers.shape[1]
-        means = weighted.T @ self.numbers / sizes[:, None]
-        own = weighted.T @ self.squares / sizes[:, None] - _outer(means)
-        trust = (_OWN_COVARIANCE * sizes / (sizes + n_axes))[:, None]
-        covariances = trust * own + (1 - trust) * (sizes @ own / self.total)
-        covariances = covariances.reshape(n_classes, n_axes, n_axes) + _LEAST_VARIANCE * np.eye(
-            n_axes
-        )
-        precisions = np.linalg.inv(covariances)
-        pulls = np.einsum("kij,kj->ki", precisions, means)
-        constants = (pulls * means).sum(1) + np.linalg.slogdet(covariances)[1]
-        quadratic = self.squares @ precisions.reshape(n_classes, n_axes**2).T
-        return self.numbers @ pulls.T - (quadratic + constants) / 2
-
-    def _merged(self, fit: Fit) -> np.ndarray:
-        """The memberships after the merge that costs least, of the few that look cheapest."""
-        weighted = fit.memberships * self.counts[:, None]
-        sizes = weighted.sum(0) + 1e-6
-        mean_densities = weighted.T @ (fit.log_joint - np.log(sizes)) / sizes[:, None]
-        divergences = np.diag(mean_densities)[:, None] - mean_densities
-        first, second = np.triu_indices(fit.n_classes, 1)
-        distances = np.sqrt((divergences * divergences.T).clip(0))[first, second]
-        costs = distances / (1 / sizes[first] + 1 / sizes[second])
-
-        def after(pair: int) -> Fit:
-            memberships = np.delete(fit.memberships, second[pair], axis=1)
-            memberships[:, first[pair]] += fit.memberships[:, second[pair]]
-            return self._step(memberships)
-
-        tried = map(after, np.argsort(costs, kind="stable")[:_MERGES_TRIED])
-        return max(tried, key=lambda each: each.log_likelihood).memberships
+            start = _after_cheapest_merge(model, fit)
+    return best
 
 
-def likeliest_partition(
-    model: LatentClasses, points: np.ndarray, given: np.ndarray, bounds: tuple[int, int], seed: int
-) -> np.ndarray:
-    """Labels in a number of classes within ``bounds``. ``given`` are another method's."""
-    fewest, most = bounds
-    n_given = int(given.max()) + 1
-    from_given = model.improve(np.eye(n_given)[given])
-    if fewest == most:
-        fit = model.fits(points, most, most, seed)[most]
-        fit = (
-            from_given
-            if n_given == most and from_given.log_likelihood > fit.log_likelihood
-            else fit
-        )
-    else:
-        most = min(most, max(_MOST_CLASSES_ON_A_PATH, 2 * fewest), len(points) // 2 - 1)
-        if most < fewest:
-            return given
-        fits = model.fits(points, 1, most + _CLASSES_AHEAD, seed)
-        fit = fits[_elbow(model, fits, fewest, most)]
-        agrees = np.mean(from_given.log_joint.argmax(1) == given) >= _AGREEMENT
-        if n_given > most and agrees and _criterion(model, from_given) > _criterion(model, fit):
-            return given
-    labels = model.improve(fit.memberships).log_joint.argmax(1)
-    if fewest == most and len(np.unique(labels)) < len(np.unique(given)):
-        return given  # the model left a class empty
-    return np.unique(labels, return_inverse=True)[1]
+def _kmeans_start(points: np.ndarray, n_classes: int, rng: np.random.RandomState) -> np.ndarray:
+    return np.eye(n_classes)[kmeans(points, n_classes, rng.randint(2**31), n_init=1, max_iter=10)]
 
 
-def _elbow(model: LatentClasses, fits: dict[int, Fit], fewest: int, most: int) -> int:
-    """The number after which the gains drop most. An information criterion only bounds it.
+def _after_cheapest_merge(model: Mixture, fit: Fit) -> np.ndarray:
+    """The responsibilities after the merge that loses least, of a few pairs of close classes."""
+    weighted = fit.responsibilities * model.weights[:, None]
+    sizes = weighted.sum(0) + 1e-6
+    mean_densities = weighted.T @ (fit.log_joint - np.log(sizes)) / sizes[:, None]
+    divergences = np.diag(mean_densities)[:, None] - mean_densities
+    first, second = np.triu_indices(fit.n_components, 1)
+    distances = np.sqrt((divergences * divergences.T).clip(0))[first, second]
+    costs = distances / (1 / sizes[first] + 1 / sizes[second])
 
-    Real classes are never quite as the model has them, so it would go on dividing them.
+    def merged(pair: int) -> Fit:
+        responsibilities = np.delete(fit.responsibilities, second[pair], axis=1)
+        responsibilities[:, first[pair]] += fit.responsibilities[:, second[pair]]
+        return model.fit(responsibilities, max_iter=1)
+
+    tried = map(merged, np.argsort(costs, kind="stable")[:_N_MERGES_TRIED])
+    return max(tried, key=lambda each: each.log_likelihood).responsibilities
+
+
+def _elbow(model: Mixture, fits: dict[int, Fit], low: int, high: int) -> int:
+    """The number of classes after which the gain in likelihood drops most.
+
+    An information criterion is only an upper bound: real classes are never quite Gaussian, so it
+    would go on dividing them.
     """
-    counts = range(1, len(fits) + 1)
-    bound = min(most, int(np.argmax([_criterion(model, fits[k]) for k in counts])) + 1)
-    if bound <= max(fewest, 1):
-        return fewest
-    levels = np.maximum.accumulate([_separation(model, fits[k]) for k in counts]) / model.total
-    at = np.arange(max(fewest, 2), bound + 1) - 1
-    last, average = levels[at] - levels[at - 1], (levels[at] - levels[0]) / at
-    ahead = (levels[at + _CLASSES_AHEAD] - levels[at]) / _CLASSES_AHEAD
-    return int(at[np.argmax(np.sqrt(last * average) / (ahead + _NEGLIGIBLE_GAIN))]) + 1
+    in_order = [fits[count] for count in range(1, len(fits) + 1)]
+    bound = min(high, int(np.argmax([_icl(model, fit) for fit in in_order])) + 1)
+    if bound <= max(low, 1):
+        return low
+    curve = np.maximum.accumulate([_completed_likelihood(model, fit) for fit in in_order])
+    curve /= model.total
+    at = np.arange(max(low, 2), bound + 1) - 1
+    last_gain, mean_gain = curve[at] - curve[at - 1], (curve[at] - curve[0]) / at
+    next_gain = (curve[at + _CLASSES_AHEAD] - curve[at]) / _CLASSES_AHEAD
+    return int(at[np.argmax(np.sqrt(last_gain * mean_gain) / (next_gain + _NEGLIGIBLE_GAIN))]) + 1
 
 
-def _separation(model: LatentClasses, fit: Fit) -> float:
-    """The likelihood, less a part for the rows whose class is unsure."""
-    return fit.log_likelihood - model.counts @ entr(fit.memberships).sum(1) / 2
+def _completed_likelihood(model: Mixture, fit: Fit) -> float:
+    """The log-likelihood, less half the entropy of the responsibilities."""
+    return fit.log_likelihood - model.weights @ entr(fit.responsibilities).sum(1) / 2
 
 
-def _criterion(model: LatentClasses, fit: Fit) -> float:
-    """The integrated completed likelihood, with half its penalties as shares are smoothed."""
-    penalty = fit.n_classes * model.parameters_per_class * np.log(model.total) / 4
-    return _separation(model, fit) - penalty
-
-
-def _outer(rows: np.ndarray) -> np.ndarray:
-    return (rows[:, :, None] * rows[:, None]).reshape(len(rows), rows.shape[1] ** 2)
-
-
-def _spikes(numbers: np.ndarray) -> np.ndarray:
-    """A variance for a value that many rows have, such as zero, or they alone would be a class."""
-    variances = np.zeros_like(numbers)
-    for column, values in enumerate(numbers.T):
-        _, places, uses = np.unique(values, return_inverse=True, return_counts=True)
-        shares = uses[places] / len(values)
-        variances[:, column] = shares * (shares > _SHARE_OF_A_SPIKE) * values.var()
-    return variances
+def _icl(model: Mixture, fit: Fit) -> float:
+    """The integrated completed likelihood, with half its penalties since estimates are smoothed."""
+    penalty = fit.n_components * model.parameters_per_component * np.log(model.total) / 4
+    return _completed_likelihood(model, fit) - penalty

@@ -5,9 +5,9 @@ import scipy.sparse as sp
 import torch
 
 _N_DIMENSIONS = 8  # two would force unrelated groups to touch
-_N_STEPS = 100  # more gain nothing on the suite
+_N_STEPS = 100  # more gain nothing on the benchmarks
 _N_ATTRACTING, _N_REPELLING = 4, 8  # points drawn for each point in a step
-_REPULSION = 2.5  # more tears large groups apart, and less lets near ones fuse
+_REPULSION = 2.5  # more splits large clusters, and less merges near ones
 _DRAWS_KEPT = 64
 
 
@@ -18,10 +18,10 @@ def neighbor_layout(weights: sp.csr_array, points: np.ndarray, seed: int) -> np.
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :_N_DIMENSIONS]
     start = 0.01 * rng.standard_normal((n_rows, _N_DIMENSIONS))
     start[:, : axes.shape[1]] += 3 * centred @ axes / max((centred @ axes[:, 0]).std(), 1e-30)
-    places, neighbors = torch.tensor(start, dtype=torch.float32), _draw_neighbors(weights, rng)
+    positions, neighbors = torch.tensor(start, dtype=torch.float32), _draw_neighbors(weights, rng)
 
     def offsets_from(rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        offsets = places - places.index_select(0, torch.from_numpy(rows.ravel())).view(
+        offsets = positions - positions.index_select(0, torch.from_numpy(rows.ravel())).view(
             *rows.shape, _N_DIMENSIONS
         )
         return offsets, offsets.square().sum(2, keepdim=True)
@@ -31,8 +31,8 @@ def neighbor_layout(weights: sp.csr_array, points: np.ndarray, seed: int) -> np.
         pull = (offsets / (1 + squares)).sum(0)
         offsets, squares = offsets_from(rng.integers(n_rows, size=(_N_REPELLING, n_rows)))
         push = (offsets / ((1 + squares) * (0.01 + squares))).clamp(-2, 2).sum(0)
-        places += 0.5 * (1 - step / _N_STEPS) * (_REPULSION * push - pull)
-    return places.numpy()
+        positions += 0.5 * (1 - step / _N_STEPS) * (_REPULSION * push - pull)
+    return positions.numpy()
 
 
 def _draw_neighbors(weights: sp.csr_array, rng: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,10 @@
 """One score for partitions of the same points, whoever proposed them.
 
-It is a weighted sum of a few measures. Each is corrected for chance, so one large cluster with
-crumbs beside it gains nothing. ``python -m benchmarks.bench fit choice`` fits the weights.
+It is a weighted sum of five measures: the graph's ``modularity``, the log of its ``cut`` ratio, the
+``valley`` of density along the borders, and the likelihood under Gaussians with their ``own``
+covariances and under Gaussians with a ``shared`` one. Each is corrected for chance, so one large
+cluster with tiny ones beside it gains nothing. ``python -m benchmarks.bench fit choice`` fits the
+weights.
 """
 
 from collections.abc import Sequence
@@ -9,16 +12,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import rel_entr
 
+from .gaussians import log_likelihood, shared_log_likelihood
 from .geometry import Geometry
 from .graph import Graph
-from .mixtures import log_likelihood, shared_log_likelihood
 
 WEIGHTS = {"modularity": 65.0, "cut": -9.0, "valley": 53.0, "own": 25.8, "shared": 3.0}
 
-# A cut below this share of a random one counts as none. Less lets one stray edge decide.
+# A cut below this share of a random one counts as none. Less lets a single edge decide.
 _NEGLIGIBLE_CUT = 0.02
 _NEIGHBORS_FOR_RADIUS = 4
-_WEIGHT_OF_GIVEN_SHARES = 200.0  # so high that sizes which a user asks for outweigh clear gaps
+_WEIGHT_OF_GIVEN_SHARES = 200.0  # so high that the sizes that a user asks for outweigh all else
 
 
 def scores(
@@ -36,9 +39,9 @@ def weighted_sum(measured: dict[str, float], weights: dict[str, float]) -> float
 
 
 def measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
-    """The labels are numbered without gaps."""
+    """The labels are numbered consecutively."""
     found = graph_measures(geometry, labels)
-    # Clusters that are flat in some directions gain without bound, and would outweigh all else.
+    # Compressed, since the likelihood of clusters with a singular covariance has no bound.
     found["own"] = float(np.arcsinh(found["own"]))
     return found | {"shared": shared_log_likelihood(geometry.plain.points, labels)}
 
@@ -67,13 +70,13 @@ def _weight_inside(graph: Graph, labels: np.ndarray) -> tuple[float, float]:
 
 
 def _valley(graph: Graph, labels: np.ndarray) -> float:
-    """How much sparser the points are along the borders than elsewhere, as a log of radii."""
+    """The mean log distance to neighbours along the borders, less that of all points."""
     radii = graph.distances[:, :_NEIGHBORS_FOR_RADIUS].mean(1, dtype=np.float64)
     log_radii = np.log(radii + np.median(radii) / 10 + 1e-12)
     log_radii -= log_radii.mean()
     edges = graph.edges
     cut = edges.data * (labels[edges.row] != labels[edges.col])
-    # A faint edge in a deep valley is added, since no edge at all may cross a wide gap.
+    # With a pseudo-edge at a low density, since no edge joins well separated clusters.
     return float((cut @ log_radii[edges.row] + 2e-4 * log_radii.std()) / (cut.sum() + 1e-4))
 
 

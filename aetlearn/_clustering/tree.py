@@ -11,7 +11,7 @@ from .._checks import check_number
 from .graph import Graph, cluster_means, renumber
 
 # Lets distance order the groups that no edge joins. It is far below any real edge.
-_FAINT_WEIGHT = 1e-4
+_TIE_BREAK_WEIGHT = 1e-4
 
 
 class Tree(NamedTuple):
@@ -27,7 +27,9 @@ class Tree(NamedTuple):
         volumes = cut_weights.sum(1) + 0.1 / len(graph)  # an empty group must join something too
         squares = euclidean_distances(cluster_means(graph.points, labels, n_leaves), squared=True)
         cut_weights += (
-            _FAINT_WEIGHT * np.outer(volumes, volumes) / (1 + 10 * squares / (squares.mean() or 1))
+            _TIE_BREAK_WEIGHT
+            * np.outer(volumes, volumes)
+            / (1 + 10 * squares / (squares.mean() or 1))
         )
         return cls(*_agglomerate(cut_weights, volumes))
 
@@ -66,12 +68,12 @@ class Tree(NamedTuple):
         members /= members.sum(0)
         return Tree.by_average_linkage(members.T @ self.leaf_distances() @ members)
 
-    def absorb_small(self, sizes: np.ndarray, smallest: float, fewest_groups: int) -> np.ndarray:
+    def absorb_small(self, sizes: np.ndarray, min_size: float, min_groups: int) -> np.ndarray:
         """Groups of leaves, in which each leaf that is too small has joined its nearest."""
         groups, distances = np.arange(self.n_leaves), self.leaf_distances()
-        while groups.max() + 1 > fewest_groups:
+        while groups.max() + 1 > min_groups:
             totals = np.bincount(groups, sizes)
-            if totals.min() >= smallest:
+            if totals.min() >= min_size:
                 break
             small = groups == totals.argmin()
             nearest = np.where(small, np.inf, distances[small].mean(0)).argmin()
@@ -109,7 +111,7 @@ def _agglomerate(cut_weights: np.ndarray, volumes: np.ndarray) -> tuple[np.ndarr
 
     def affinities(rows: np.ndarray) -> np.ndarray:
         # Without the root this is average linkage, which lets a large group swallow the rest.
-        # With the whole sum it is the normalised cut, which keeps stray rows as groups.
+        # With the whole sum it is the normalised cut, which keeps outliers as groups.
         own = volumes[rows, None]
         result = np.where(alive, cut_weights[rows] * np.sqrt(own + volumes) / (own * volumes), -1.0)
         result[np.arange(len(rows)), rows] = -1

@@ -1,4 +1,4 @@
-"""A sample in which copies of a few rows do not crowd out the others."""
+"""A sample in which duplicates of a few rows do not take up most of the places."""
 
 import numpy as np
 from torch import Tensor
@@ -6,18 +6,18 @@ from torch import Tensor
 from .._sparse import Rows
 from .source import Source, spread_rows
 
-_ROWS_TO_LOOK_FOR_COPIES = 300
-_TOLERATED_SHARE_OF_COPIES = 0.2  # less reads all rows once more for a slightly fuller sample
+_ROWS_TO_LOOK_FOR_DUPLICATES = 300
+_TOLERATED_SHARE_OF_DUPLICATES = 0.2  # less reads all rows once more for a slightly fuller sample
 
 
 def distinct_sample(source: Source, size: int) -> tuple[np.ndarray, np.ndarray]:
     """At most ``size`` rows, and how many rows of such a sample each stands for."""
     rows = spread_rows(len(source), size)
-    some = _hashes(source, rows[spread_rows(len(rows), _ROWS_TO_LOOK_FOR_COPIES)])
-    if len(np.unique(some)) >= (1 - _TOLERATED_SHARE_OF_COPIES) * len(some):
+    some = _hashes(source, rows[spread_rows(len(rows), _ROWS_TO_LOOK_FOR_DUPLICATES)])
+    if len(np.unique(some)) >= (1 - _TOLERATED_SHARE_OF_DUPLICATES) * len(some):
         return rows, np.ones(len(rows))
     _, first, counts = np.unique(_hashes(source, None), return_index=True, return_counts=True)
-    # Rows are drawn in proportion to their copies, so the frequent ones are all among them.
+    # Rows are drawn in proportion to their duplicates, so the frequent ones are all among them.
     priorities = counts / np.random.RandomState(0).uniform(1e-9, 1, len(first))
     order = np.argsort(-priorities, kind="stable")
     threshold = priorities[order[size]] if len(first) > size else 1.0

@@ -61,7 +61,8 @@ class AETFeaturizer(SelfSupervisedFeaturizer):
         The weight of an InfoNCE term that draws the views of one image together. It is what
         learns from pictures that have no "up". 0 gives the paper's objective.
     {layer parameters}
-    {encoder parameters}
+    {image parameters}
+    {network parameters}
     {training parameters}
 
     Attributes
@@ -183,9 +184,11 @@ class AETFeaturizer(SelfSupervisedFeaturizer):
             if isinstance(value, nn.Module)
         ]
         scale = self._view_scale(self.config_.network, self.config_.view)
-        return AET(
+        objective = AET(
             encoder, decoder, transformation, generators, augmentation, projector, weight, scale
         )
+        objective.separate_passes = self.config_.separate_passes
+        return objective
 
     @property
     def transformation_(self) -> Transformation:
@@ -203,6 +206,9 @@ class AETFeaturizer(SelfSupervisedFeaturizer):
             transformation=self.transformation,
             decoder=self.decoder,
             contrastive_weight=self.contrastive_weight,
+            # As in the authors' program. The contrastive term compares the views, so with it
+            # they share their batch statistics.
+            separate_passes=not self.contrastive_weight,
         )
 
     def _train(self, source: Source, run: TrainingRun) -> None:

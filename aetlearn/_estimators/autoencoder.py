@@ -22,7 +22,8 @@ class AutoEncoderFeaturizer(SelfSupervisedFeaturizer):
     Parameters
     ----------
     {layer parameters}
-    {encoder parameters}
+    {image parameters}
+    {network parameters}
     {training parameters}
 
     Attributes

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import torch
@@ -22,12 +22,12 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from .._checks import check_choice, check_number, is_one_of
-from .._config import Config
+from .._config import Config, Params
 from .._data.source import InputSpec, Source, spread_rows
 from .._fitting.networks import new_objective
-from .._fitting.requests import TrainingRequest
 from .._fitting.resolution import settle
 from .._modalities.base import Modality
+from .._modalities.intake import spec_from_state, spec_state
 from .._modalities.registry import modality_of
 from .._networks.encoder import Encoder
 from .._objectives.base import Objective
@@ -56,8 +56,6 @@ from .._validation import (
     take_for_fit,
     validate_input,
 )
-
-R = TypeVar("R", bound=TrainingRequest)
 
 _STORED_APART = ("input_spec_", "config_", "objective_", "_fitted_params", "_optimizer_state")
 
@@ -295,10 +293,9 @@ class NeuralEstimator(BaseEstimator):
         twin.__dict__ = vars(self) | self._fitted_params
         return twin
 
-    def _request(self, kind: type[R], **given: Any) -> R:
-        """The parameters that ``kind`` names, as a value to hand to the stages."""
-        names = (field.name for field in dataclasses.fields(kind) if field.name not in given)
-        return kind(**{name: getattr(self, name) for name in names}, **given)
+    def _params(self) -> Params:
+        """The parameters as a value for the stages of a fit, which know no estimator."""
+        return Params(**{each.name: getattr(self, each.name) for each in dataclasses.fields(self)})
 
     def _fit_featurizer_clone(
         self, featurizer: "NeuralEstimator", X: Any, time_share: float, **reading: Any
@@ -422,7 +419,7 @@ class NeuralEstimator(BaseEstimator):
         type(self).__init__(self, **state["params"])
         self.__dict__.update(state["attributes"])
         if "weights" in state:
-            self.input_spec_ = InputSpec(**state["spec"])
+            self.input_spec_ = spec_from_state(state["spec"])
             self.config_ = self._config_class(**state["config"])
             self._fitted_params, self._optimizer_state = state["fitted_params"], state["optimizer"]
             self._build(state["weights"])
@@ -455,7 +452,7 @@ class NeuralEstimator(BaseEstimator):
         }
         if self.__sklearn_is_fitted__():
             state |= {
-                "spec": dict(vars(self.input_spec_)),
+                "spec": spec_state(self.input_spec_),
                 "config": dict(vars(self.config_)),
                 "fitted_params": self._fitted_params,
                 "weights": dict(self.objective_.state_dict()),

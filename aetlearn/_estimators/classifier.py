@@ -14,8 +14,7 @@ from .._data.source import Source
 from .._docstrings import with_shared_docs
 from .._fitting.classes import fit_classes, resolve_classifier
 from .._fitting.networks import build_classifier, class_logits
-from .._fitting.requests import ClassifierRequest
-from .._fitting.streaming import gentle
+from .._fitting.resolution import gentle
 from .._objectives.categorical import CategoricalDisCoder
 from .discoder import CategoricalEstimator
 from .mixins import NeuralClassifier
@@ -31,13 +30,14 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
 
     Parameters
     ----------
+    {table parameter}
     weight_averaging : float or None, default=None
         The rate, for each step, of a running average of the weights that replaces them at the end.
     {regularizer parameter}
     {selection parameter}
-    {table parameter}
-    {encoder parameters}
+    {network parameters}
     {training parameters}
+    {image parameters}
 
     Attributes
     ----------
@@ -101,13 +101,13 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
             source, featurizer, start = self._take_in(X, run)
             y = self._validate_labels(y, len(source), run.reset, unlabeled=True)
             self._identify(run, source, y, start)
-            request = self._encoder_request(ClassifierRequest)
-            modality = self._modality_after_pretraining(request, featurizer, source, run)
+            params = self._params()
+            modality = self._modality_after_pretraining(params, featurizer, source, run)
 
             went_on_from_fit = not run.reset and self._had_whole_fit
             keeps = one_pass and went_on_from_fit
-            config = resolve_classifier(request, modality, source, y, len(self.classes_), run)
-            self._configure(gentle(config, request) if keeps else config, run)
+            config = resolve_classifier(params, modality, source, y, len(self.classes_), run)
+            self._configure(gentle(config, params) if keeps else config, run)
             self._start_networks(modality, source, run)
             if keeps:
                 self.objective_.remember_earlier_rows()

@@ -9,14 +9,20 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import mutual_info_score
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from .._checks import check_choice, check_interval, check_number
+from .._checks import (
+    check_choice,
+    check_cluster_counts,
+    check_cluster_prior,
+    check_number,
+    cluster_bounds,
+)
 from .._clustering.hints import Hints
 from .._clustering.names import renamed, with_default_names
 from .._clustering.partition import partition_of_all_rows
@@ -28,13 +34,14 @@ from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
 from .._fitting.clusters import FittedClusters, fit_clusters, merge_clusters, train_further
 from .._fitting.hints import take_hints
+from .._fitting.initial_partition import NAMED_INITS
 from .._fitting.labelling import Description
 from .._fitting.networks import build_clusterer, log_probabilities
 from .._fitting.questions import suggest_pairs
-from .._fitting.requests import ClustererRequest
 from .._fitting.splitting import split_cluster
 from .._fitting.updating import update_clusters
 from .._objectives.categorical import CategoricalDisCoder
+from .._storage.versioned import Versioned
 from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
 from .._training.processes import Processes
@@ -51,34 +58,41 @@ _ROWS_TO_SCORE = 10_000
 @with_shared_docs
 @dataclass(repr=False, eq=False)
 class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstimator):
-    """Cluster tables, texts, images, documents or vectors with a discriminative encoder.
+    """Cluster tables, texts, images or vectors, and learn a model that labels any row.
 
-    A two-dimensional array is taken as vectors unless ``image_shape`` is given. Read more in
-    :doc:`/discoder`.
+    A fit reads X, represents a sample of its rows as points, has ``init`` cluster those, starts
+    an encoder as that partition, and trains it by DisCoder on all rows. On vectors and tables
+    ``init`` does the work, and by default no training follows. Read more in :doc:`/clustering`.
+
+    A two-dimensional array is no images unless ``image_shape`` is given. The parameters down to
+    ``column_weights`` are all that a table or vectors need. The networks and their training
+    follow, and last the parameters for images alone.
 
     Parameters
     ----------
-    n_clusters : int or "auto", default=8
-        The number of clusters. "auto" finds it: see :doc:`/exploring`.
-    n_clusters_range : (int, int or None), default=(1, None)
-        The fewest and the most clusters that ``n_clusters="auto"`` may find. None sets no bound.
-    min_cluster_size : int, default=5
-        The fewest rows of a cluster that ``n_clusters="auto"`` may find.
+    {count parameters}
+    init : {"auto", "graph", "latent_classes", "random"} or clusterer, default="auto"
+        What gives the initial labels. "graph" is a :class:`~aetlearn.cluster.GraphClustering`, and
+        "latent_classes" a :class:`~aetlearn.cluster.LatentClassClustering`, which "auto" takes for
+        most tables. Any scikit-learn clusterer is cloned, given ``n_clusters`` if it has that
+        parameter, and fitted on the points of the sample. One without it decides the number.
+        "random" starts from random weights, and with ``view=None`` is the DisCoder paper's method.
     cluster_prior : {"auto", "uniform", "learn"} or array-like, default="auto"
-        The clusters' expected shares of the rows. "auto" decides from the data whether they are
-        even, and if not takes them from a first partition. "uniform" splits large groups to
-        make the sizes alike. "learn" starts from that partition's shares, and follows the
-        clusters during training. An array gives one share for each cluster.
+        The clusters' expected shares of the rows. "auto" decides from the initial labels whether
+        they are even, and if not takes their shares. "uniform" splits large groups to make the
+        sizes alike. "learn" starts from those shares, and follows the clusters during training.
+        An array gives one share for each cluster.
+    {table parameter}
     n_init : int or "auto", default="auto"
-        The number of heads that start from different weights on one encoder. After about a
-        third of the epochs, their votes help to choose the partition that one head goes on from.
-        "auto" is 1 for prototypes, after a featurizer, beyond 200 clusters, and in a fit of one
-        epoch, where more heads would train on a third of the rows before that epoch.
+        The number of restarts: heads that train on one network from different weights, for a
+        third of the epochs, and whose votes help ``init``. Prototypes have none. "auto" is also 1
+        after a featurizer, under a random ``init`` or another library's, beyond 200 clusters, and
+        in a fit of one epoch.
     {regularizer parameter}
     {selection parameter}
-    {table parameter}
-    {encoder parameters}
+    {network parameters}
     {training parameters}
+    {image parameters}
 
     Attributes
     ----------
@@ -86,6 +100,14 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         The number of clusters, as given or found.
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row of the last fit.
+    init_ : estimator or None
+        The fitted initial clusterer. Its rows are the points of the sample, but a latent class
+        model of a table predicts from raw rows. It is None under ``init="random"``, and
+        :meth:`save` leaves out another library's.
+    init_labels_ : ndarray of shape (n_samples,)
+        The cluster of each row before DisCoder's training: by ``init_`` and any restarts and hints
+        for the sampled rows, and by the encoder that starts from those for the others. Edits and
+        further training do not change it.
     cluster_names_ : ndarray of str, of shape (``n_clusters_``,)
         "Cluster 0" and so on until :meth:`rename`. ``cluster_names_[labels]`` names rows. A name
         stays with its rows, also where :meth:`merge` changes their number.
@@ -118,6 +140,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
     n_clusters: int | str = 8
     _: KW_ONLY
+    init: str | BaseEstimator = "auto"
     n_clusters_range: tuple[int, int | None] = (1, None)
     min_cluster_size: int = 5
     cluster_prior: str | Sequence[float] | np.ndarray = "auto"
@@ -125,6 +148,27 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
     _config_class = ClustererConfig
     _private_results = ("_top_columns", "_typicality", "_had_whole_fit", "_hints")
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of an ``init`` that was given by name can be set too.
+
+        Parameters
+        ----------
+        **params : dict
+            Estimator parameters, such as ``init__n_neighbors``.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        chosen = params.get("init", self.init)
+        if isinstance(chosen, str) and any(key.startswith("init__") for key in params):
+            check_choice(
+                "With parameters of its own, init", chosen, tuple(NAMED_INITS), "or a clusterer"
+            )
+            params["init"] = NAMED_INITS[chosen]()
+        return super().set_params(**params)
 
     def fit(
         self,
@@ -137,7 +181,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     ) -> Self:
         """Find the clusters of X, with the help of any hints. See :doc:`/correcting`.
 
-        A hint also speaks for the rows around it. It is evidence, which the data and the other
+        A hint also affects the rows near it. It is evidence, which the data and the other
         hints can outweigh, so a few may be wrong. Hints that contradict each other are refused.
         With hints the clusters are found anew, and ``warm_start`` only spares the pretraining.
 
@@ -166,18 +210,19 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     def _fit(self, X: Any, y: Any, one_pass: bool, **given_hints: Any) -> Source:
         with self._training_run(one_pass) as run:
             source, featurizer, start = self._take_in(X, run)
-            request = self._encoder_request(ClustererRequest)
-            hints = take_hints(request, len(source), **given_hints)
+            params = self._params()
+            hints = take_hints(params, len(source), **given_hints)
             self._hints = vars(hints) if hints else {}
             self._identify(run, source, self._hints or None, start)
             if run.reset:
-                request.bounds(len(source))  # refuses too few rows before any training
-            modality = self._modality_after_pretraining(request, featurizer, source, run)
+                cluster_bounds(params, len(source))  # refuses too few rows before any training
+            modality = self._modality_after_pretraining(params, featurizer, source, run)
             if run.reset or hints:
                 preprocessing = self._fit_preprocessing(modality, source, run)
-                clusters = fit_clusters(request, modality, preprocessing, source, hints, run)
+                clusters, begun = fit_clusters(params, modality, preprocessing, source, hints, run)
+                self.init_, self.init_labels_ = begun
             else:
-                clusters = train_further(self._clusters(), request, modality, source, run)
+                clusters = train_further(self._clusters(), params, modality, source, run)
             self._keep_config(clusters.config)
             self._keep_clusters(clusters)
             in_use = np.count_nonzero(self.cluster_sizes_)
@@ -290,10 +335,10 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     def score_samples(self, X: Any) -> np.ndarray:
         """Measure how typical each row is of the training data.
 
-        For documents it is the cosine to the nearest cluster's centre. For vectors it is minus
-        the distance to the 30 nearest rows of the fit, as centres of about seven rows each tell
-        it, and for images the same between learned codes.
-        A model that holds no centres gives the lead of the most probable cluster.
+        For documents it is the cosine to the nearest cluster's centroid. For vectors it is minus
+        the mean distance to the 30 nearest rows of the fit, estimated from centroids of about
+        seven rows each, and for images the same between learned codes. A model that holds no
+        centroids gives the margin of the most probable cluster.
 
         Parameters
         ----------
@@ -307,7 +352,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         """
         check_is_fitted(self)
         if not self._typicality:
-            return _lead(self._outputs(X))
+            return _margin(self._outputs(X))
         features = self._modality.typicality_features(self.encoder_)
         score = typicality_scorer(self._typicality, self._device())
         return self._outputs(X, lambda rows: score(features(rows)))
@@ -493,7 +538,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         check_number("n_rows", n_rows, 1, integer=True)
         log_p = self._outputs(X)
         labels = np.exp(log_p).argmax(1)
-        order = np.argsort(-_lead(log_p), kind="stable")
+        order = np.argsort(-_margin(log_p), kind="stable")
         return [order[labels[order] == k][:n_rows] for k in range(log_p.shape[1])]
 
     def top_words(
@@ -521,10 +566,10 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
             raise ValueError(
                 f"top_words needs a fit on texts or a sparse matrix, not {self.input_spec_.kind}."
             )
-        if self.input_spec_.vocabulary is not None:
+        if self.input_spec_.reader is not None:
             if feature_names is not None:
                 raise ValueError("A fit on texts knows its words: pass no feature_names.")
-            feature_names = self.input_spec_.vocabulary["words"]
+            feature_names = self.input_spec_.reader.get_feature_names_out()
         elif feature_names is None:
             raise ValueError("top_words needs the vectoriser's get_feature_names_out().")
         elif len(feature_names) != self.n_features_in_:
@@ -537,28 +582,17 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_number("n_clusters", self.n_clusters, 1, integer=True, also=["auto"])
-        bounds: Any = self.n_clusters_range
-        if isinstance(bounds, Sequence) and len(bounds) == 2 and bounds[1] is None:
-            bounds = bounds[0], bounds[0]
-        check_interval("n_clusters_range", bounds)
-        for bound in bounds:
-            check_number("Each end of n_clusters_range", bound, 1, integer=True)
-        check_number("min_cluster_size", self.min_cluster_size, 1, integer=True)
+        check_cluster_counts(self)
+        check_cluster_prior(self, ("auto", "uniform", "learn"))
         check_number("n_init", self.n_init, 1, integer=True, also=["auto"])
-        if isinstance(self.cluster_prior, str) or self.cluster_prior is None:
-            check_choice(
-                "cluster_prior", self.cluster_prior, ("auto", "uniform", "learn"), "or an array"
-            )
-            return
-        if self.n_clusters == "auto":
-            raise ValueError('With n_clusters="auto", cluster_prior cannot be an array.')
-        prior = np.asarray(self.cluster_prior, dtype=float)
-        if prior.shape != (self.n_clusters,) or not (np.isfinite(prior) & (prior > 0)).all():
-            raise ValueError(
-                f"cluster_prior must hold {self.n_clusters} positive numbers, one for each "
-                f"cluster; got {self.cluster_prior!r}."
-            )
+        if isinstance(self.init, type) or not hasattr(self.init, "fit_predict"):
+            check_choice("init", self.init, ("auto", *NAMED_INITS, "random"), "or a clusterer")
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        if "init_" in state["attributes"] and not isinstance(self.init_, Versioned):
+            state["attributes"]["init_"] = None  # only a pickle can hold another library's
+        return state
 
     def _build_objective(self) -> CategoricalDisCoder:
         return build_clusterer(self.config_, self._modality)
@@ -577,6 +611,6 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         return tags
 
 
-def _lead(log_p: np.ndarray) -> np.ndarray:
-    """Of the likeliest cluster over the next. Unlike a probability, it does not round to one."""
+def _margin(log_p: np.ndarray) -> np.ndarray:
+    """The log-odds of the likeliest cluster against the next, which cannot round to one."""
     return 2 * log_p.max(1) - np.sort(log_p)[:, -2:].sum(1)

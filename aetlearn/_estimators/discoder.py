@@ -14,9 +14,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice, check_number, is_one_of
+from .._config import Params
 from .._data.source import Source
 from .._fitting.pretraining import modality_to_go_on_with, wants_pretraining
-from .._fitting.requests import DisCoderRequest
 from .._modalities.base import Modality
 from .._modalities.images.featurized import FeaturizedImages
 from .._modalities.images.pretrained import names_a_model
@@ -86,6 +86,7 @@ class CategoricalEstimator(TableEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")
+        tags.input_tags.allow_nan = tags.input_tags.sparse
         return tags
 
     def _check_params(self) -> None:
@@ -137,13 +138,13 @@ class CategoricalEstimator(TableEstimator):
         return passed_on
 
     def _modality_after_pretraining(
-        self, request: DisCoderRequest, featurizer: Any, source: Source, run: TrainingRun
+        self, params: Params, featurizer: Any, source: Source, run: TrainingRun
     ) -> Modality:
         """Pretrain by AET where the modality asks for it and no featurizer is given."""
         modality = self._modality
         if not run.reset:
             return modality_to_go_on_with(modality, self.config_, self.encoder_, run.device)
-        if is_one_of(self.encoder, ["auto"]) and wants_pretraining(request, modality, source, run):
+        if is_one_of(self.encoder, ["auto"]) and wants_pretraining(params, modality, source, run):
             shared = {name: getattr(self, name) for name in _SHARED_PARAMS}
             aet = AETFeaturizer(random_state=run.seed, **shared)
             taken = Taken(source, self.input_spec_)

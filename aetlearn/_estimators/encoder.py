@@ -3,21 +3,19 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from sklearn.base import BaseEstimator
 from torch import nn
 
 from .._checks import check_choice, check_layout, check_number, is_one_of
+from .._config import Params
 from .._data.source import Source
-from .._fitting.requests import EncoderRequest
 from .._modalities.base import Modality, Preprocessing
 from .._modalities.images.pretrained import names_a_model
 from .._training.run import TrainingRun
 from .base import NeuralEstimator
-
-R = TypeVar("R", bound=EncoderRequest)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -56,12 +54,13 @@ class EncoderEstimator(NeuralEstimator):
         if not (isinstance(self.normalize, tuple | list) and len(self.normalize) == 2):
             check_choice("normalize", self.normalize, ("auto", None), "or (mean, std)")
 
-    def _encoder_request(self, kind: type[R]) -> R:
-        """Its network is the fitted one if training goes on, and else as asked."""
-        if "config_" in vars(self):
-            return self._request(kind, network=self.config_.network)
+    def _params(self) -> Params:
+        """Their network is the fitted one if training goes on, and else as asked."""
+        params = super()._params()
         is_start = names_a_model(self.encoder) or isinstance(self.encoder, BaseEstimator)
-        return self._request(kind, network="auto" if is_start else self.encoder)
+        asked = "auto" if is_start else self.encoder
+        params.network = self.config_.network if "config_" in vars(self) else asked
+        return params
 
     def _fit_preprocessing(
         self, modality: Modality, source: Source, run: TrainingRun

@@ -15,7 +15,6 @@ from .._config import ProbeConfig
 from .._data.containers import unpack
 from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
-from .._fitting.requests import TrainingRequest
 from .._fitting.resolution import choose_defaults, resolve_training
 from .._modalities.images.pretrained import names_a_model
 from .._networks.features import LayerMap, PooledLayers
@@ -179,9 +178,9 @@ class ProbeClassifier(NeuralClassifier):
         if shared_scale and (run.reset or self.config_.shared_scale):
             # Adam would move the features that hardly vary as fast as the others.
             defaults = replace(defaults, optimizer="sgd")
-        request = self._request(TrainingRequest)
+        params = self._params()
         training = resolve_training(
-            request, defaults, run, len(source), lambda: modality.flops_per_row(encoder)
+            params, defaults, run, len(source), lambda: modality.flops_per_row(encoder)
         )
         return ProbeConfig(
             **vars(training),

@@ -23,7 +23,8 @@ class RotNetFeaturizer(SelfSupervisedFeaturizer):
     Parameters
     ----------
     {layer parameters}
-    {encoder parameters}
+    {image parameters}
+    {network parameters}
     {training parameters}
 
     Attributes

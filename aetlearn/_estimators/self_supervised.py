@@ -16,7 +16,6 @@ from .._data.batches import Batch
 from .._data.source import Source
 from .._docstrings import with_shared_docs
 from .._fitting.embedding import Stream, fit_embedding, plan_embedding
-from .._fitting.requests import EncoderRequest
 from .._fitting.resolution import choose_defaults, resolve_encoder, resolve_view
 from .._modalities.images.pretrained import names_a_model
 from .._networks.adapters import Joined, join
@@ -53,7 +52,8 @@ class SelfSupervisedFeaturizer(Featurizer):
     Parameters
     ----------
     {layer parameters}
-    {encoder parameters}
+    {image parameters}
+    {network parameters}
     {training parameters}
 
     Attributes
@@ -211,12 +211,12 @@ class SelfSupervisedFeaturizer(Featurizer):
         return source
 
     def _resolve_config(self, source: Source, run: TrainingRun) -> SelfSupervisedConfig:
-        request, modality = self._encoder_request(EncoderRequest), self._modality
-        defaults = choose_defaults("features", modality, source, request.network, run)
-        view = resolve_view(request.view, defaults.view, modality)
-        scale = self._view_scale(unless_auto(request.network, defaults.encoder), view)
+        params, modality = self._params(), self._modality
+        defaults = choose_defaults("features", modality, source, params.network, run)
+        view = resolve_view(params.view, defaults.view, modality)
+        scale = self._view_scale(unless_auto(params.network, defaults.encoder), view)
         passes = self.passes_per_image * scale**2
-        config = resolve_encoder(request, defaults, run, modality, source, passes)
+        config = resolve_encoder(params, defaults, run, modality, source, passes)
         zoom = _ZOOM_AFTER_CROPS if _crops(view) else 1.0
         return SelfSupervisedConfig(**vars(config), zoom=zoom)
 

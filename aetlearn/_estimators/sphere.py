@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import torch.nn.functional as F
@@ -14,7 +15,7 @@ from .._data.source import Source
 from .._docstrings import with_shared_docs
 from .._fitting.neighbors import batches_with_neighbors
 from .._fitting.networks import build_views
-from .._fitting.requests import DisCoderRequest
+from .._fitting.representation import fit_descriptor
 from .._fitting.resolution import choose_defaults, resolve_discoder
 from .._networks.features import UnitNorm
 from .._objectives.sphere import SphereDisCoder
@@ -38,11 +39,12 @@ class DisCoderFeaturizer(Featurizer, TableEstimator):
         The length of a code.
     variance : float, default=0.2
         Of the Gaussian encoder. Smaller values tell single samples apart more sharply.
-    {selection parameter}
     {table parameter}
+    {selection parameter}
     {layer parameters}
-    {encoder parameters}
+    {network parameters}
     {training parameters}
+    {image parameters}
 
     Attributes
     ----------
@@ -106,14 +108,17 @@ class DisCoderFeaturizer(Featurizer, TableEstimator):
         with self._training_run(one_pass) as run:
             source, modality = self._validate_training_input(X, run), self._modality
             self._identify(run, source)
-            request = self._encoder_request(DisCoderRequest)
-            defaults = choose_defaults("codes", modality, source, request.network, run)
-            shared = vars(resolve_discoder(request, defaults, run, modality, source))
+            params = self._params()
+            defaults = choose_defaults("codes", modality, source, params.network, run)
+            shared = vars(resolve_discoder(params, defaults, run, modality, source))
             own: dict[str, Any] = {"n_components": self.n_components, "variance": self.variance}
             self._configure(SphereConfig(**shared, **own), run)
             self._start_networks(modality, source, run)
             self._check_feature_count()  # before the training, not after
-            batches = batches_with_neighbors(self.config_, modality, self.encoder_, source, run)
+            descriptor = partial(
+                fit_descriptor, modality, self.encoder_.rescale, source, 1, run, self.config_
+            )
+            batches = batches_with_neighbors(self.config_, source, run, 1, descriptor)
             run.train(self.objective_, batches, self.config_)
         return source
 
@@ -131,5 +136,5 @@ class DisCoderFeaturizer(Featurizer, TableEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.image_shape is None
+        tags.input_tags.allow_nan = tags.input_tags.sparse = self.image_shape is None
         return tags

@@ -1,6 +1,7 @@
 """The course of a classifier's fit: labels spread over a subsample, then training on all rows."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from .._checks import is_one_of
 from .._clustering.geometry import Geometry
 from .._clustering.partition import Partition, labels_of_all_rows, partition_of_subsample
 from .._clustering.spreading import spread_labels
-from .._clustering.subsample import subsample_size
-from .._config import ClassifierConfig
+from .._clustering.subsample import Subsample, subsample_size
+from .._config import ClassifierConfig, Params
 from .._data.labels import UNLABELED
 from .._data.source import Source, affordable_rows, spread_rows
 from .._data.subset import Subset
@@ -24,8 +25,7 @@ from .._training.run import TrainingRun
 from .distillation import distil
 from .neighbors import batches_with_neighbors
 from .networks import class_logits
-from .representation import represent
-from .requests import ClassifierRequest
+from .representation import fit_descriptor
 from .resolution import choose_defaults, resolve_categorical
 from .self_training import train_in_rounds
 
@@ -33,24 +33,24 @@ from .self_training import train_in_rounds
 _PRIOR_COUNT = 5
 _PASSES_FOR_LABELED_ROWS = 0.5  # they are up to half a batch
 _PASSES_TO_SPREAD = 8  # for a labelled and an unlabelled row, by the encoder's pass
-_SHARE_FOR_SPREADING, _FEWEST_TO_SPREAD_OVER = 0.2, 500  # under max_time
+_SHARE_FOR_SPREADING, _MIN_TO_SPREAD_OVER = 0.2, 500  # under max_time
 
 
 def resolve_classifier(
-    request: ClassifierRequest,
+    params: Params,
     modality: Modality,
     source: Source,
     y: np.ndarray,
     n_classes: int,
     run: TrainingRun,
 ) -> ClassifierConfig:
-    defaults = choose_defaults("classes", modality, source, request.network, run, n_classes)
-    shared = resolve_categorical(request, defaults, run, modality, source, _PASSES_FOR_LABELED_ROWS)
-    config = ClassifierConfig(**vars(shared), weight_averaging=request.weight_averaging)
-    if request.selection == "same_view":
-        return replace(config, start="random", class_conditional=False)
+    defaults = choose_defaults("classes", modality, source, params.network, run, n_classes)
+    shared = resolve_categorical(params, defaults, run, modality, source, _PASSES_FOR_LABELED_ROWS)
+    config = ClassifierConfig(**vars(shared), weight_averaging=params.weight_averaging)
+    if params.selection == "same_view":
+        return replace(config, init="random", class_conditional=False)
     config = replace(config, n_rounds=defaults.n_rounds, label_smoothing=defaults.label_smoothing)
-    if not is_one_of(request.view, ["auto"]) or not config.max_epochs or not run.reset:
+    if not is_one_of(params.view, ["auto"]) or not config.max_epochs or not run.reset:
         return config
     rows = np.flatnonzero(y != UNLABELED)
     # A class that has yet to come may be another's mirror image.
@@ -71,7 +71,7 @@ def fit_classes(
     """Return the rows of each class that the prior rests on, with a stream's ``earlier_counts``."""
     encoder, n_classes, one_pass = objective.encoder, objective.head_shape[1], run.one_pass
     shares_from, unlabeled = y, y == UNLABELED
-    if not (run.reset or one_pass) and (unlabeled.all() or config.start == "graph"):
+    if not (run.reset or one_pass) and (unlabeled.all() or config.init == "graph"):
         # The classes may be mixed otherwise than in the rows of the earlier fit.
         predicted = outputs_of(encoder, source, run.device).argmax(1)
         shares_from = np.where(unlabeled, predicted, y)
@@ -80,12 +80,13 @@ def fit_classes(
     labeled_rows = np.flatnonzero(y != UNLABELED)
     partly_labeled = 0 < len(labeled_rows) < len(y)
     labels: dict[str, Any] = {"y": y, "labeled_rows": labeled_rows} if len(labeled_rows) else {}
-    batches = batches_with_neighbors(config, modality, encoder, source, run, n_classes, **labels)
+    descriptor = partial(fit_descriptor, modality, encoder.rescale, source, n_classes, run, config)
+    batches = batches_with_neighbors(config, source, run, n_classes, descriptor, **labels)
 
     counts = np.bincount(shares_from[shares_from != UNLABELED], minlength=n_classes)
     if earlier_counts is not None:
         counts = counts + earlier_counts
-    elif run.reset and config.start == "graph" and config.max_epochs and partly_labeled:
+    elif run.reset and config.init == "graph" and config.max_epochs and partly_labeled:
         partition = _spread_labels(encoder, modality, source, y, n_classes, run)
         counts = partition.sizes.astype(np.int64)
         if not one_pass:
@@ -113,9 +114,10 @@ def _spread_labels(
     parts = np.flatnonzero(y != UNLABELED), np.flatnonzero(y == UNLABELED)
     n_rows = affordable_rows(subsample_size(n_classes), source.values_per_row, 2**24)
     per_row = _PASSES_TO_SPREAD * run.seconds_per_row(encoder, source)
-    n_rows = run.rows_in_time(n_rows, per_row, _SHARE_FOR_SPREADING, _FEWEST_TO_SPREAD_OVER)
+    n_rows = run.rows_in_time(n_rows, per_row, _SHARE_FOR_SPREADING, _MIN_TO_SPREAD_OVER)
     rows = np.concatenate([part[spread_rows(len(part), n_rows)] for part in parts])
-    subsample = represent(modality, encoder.rescale, source, rows, n_classes, run).subsample
+    descriptor = fit_descriptor(modality, encoder.rescale, source, n_classes, run, rows=rows)
+    subsample = Subsample.of(rows, outputs_of(descriptor, source, run.device, rows))
     rows, labels = subsample.rows, y[subsample.rows]
     if len(rows) > 1:
         geometry = Geometry.of(subsample.points, n_classes, run.seed)

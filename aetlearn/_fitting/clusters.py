@@ -2,47 +2,31 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import is_one_of
-from .._clustering.consensus import vote
-from .._clustering.geometry import Geometry
-from .._clustering.graph import Graph
+from .._checks import cluster_bounds, is_one_of
 from .._clustering.hints import Hints
-from .._clustering.partition import Partition, labels_of_all_rows, merged
-from .._clustering.prior import unevenness
+from .._clustering.partition import Partition, merged
+from .._clustering.subsample import MAX_SAMPLES, expected_clusters
 from .._clustering.top_words import merge_columns
-from .._config import ClustererConfig
+from .._config import ClustererConfig, Params
 from .._data.batches import Batches
 from .._data.source import Source
 from .._modalities.base import Modality, Preprocessing
 from .._objectives.categorical import CategoricalDisCoder
 from .._training.run import TrainingRun
+from ..cluster._base import SampleClusterer
 from . import labelling
-from .distillation import distil, fit_head_to_centres, is_linear
-from .hints import with_hints
-from .initial_partition import (
-    choose_partition,
-    count_with_hints,
-    find_n_clusters,
-    geometry_with_votes,
-)
+from .head import new_networks, start_head
+from .hints import follow_hints_in, with_hinted_rows
+from .initial_partition import Init, initial_partition, with_prior
 from .neighbors import batches_with_neighbors
 from .networks import build_clusterer, new_objective
-from .prototypes import fit_prototypes
-from .requests import ClustererRequest
-from .resolution import resolve_clusterer, settle
-from .restarts import fit_head_to_restarts, train_restarts
-from .sampling import Sample, take_sample
-from .streaming import gentle
-
-# While the number of clusters is unknown, descriptors and the pilot's restarts are made for this.
-_EXPECTED_COUNT = 30
-# The initial pseudo-labels' share in the targets, for very uneven sizes. An uneven prior alone
-# does not keep a small cluster from drifting into a large one.
-_WEIGHT_WHEN_UNEVEN = 0.5
-_WEIGHT_WITH_HINTS = 0.7  # with less, training undoes what the hints have changed
+from .representation import fit_descriptor, represent_sample
+from .resolution import gentle, resolve_clusterer, resolve_init, settle
+from .restarts import train_restarts, with_pilot_votes, with_votes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,156 +38,135 @@ class FittedClusters:
     had_whole_fit: bool  # or only single passes, in which the clusters are still forming
 
 
+class Start(NamedTuple):
+    """What DisCoder started from."""
+
+    init: Any  # the fitted initial clusterer, or None
+    labels: np.ndarray  # of all rows
+
+
 def fit_clusters(
-    request: ClustererRequest,
+    params: Params,
     modality: Modality,
     preprocessing: Preprocessing,
     source: Source,
     hints: Hints,
     run: TrainingRun,
-) -> FittedClusters:
-    """Represent a subsample, start the encoder as its partition, and train on all rows."""
-    low, high = request.bounds(len(source))
-    n_clusters = int(np.clip(_EXPECTED_COUNT, low, high))
-    sample = take_sample(modality, preprocessing, source, n_clusters, low < high, run)
-    sample = with_hints(sample, hints, source, run)
-    resolve = partial(resolve_clusterer, request, modality, source, run)
-    config = resolve(sample.representation.descriptor_name, n_clusters)
-    if low < high:
-        count = find_n_clusters(request, config, modality, preprocessing, source, sample, run)
-        config = resolve(sample.representation.descriptor_name, count)
-        if hints:
-            hinted = count_with_hints(request, config, sample, modality, source, run)
-            config = resolve(sample.representation.descriptor_name, hinted)
-            sample = sample._replace(n_unhinted=count)
-    if hints:
-        start = "graph" if config.start == "random" else config.start
-        config = replace(
-            config, start=start, anchor_weight=max(config.anchor_weight, _WEIGHT_WITH_HINTS)
-        )
-    representation, subsample = sample.representation, sample.representation.subsample
-    config = settle(config, run)
-    n_clusters, epochs = config.n_clusters, config.max_epochs or 0
+) -> tuple[FittedClusters, Start]:
+    """The steps of a fit that follow the reader, which has made ``source`` of X."""
+    # Representation: a sample of the rows, as points.
+    low, high = cluster_bounds(params, len(source))
+    max_samples = (
+        params.init.max_samples if isinstance(params.init, SampleClusterer) else MAX_SAMPLES
+    )
+    sample = represent_sample(
+        modality, preprocessing.rescale, source, (low, high), max_samples, run
+    )
+    sample = with_hinted_rows(sample, hints, run)
 
-    with run.within_limits():
-        objective = new_objective(partial(build_clusterer, config, modality), config.random_state)
-    modality.initialize(objective.encoder, preprocessing, source)
-    encoder = objective.to(run.device).encoder
-    sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
-    batches = batches_with_neighbors(
-        config, modality, encoder, source, run, n_clusters, representation
+    # Plan: every "auto" is resolved, and the number of clusters first.
+    init = Init(resolve_init(params, modality, sample, bool(hints), run), params, run.seed)
+    plan = partial(resolve_clusterer, params, modality, source, run, init.name, bool(hints))
+    n_clusters = low
+    if low < high or init.decides_the_count:
+        pilot = plan(expected_clusters(low, high))
+        n_clusters = init.count(with_pilot_votes(sample, pilot, modality, preprocessing, run), run)
+    config = settle(plan(n_clusters), run)
+    batches = batches_with_neighbors(config, source, run, n_clusters, lambda: sample.descriptor)
+
+    # Init: a clusterer partitions the sample, which any restarts have voted on.
+    restarts = train_restarts(config, modality, preprocessing, batches, sample, run)
+    voted = with_votes_of(restarts, sample, config)
+    first = initial_partition(init, voted, restarts, config, run)
+    if first is not None:
+        first = follow_hints_in(first, sample, voted, hints, params, run)
+        first = with_prior(first, params.cluster_prior, len(hints.names), shrink=not hints)
+        config = replace(config, n_clusters=first.n_clusters)
+
+    # Head: the encoder starts as that partition.
+    objective = new_networks(config, modality, preprocessing, source, restarts, run)
+    sample_size = labelling.plan_labelling(objective.encoder, source, config.n_clusters, run)
+    batches = start_head(objective, config, batches, voted, first, restarts, run)
+
+    # DisCoder: it trains on all rows, and then labels them.
+    before = None
+    if epochs := (config.max_epochs or 0) - (restarts.epochs if restarts else 0):
+        before = labelling.complete_labels(first, objective, source, run.device)
+        _train(objective, batches, replace(config, max_epochs=epochs), sample_size, run)
+    partition = labelling.label_rows(objective, source, run.device)
+    start = Start(
+        init.estimator, labelling.overruled(partition.labels, first) if before is None else before
     )
 
-    whole, graph = bool(epochs) and not run.one_pass, None
-    if config.network == "prototypes":
-        geometry = Geometry.of(subsample.points, n_clusters, run.seed)
-        first = choose_partition(request, config, sample, geometry, None, modality, source, run)
-        batches = _with_partition(objective, request, batches, first)
-        fit_prototypes(objective, config, batches, sample, geometry, first, run)
-        graph = geometry.plain
-    else:
-        if whole and min(n_clusters, len(subsample) + len(sample.piles)) > 1:
-            batches, graph, epochs = _start(
-                objective, request, config, modality, batches, sample, run
-            )
-        run.train(objective, batches, replace(config, max_epochs=epochs))
-        if whole:
-            labelling.calibrate(objective, batches, sample_size)
-    partition = labelling.label_rows(objective, source, run.device)
-    description = labelling.describe(encoder, partition, modality, source, sample_size)
-    tree = labelling.grow_tree(partition, subsample, graph, run.seed)
-    config = _with_found_prior(config, request, partition)
-    settled = whole or config.network == "prototypes"
+    tree = labelling.grow_tree(partition, voted)
     names = hints.names + partition.names[len(hints.names) :]
-    partition = replace(partition, tree=tree, names=names)
-    fitted = FittedClusters(config, objective, partition, description, settled)
+    fitted = FittedClusters(
+        _with_found_prior(config, params, partition),
+        objective,
+        replace(partition, tree=tree, names=names),
+        labelling.describe(objective.encoder, partition, modality, source, sample_size),
+        had_whole_fit=config.network == "prototypes" or (epochs > 0 and not run.one_pass),
+    )
+    if params.n_clusters == "auto" and fitted.had_whole_fit:
+        return _without_small_clusters(fitted, start, len(hints.names), params, modality)
+    return fitted, start
 
-    if request.n_clusters == "auto" and epochs and not run.one_pass:
-        sizes = np.where(np.arange(n_clusters) < len(hints.names), np.inf, partition.sizes)
-        groups = tree.absorb_small(sizes, request.min_cluster_size, low)
-        if groups.max() + 1 < n_clusters:
-            return merge_clusters(fitted, groups, modality)
-    return fitted
 
-
-def _start(
+def _train(
     objective: CategoricalDisCoder,
-    request: ClustererRequest,
-    config: ClustererConfig,
-    modality: Modality,
     batches: Batches,
-    sample: Sample,
+    config: ClustererConfig,
+    sample_size: int | None,
     run: TrainingRun,
-) -> tuple[Batches, Graph, int]:
-    """Restarts vote, the graph judges the proposals, and the encoder learns the best.
-
-    Return the batches with their initial pseudo-labels, the graph, and the epochs that are left.
-    """
-    assert config.n_init is not None and config.max_epochs is not None
-    encoder, source, subsample = objective.encoder, batches.source, sample.representation.subsample
-    restarts, logits, epochs = None, None, config.max_epochs
-    if config.n_init > 1:
-        restarts = train_restarts(objective, config, modality, batches, subsample.rows, run)
-        logits, epochs = restarts.logits, epochs - restarts.epochs
-
-    geometry = geometry_with_votes(subsample, logits, config, run.seed)
-    if config.start == "random":
-        if restarts is not None:
-            labels = run.processes.broadcast(vote(restarts.logits, run.seed))
-            fit_head_to_restarts(encoder.head, restarts, labels)
-        return batches, geometry.plain, epochs
-
-    partition = choose_partition(request, config, sample, geometry, logits, modality, source, run)
-    batches = _with_partition(objective, request, batches, partition)
-    if restarts is not None:
-        fit_head_to_restarts(encoder.head, restarts, partition.labels[: len(subsample)])
-    if restarts is None and is_linear(encoder):
-        fit_head_to_centres(encoder, source, partition)
-    else:
-        distil(objective, config, batches, run)
-    return batches, geometry.plain, epochs
+) -> None:
+    run.train(objective, batches, config)
+    if config.max_epochs and not run.one_pass and config.network != "prototypes":
+        labelling.calibrate(objective, batches, sample_size)
 
 
-def _with_partition(
-    objective: CategoricalDisCoder, request: ClustererRequest, batches: Batches, first: Partition
-) -> Batches:
-    """Give the objective its prior, and the batches its labels as their initial pseudo-labels."""
-    if not is_one_of(request.cluster_prior, ["uniform"]):
-        objective.start_from(first.prior, _WEIGHT_WHEN_UNEVEN * unevenness(first.sizes))
-    initial_labels = labels_of_all_rows(len(batches.source), first.rows, first.labels)
-    return replace(batches, initial_labels=initial_labels)
+def _without_small_clusters(
+    fitted: FittedClusters, start: Start, n_named: int, params: Params, modality: Modality
+) -> tuple[FittedClusters, Start]:
+    """Merge those below ``min_cluster_size`` into their nearest, unless a seed has named them."""
+    partition = fitted.partition
+    assert partition.tree is not None
+    sizes = np.where(np.arange(partition.n_clusters) < n_named, np.inf, partition.sizes)
+    groups = partition.tree.absorb_small(sizes, params.min_cluster_size, params.n_clusters_range[0])
+    if groups.max() + 1 == partition.n_clusters:
+        return fitted, start
+    return merge_clusters(fitted, groups, modality), start._replace(labels=groups[start.labels])
 
 
 def train_further(
     fitted: FittedClusters,
-    request: ClustererRequest,
+    params: Params,
     modality: Modality,
     source: Source,
     run: TrainingRun,
 ) -> FittedClusters:
     """The number of clusters and the prior stay."""
     n_clusters, objective = fitted.config.n_clusters, fitted.objective.to(run.device)
-    encoder, keeps = objective.encoder, run.one_pass and fitted.had_whole_fit
-    config = resolve_clusterer(request, modality, source, run, None, n_clusters)
-    config = settle(gentle(config, request) if keeps else config, run, fitted.config)
+    encoder = objective.encoder
+    # A chunk of a stream may lack some groups, and must not undo what a whole fit has found.
+    is_chunk = run.one_pass and fitted.had_whole_fit
+    config = resolve_clusterer(params, modality, source, run, fitted.config.init, False, n_clusters)
+    config = settle(gentle(config, params) if is_chunk else config, run, fitted.config)
     sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
-    if keeps:
+    if is_chunk:
         objective.remember_earlier_rows()
-    batches = batches_with_neighbors(config, modality, encoder, source, run, n_clusters)
-    run.train(objective, batches, config)
+    descriptor = partial(fit_descriptor, modality, encoder.rescale, source, n_clusters, run, config)
+    batches = batches_with_neighbors(config, source, run, n_clusters, descriptor)
+    _train(objective, batches, config, sample_size, run)
 
-    whole = bool(config.max_epochs) and not run.one_pass
-    if whole and config.network != "prototypes":
-        labelling.calibrate(objective, batches, sample_size)
     partition = labelling.label_rows(objective, source, run.device)
     description, tree = fitted.description, fitted.partition.tree
-    if not keeps and (not run.one_pass or partition.sizes.min() > 0):
+    if not is_chunk and (not run.one_pass or partition.sizes.min() > 0):
         description = labelling.describe(encoder, partition, modality, source, sample_size)
-    had_whole_fit = whole or fitted.had_whole_fit
+    had_whole_fit = fitted.had_whole_fit or (bool(config.max_epochs) and not run.one_pass)
     if not had_whole_fit and config.groups is None:  # the clusters are still forming
         tree = labelling.tree_of_weights(encoder.head)
     partition = replace(partition, tree=tree, names=fitted.partition.names)
-    config = _with_found_prior(config, request, partition)
+    config = _with_found_prior(config, params, partition)
     return FittedClusters(config, objective, partition, description, had_whole_fit)
 
 
@@ -229,8 +192,8 @@ def merge_clusters(
 
 
 def _with_found_prior(
-    config: ClustererConfig, request: ClustererRequest, partition: Partition
+    config: ClustererConfig, params: Params, partition: Partition
 ) -> ClustererConfig:
-    if is_one_of(request.cluster_prior, ["auto"]) and np.ptp(partition.prior) > 0:
+    if is_one_of(params.cluster_prior, ["auto"]) and np.ptp(partition.prior) > 0:
         return replace(config, cluster_prior=tuple(partition.prior.tolist()))
     return config

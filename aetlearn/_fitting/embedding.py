@@ -1,4 +1,4 @@
-"""A featurizer's embedding: a projection of the last blocks that views and neighbours agree on."""
+"""A featurizer's embedding: a projection of its last blocks in which views lie close."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from .._training.randomness import derive_seed, seeded
 from .._training.run import TrainingRun
 
 _ROWS_TO_EMBED_BY = 8000  # more make the embedding steadier, and the end of a fit longer
-_FEWEST_PAIRS = 256  # under max_time
+_MIN_PAIRS = 256  # under max_time
 _SHARE_FOR_EMBEDDING = 0.15  # of max_time, for the views and again for the solution
 _SECONDS_TO_SOLVE = 4e-10  # on one core, times the cube of the number of activations
 
@@ -26,7 +26,7 @@ Stream = tuple[dict[str, Tensor] | None, int, int]
 
 class EmbeddingPlan(NamedTuple):
     n_pairs: int  # of views
-    rough: bool  # whether the solution must be
+    rough: bool  # whether there is time only for an approximate solution
 
 
 def plan_embedding(
@@ -35,7 +35,7 @@ def plan_embedding(
     """What ``max_time`` allows. The time for it is kept back from the training."""
     per_pair = 2 * run.seconds_per_row(layers, source)
     wanted = min(_ROWS_TO_EMBED_BY, 4 * len(source))
-    n_pairs = run.rows_in_time(wanted, per_pair, _SHARE_FOR_EMBEDDING, _FEWEST_PAIRS)
+    n_pairs = run.rows_in_time(wanted, per_pair, _SHARE_FOR_EMBEDDING, _MIN_PAIRS)
     solving = _SECONDS_TO_SOLVE * len(embedding.mean) ** 3
     rough = solving > _SHARE_FOR_EMBEDDING * run.time_left()
     run.kept_back = n_pairs * per_pair + solving / (5 if rough else 1)
@@ -54,7 +54,7 @@ def fit_embedding(
 ) -> Stream:
     """``stream`` is the one that this pass goes on with, if any."""
     n_rows, (n_pairs, rough) = len(source), plan
-    # In a chunk of a stream or a hurried sample, an image's neighbours are seldom there.
+    # A chunk of a stream, or a sample cut by max_time, seldom holds an image's true neighbours.
     n_searched = 0 if run.one_pass or rough else min(n_rows, n_pairs)
     with seeded(derive_seed(run.seed, "embedding", len(run.history)), run.device):
         pairs = _view_pairs(layers, augmentation, source, run.device, n_pairs)

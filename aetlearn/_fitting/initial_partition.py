@@ -1,18 +1,15 @@
-"""Choosing the number of clusters, and the partition that the encoder starts as."""
+"""The initial clusterer of a fit, and the partition that the encoder starts as."""
 
-import warnings
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import clone
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.utils.validation import has_fit_parameter
 
-from .._clustering.choice import best_partition
-from .._clustering.components import leading_components
+from .._checks import is_one_of
 from .._clustering.consensus import agree, with_votes
-from .._clustering.counting import count_clusters
-from .._clustering.geometry import Geometry
-from .._clustering.hints import Hints
-from .._clustering.kmeans import kmeans
+from .._clustering.graph import renumber
 from .._clustering.partition import (
     Partition,
     labels_of_all_rows,
@@ -20,153 +17,127 @@ from .._clustering.partition import (
     with_given_prior,
     with_prior_of_sizes,
 )
-from .._clustering.piles import divide_with_piles
 from .._clustering.prior import unevenness
 from .._clustering.score import scores
-from .._clustering.subsample import Subsample
-from .._config import ClustererConfig
-from .._data.source import Source
-from .._modalities.base import Modality, Preprocessing
+from .._config import ClustererConfig, Params
+from .._sampling import Sample
 from .._training.run import TrainingRun
-from .hints import hinted_partition
-from .requests import ClustererRequest
-from .restarts import pilot_logits
-from .sampling import Sample
+from ..cluster import GraphClustering, LatentClassClustering
+from ..cluster._base import SampleClusterer
+from .restarts import Restarts
 
-# With less, the count follows single words, and finds groups in shuffled text.
-_SHARE_OF_PILOT_VOTES = 0.8
-_LEAD_OF_RESTARTS = 10.0  # in the score; more would split large groups that are clearly one
-_COMPONENTS_WITH_VOTES = 100  # more add only time
+NAMED_INITS = {"graph": GraphClustering, "latent_classes": LatentClassClustering}
+# How far the restarts' consensus may score below the init's partition, and still replace it.
+# More would split large groups that are clearly one.
+_TOLERATED_LOSS_OF_SCORE = 10.0
 
 
-def find_n_clusters(
-    request: ClustererRequest,
-    pilot: ClustererConfig,
-    modality: Modality,
-    preprocessing: Preprocessing,
-    source: Source,
-    sample: Sample,
-    run: TrainingRun,
-) -> int:
-    """``pilot`` is the config for a typical number. Its restarts vote, if it gives them a share."""
-    subsample = sample.representation.subsample
-    points = subsample.points
-    if pilot.share_of_votes and pilot.max_epochs and not run.one_pass:
-        logits = pilot_logits(pilot, modality, preprocessing, source, subsample.rows, run)
-        points = with_votes(points, logits, _SHARE_OF_PILOT_VOTES)
-    low, high = request.bounds(len(source))
-    smallest = request.min_cluster_size / len(source)
-    n_piles = len(sample.piles) * (len(sample.piles) < high)
-    bounds = max(1, low - n_piles), high - n_piles
-    found = count_clusters(points, subsample.counts, *bounds, smallest, run.seed)
-    found = modality.recount(source, subsample, found, bounds, run.seed)
-    count, clear = run.processes.broadcast(found)
-    count, clear = count + n_piles, clear or n_piles > 0
-    if not clear:
-        warnings.warn(
-            f"The {len(subsample)} distinct rows that were judged fall into groups hardly more "
-            f"clearly than a shapeless cloud does, or are too few to tell, so the number of "
-            f"clusters, {count}, says little. To divide X all the same, give n_clusters a number.",
-            ConvergenceWarning,
-            stacklevel=5,
+class Init:
+    """One interface for our clusterers, scikit-learn's, and none at all under "random"."""
+
+    def __init__(self, name: str, params: Params, seed: int) -> None:
+        self.name, self._params, self._seed = name, params, seed
+        given = NAMED_INITS[name]() if name in NAMED_INITS else None
+        if name != "random" and not isinstance(params.init, str):
+            given = clone(params.init)
+        self.estimator: Any = given
+        self._last_fit: tuple[Sample, np.ndarray] | None = None
+
+    @property
+    def decides_the_count(self) -> bool:
+        """Whether it takes no number of clusters, as HDBSCAN does not."""
+        return self.estimator is not None and self.estimator.get_params().get("n_clusters") is None
+
+    def count(self, sample: Sample, run: TrainingRun) -> int:
+        """Find the number of clusters. For an init that cannot, the neighbour graph does."""
+        if self.decides_the_count:
+            self._last_fit = sample, self._fit_other(sample)
+            return run.processes.broadcast(int(self._last_fit[1].max()) + 1)
+        is_ours = isinstance(self.estimator, SampleClusterer)
+        counter = self._fit_ours(self.estimator if is_ours else GraphClustering(), sample, "auto")
+        self._last_fit = (sample, counter.labels_) if is_ours else None
+        return run.processes.broadcast(counter.n_clusters_)
+
+    def labels(self, sample: Sample, n_clusters: int) -> np.ndarray:
+        """For the whole sample. The fit that counted is kept if the sample is the same."""
+        if self._last_fit is not None and (self._last_fit[0] is sample or self.decides_the_count):
+            return self._last_fit[1]
+        self.estimator.set_params(n_clusters=n_clusters)
+        if isinstance(self.estimator, SampleClusterer):
+            return self._fit_ours(self.estimator, sample, n_clusters).labels_
+        return self._fit_other(sample)
+
+    def _fit_ours(self, estimator: Any, sample: Sample, n_clusters: int | str) -> Any:
+        params = self._params
+        estimator.set_params(n_clusters=n_clusters, min_cluster_size=params.min_cluster_size)
+        if params.n_clusters == "auto":
+            estimator.set_params(n_clusters_range=params.n_clusters_range)
+        has_shares = not is_one_of(params.cluster_prior, ["auto", "learn"])
+        if has_shares and isinstance(estimator, GraphClustering):
+            estimator.set_params(cluster_prior=params.cluster_prior)
+        return estimator.fit(sample)
+
+    def _fit_other(self, sample: Sample) -> np.ndarray:
+        """Rows that it leaves as noise join the nearest row that has a cluster."""
+        estimator, whole = self.estimator, sample.whole
+        if estimator.get_params().get("random_state", 0) is None:
+            estimator.set_params(random_state=self._seed)
+        weighted = np.ptp(whole.counts) > 0 and has_fit_parameter(estimator, "sample_weight")
+        options = {"sample_weight": whole.counts} if weighted else {}
+        labels = np.array(estimator.fit_predict(whole.points.copy(), **options))
+        if (noise := labels < 0).all():
+            raise ValueError(f"init={estimator!r} found no cluster: it took every row for noise.")
+        if noise.any():
+            nearest = pairwise_distances_argmin(whole.points[noise], whole.points[~noise])
+            labels[noise] = labels[~noise][nearest]
+        return renumber(labels)
+
+
+def initial_partition(
+    init: Init, sample: Sample, restarts: Restarts | None, config: ClustererConfig, run: TrainingRun
+) -> Partition | None:
+    """Of the sample's regular rows and, if they have clusters, then of its frequent ones."""
+    if init.estimator is None:
+        return None
+    whole, n_regular = sample.whole, len(sample.regular)
+    labels = init.labels(sample, config.n_clusters)
+    if restarts is not None:
+        regular = _with_restarts(labels[:n_regular], sample, restarts, config)
+        labels = np.r_[regular, labels[n_regular:]]
+    # A resumed fit must go on from the partition that it began with.
+    labels = run.recall(
+        "partition", lambda: labels_of_all_rows(len(sample.source), whole.rows, labels)
+    )
+    kept = whole if (labels[sample.frequent.rows] >= 0).all() else sample.regular
+    return partition_of_subsample(
+        kept.rows, labels[kept.rows].clip(min=0), kept.counts, config.n_clusters
+    )
+
+
+def with_prior(partition: Partition, asked: Any, n_named: int, shrink: bool) -> Partition:
+    """Under the ``cluster_prior`` that was asked for. The first clusters may have names."""
+    if isinstance(asked, str):
+        uniform = asked == "uniform"
+        return partition if uniform else with_prior_of_sizes(partition, shrink and asked == "auto")
+    if len(asked) != partition.n_clusters:
+        raise ValueError(
+            f"cluster_prior has {len(asked)} shares, but init found {partition.n_clusters} "
+            "clusters."
         )
-    elif low < count == request.n_clusters_range[1]:
-        warnings.warn(
-            f"The number of clusters reached the end of n_clusters_range, {count}. X may have "
-            "more groups.",
-            ConvergenceWarning,
-            stacklevel=5,
-        )
-    return count
-
-
-def geometry_with_votes(
-    subsample: Subsample, logits: np.ndarray | None, config: ClustererConfig, seed: int
-) -> Geometry:
-    """That of the subsample. ``logits`` are the restarts', if there were any."""
-    points = subsample.points
-    if logits is not None and config.share_of_votes:
-        points = with_votes(points, logits, config.share_of_votes)
-        points = leading_components(points, _COMPONENTS_WITH_VOTES).astype(np.float32)
-    return Geometry.of(points, config.n_clusters, seed)
-
-
-def choose_partition(
-    request: ClustererRequest,
-    config: ClustererConfig,
-    sample: Sample,
-    geometry: Geometry,
-    logits: np.ndarray | None,
-    modality: Modality,
-    source: Source,
-    run: TrainingRun,
-) -> Partition:
-    """The best proposal for the sample, with the prior that was asked for."""
-    subsample, piles = sample.representation.subsample, sample.piles
-    n_clusters, asked_prior = sample.n_unhinted or config.n_clusters, request.cluster_prior
-    # At the lower bound of "auto" a small cluster cannot be merged away, and training may halve it.
-    forced = config.n_clusters_range is not None and config.n_clusters_range[0] == n_clusters
-    smallest = 2 * forced * (config.min_cluster_size or 0) / len(source)
-
-    def divide(count: int) -> np.ndarray:
-        shares = given_shares(request, count) if count == n_clusters else None
-        if config.start == "k-means" and len(subsample) > count:
-            labels = kmeans(geometry.plain.points, count, run.seed, subsample.counts)
-        else:
-            labels = best_partition(geometry, count, shares=shares, smallest=smallest)
-            labels = labels if logits is None else _with_restarts(geometry, labels, logits, config)
-        if shares is not None:  # a modality's model does not know them
-            return labels
-        return modality.reconsider(source, subsample, labels, (count, count), run.seed)
-
-    def propose() -> np.ndarray:
-        were_counted = request.n_clusters == "auto"
-        labels = divide_with_piles(divide, geometry, subsample, piles, n_clusters, were_counted)
-        return labels_of_all_rows(len(source), np.append(subsample.rows, piles.rows), labels)
-
-    labels = run.recall("partition", propose)
-    piles = piles[labels[piles.rows] >= 0]
-    rows, counts = np.append(subsample.rows, piles.rows), np.append(subsample.counts, piles.counts)
-    partition = partition_of_subsample(rows, labels[rows].clip(min=0), counts, n_clusters)
-    if sample.hints:
-        partition = hinted_partition(partition, sample, geometry, (config.n_clusters,) * 2, run)
-    if not isinstance(asked_prior, str):
-        return with_given_prior(partition, np.array(config.cluster_prior), len(sample.hints.names))
-    if asked_prior == "uniform":
-        return partition
-    return with_prior_of_sizes(partition, shrink=asked_prior == "auto" and not sample.hints)
-
-
-def count_with_hints(
-    request: ClustererRequest,
-    config: ClustererConfig,
-    sample: Sample,
-    modality: Modality,
-    source: Source,
-    run: TrainingRun,
-) -> int:
-    """The number of clusters once the hints have changed a partition into the config's number."""
-    geometry = Geometry.of(sample.representation.subsample.points, config.n_clusters, run.seed)
-    unhinted, aside = sample._replace(hints=Hints()), replace(run, checkpoints=None)
-    first = choose_partition(request, config, unhinted, geometry, None, modality, source, aside)
-    return hinted_partition(first, sample, geometry, request.bounds(len(source)), run).n_clusters
-
-
-def given_shares(request: ClustererRequest, n_clusters: int) -> np.ndarray | None:
-    if isinstance(request.cluster_prior, str):
-        return np.ones(n_clusters) if request.cluster_prior == "uniform" else None
-    return np.asarray(request.cluster_prior, dtype=float)
+    return with_given_prior(partition, np.array(asked, dtype=float), n_named)
 
 
 def _with_restarts(
-    geometry: Geometry, labels: np.ndarray, logits: np.ndarray, config: ClustererConfig
+    labels: np.ndarray, sample: Sample, restarts: Restarts, config: ClustererConfig
 ) -> np.ndarray:
-    """Where groups are even and overlap, DisCoder's restarts draw the borders better."""
+    """Where groups are of like size and overlap, the restarts draw the borders better."""
     is_even = unevenness(np.bincount(labels)) < 1
     if config.trust_in_restarts <= 0.5 or (config.share_of_votes and not is_even):
         return labels
-    votes = with_votes(geometry.plain.votes(labels), logits, config.trust_in_restarts)
-    agreed = agree(votes, labels.max() + 1, geometry.plain.seed)
+    geometry, numbers = sample.geometry(config.n_clusters), np.unique(labels)
+    own, logits = renumber(labels), restarts.logits[: len(labels)]
+    votes = with_votes(geometry.plain.votes(own), logits, config.trust_in_restarts)
+    agreed = agree(votes, len(numbers), sample.seed)
     # A graph without their votes makes overlapping groups look uneven, so the score is asked too.
-    is_close = np.subtract(*scores(geometry, [labels, agreed])) < _LEAD_OF_RESTARTS
-    return agreed if is_even or is_close else labels
+    is_close = np.subtract(*scores(geometry, [own, agreed])) < _TOLERATED_LOSS_OF_SCORE
+    return numbers[agreed] if is_even or is_close else labels

@@ -7,10 +7,9 @@ import torch
 from sklearn.metrics.pairwise import cosine_distances
 from torch import nn
 
-from .._clustering.graph import Graph
 from .._clustering.partition import Partition, partition_of_all_rows
 from .._clustering.prior import bias_shifts
-from .._clustering.subsample import Subsample, subsample_size
+from .._clustering.subsample import subsample_size
 from .._clustering.tree import Tree
 from .._clustering.typicality import Typicality, fit_typicality
 from .._data.batches import Batches
@@ -19,40 +18,41 @@ from .._data.source import Source, spread_rows
 from .._modalities.base import Modality
 from .._networks.encoder import Encoder
 from .._objectives.categorical import CategoricalDisCoder
+from .._sampling import Sample
 from .._sparse import concatenate
 from .._training.inference import device_chunks, outputs_of
 from .._training.run import TrainingRun
 from .networks import log_probabilities
 
 _ROWS_TO_SAMPLE = 10_000
-_FEWEST_ROWS, _FEWEST_ROWS_PER_CLUSTER = 500, 10
+_MIN_ROWS, _MIN_ROWS_PER_CLUSTER = 500, 10
 
 
 class Description(NamedTuple):
-    """What ``score_samples`` and ``top_words`` need, which is no row."""
+    """What ``score_samples`` and ``top_words`` need, which includes no training row."""
 
     typicality: Typicality | None
     top_columns: Any  # None unless the fit was on documents
 
 
-def fewest_rows(n_clusters: int) -> int:
+def min_sample_size(n_clusters: int) -> int:
     """Under max_time, samples shrink down to this. Fewer end sooner, and miss small clusters."""
-    return max(_FEWEST_ROWS, _FEWEST_ROWS_PER_CLUSTER * n_clusters)
+    return max(_MIN_ROWS, _MIN_ROWS_PER_CLUSTER * n_clusters)
 
 
 def plan_labelling(
     encoder: Encoder, source: Source, n_clusters: int, run: TrainingRun
 ) -> int | None:
-    """Keep time back for the labels. Return the size of the samples, if they must shrink."""
+    """Reserve time for labelling the rows. Return the size of the samples, if they must shrink."""
     per_row, wanted = run.seconds_per_row(encoder, source), min(len(source), _ROWS_TO_SAMPLE)
-    size = run.rows_in_time(wanted, 2 * per_row, 0.1, fewest_rows(n_clusters))
+    size = run.rows_in_time(wanted, 2 * per_row, 0.1, min_sample_size(n_clusters))
     run.kept_back = per_row * (len(source) + 2 * size)
     return size if size < wanted else None
 
 
 @torch.no_grad()
 def calibrate(objective: CategoricalDisCoder, batches: Batches, sample_size: int | None) -> None:
-    """Fit the head's biases, which the loss leaves almost free."""
+    """Fit the head's biases, which the loss hardly constrains."""
     rows = spread_rows(len(batches.source), sample_size or _ROWS_TO_SAMPLE)
     log_p = outputs_of(log_probabilities(objective.encoder), batches.source, batches.device, rows)
     initial = np.empty(0, int) if batches.initial_labels is None else batches.initial_labels[rows]
@@ -65,6 +65,27 @@ def calibrate(objective: CategoricalDisCoder, batches: Batches, sample_size: int
 def label_rows(objective: CategoricalDisCoder, source: Source, device: torch.device) -> Partition:
     log_p = outputs_of(log_probabilities(objective.encoder), source, device)
     return partition_of_all_rows(np.exp(log_p).argmax(1), objective.prior())
+
+
+def complete_labels(
+    partition: Partition | None,
+    objective: CategoricalDisCoder,
+    source: Source,
+    device: torch.device,
+) -> np.ndarray:
+    """The labels of a partition of some rows, and the encoder's for the others."""
+    labels = overruled(np.full(len(source), -1), partition)
+    if len(others := np.flatnonzero(labels < 0)):
+        labels[others] = outputs_of(objective.encoder, source, device, others).argmax(1)
+    return labels
+
+
+def overruled(labels: np.ndarray, partition: Partition | None) -> np.ndarray:
+    """A copy in which the rows that the partition covers have its labels."""
+    result = labels.copy()
+    if partition is not None:
+        result[partition.rows] = partition.labels
+    return result
 
 
 @torch.no_grad()
@@ -83,13 +104,12 @@ def describe(
     return Description(typicality, modality.top_columns(source, labels, n_clusters))
 
 
-def grow_tree(partition: Partition, subsample: Subsample, graph: Graph | None, seed: int) -> Tree:
-    """The tree over a partition of all rows, along the graph of the subsample."""
-    count = partition.n_clusters
-    if min(count, len(subsample.rows)) < 2:
+def grow_tree(partition: Partition, sample: Sample) -> Tree:
+    """The tree over a partition of all rows, along the neighbour graph of the sample."""
+    count, rows = partition.n_clusters, sample.regular.rows
+    if min(count, len(rows)) < 2:
         return Tree.by_average_linkage(np.zeros((count, count)))
-    graph = graph or Graph.of(subsample.points, count, seed)
-    return Tree.along_graph(graph, partition.labels[subsample.rows], count)
+    return Tree.along_graph(sample.geometry(count).plain, partition.labels[rows], count)
 
 
 def tree_of_weights(head: nn.Module) -> Tree:

@@ -13,15 +13,13 @@ from .._config import DisCoderConfig
 from .._data.batches import Batches
 from .._data.source import Source, spread_rows
 from .._data.subset import Subset
-from .._modalities.base import Modality
-from .._networks.encoder import Encoder
+from .._modalities.base import Descriptor
 from .._sparse import Rows
 from .._training.inference import device_chunks, outputs_of
 from .._training.run import TrainingRun
-from .representation import Representation
 
 # Searching among a bounded sample keeps the time linear in the number of rows.
-_MOST_CANDIDATES = 20_000
+_MAX_CANDIDATES = 20_000
 _SECONDS_PER_SEARCH = 5e-5  # on one core, for a row's neighbours
 
 
@@ -34,7 +32,7 @@ def nearest_rows(
     n_groups: int = 1,
 ) -> np.ndarray:
     """For each row, up to ``count`` others whose features are nearest, and not the same."""
-    rows = spread_rows(len(source), _MOST_CANDIDATES)
+    rows = spread_rows(len(source), _MAX_CANDIDATES)
     candidates = torch.cat([features(chunk) for chunk in device_chunks(source, device, rows)])
     known = candidates if len(rows) == len(source) else None
     distinct = first_of_each(candidates.cpu().numpy())[0]
@@ -55,20 +53,15 @@ def nearest_rows(
 
 def batches_with_neighbors(
     config: DisCoderConfig,
-    modality: Modality,
-    encoder: Encoder,
     source: Source,
     run: TrainingRun,
-    n_groups: int = 1,
-    representation: Representation | None = None,
+    n_groups: int,
+    make_descriptor: Callable[[], Descriptor],
     **companions: Any,
 ) -> Batches:
+    """The descriptor is made only if the config asks for neighbours."""
     if config.n_neighbors and config.max_epochs:
-        name = config.descriptor or modality.descriptor_name
-        if representation is not None and representation.descriptor_name == name:
-            descriptor = representation.descriptor
-        else:
-            descriptor = modality.descriptor(name, encoder.rescale, source, n_groups, run.device)
+        descriptor = make_descriptor()
         # Rows that max_time leaves no time for are their own neighbours.
         per_row = 2 * run.seconds_per_row(descriptor, source) + _SECONDS_PER_SEARCH
         rows = spread_rows(len(source), run.rows_in_time(len(source), per_row, 0.2, 500))

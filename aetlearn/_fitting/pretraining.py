@@ -4,24 +4,23 @@ import copy
 
 import torch
 
-from .._config import DisCoderConfig, Task
+from .._checks import is_one_of
+from .._config import DisCoderConfig, Params, Task
 from .._data.source import Source
 from .._modalities.base import Modality
 from .._modalities.images.featurized import FeaturizedImages
 from .._networks.encoder import Encoder
 from .._training.run import TrainingRun
-from .requests import ClustererRequest, DisCoderRequest
 
 
-def wants_pretraining(
-    request: DisCoderRequest, modality: Modality, source: Source, run: TrainingRun
-) -> bool:
+def wants_pretraining(params: Params, modality: Modality, source: Source, run: TrainingRun) -> bool:
     """For a new fit that leaves its encoder open."""
-    as_default = request.selection == "two_views" and request.max_epochs != 0
+    task: Task = "clusters" if hasattr(params, "init") else "classes"
+    is_random = task == "clusters" and is_one_of(params.init, ["random"])
+    as_default = params.selection == "two_views" and params.max_epochs != 0 and not is_random
     began_with = run.stored_setting("descriptor", None)
     began_without = began_with not in (None, FeaturizedImages.descriptor_name)
     whole = not (run.one_pass or began_without)
-    task: Task = "clusters" if isinstance(request, ClustererRequest) else "classes"
     return as_default and whole and modality.wants_pretraining(task, len(source))
 
 

@@ -1,4 +1,4 @@
-"""A head of prototypes: it starts as a partition, and keeps what training gains on that."""
+"""Starting a head of prototypes as a partition."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,59 +7,44 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from torch import nn
 
-from .._clustering.components import whitening_axes
-from .._clustering.geometry import Geometry
 from .._clustering.graph import one_hot
 from .._clustering.partition import Partition
-from .._clustering.prototypes import Centres, prototypes_of
-from .._config import ClustererConfig
-from .._data.batches import Batches
+from .._clustering.prototypes import PrototypeSet
 from .._networks.prototypes import Prototypes
-from .._objectives.categorical import CategoricalDisCoder
+from .._sampling import Sample
 from .._training.run import TrainingRun
-from .keeping import undone_if_worse
-from .sampling import Sample
 
 _ROWS_TO_CALIBRATE = 2000
-# The least keeps a row that lies on a prototype sure of it. Beyond the most, training has no
-# gradient.
+# The bounds of the inverse temperature. Below, a row that lies on a prototype would get a low
+# probability. Above, training would have no gradient.
 _SHARPNESS = 4.0, 100.0
-_DOUBT = 1e-3  # in unanimous votes, or a row midway between clear groups would be sure of one
+_SMOOTHING = 1e-3  # of the votes, or a row midway between clear clusters would be certain of one
 
 
-def fit_prototypes(
-    objective: CategoricalDisCoder,
-    config: ClustererConfig,
-    batches: Batches,
-    sample: Sample,
-    geometry: Geometry,
-    first: Partition,
-    run: TrainingRun,
-) -> None:
-    """``first`` covers the points of the geometry, and after them any piles."""
-    encoder, n_points = objective.encoder, len(geometry)
-    head, descriptor = encoder.head, sample.representation.descriptor
-    assert isinstance(head, Prototypes) and isinstance(descriptor, nn.Sequential)
-    points = np.concatenate([geometry.plain.points, sample.piles.points])[: len(first.rows)]
-    whitening = run.processes.broadcast(whitening_axes(points, first.labels))
-    head.projection.load_state_dict(
-        descriptor[-1].state_dict() | {"whitening": torch.from_numpy(whitening)}
-    )
-    points = points @ whitening
-    centres = run.processes.broadcast(prototypes_of(points, first.labels, first.weights, run.seed))
-    members = one_hot(first.labels[:n_points], first.n_clusters)
-    place_prototypes(head, centres, points[:n_points], geometry.plain.transitions @ members)
-    with undone_if_worse(encoder, geometry, batches.source, first.rows, run):
-        run.train(objective, batches, config)
+def start_prototypes(head: nn.Module, sample: Sample, first: Partition, run: TrainingRun) -> None:
+    """``first`` covers the sample's regular rows, and perhaps its frequent ones."""
+    assert isinstance(head, Prototypes) and isinstance(sample.descriptor, nn.Sequential)
+    labels = np.pad(first.labels, (0, len(sample.whole) - len(first.labels)), constant_values=-1)
+    found = run.processes.broadcast(sample.prototypes(labels))
+    whitening = {"whitening": torch.from_numpy(found.whitening)}
+    head.projection.load_state_dict(sample.descriptor[-1].state_dict() | whitening)
+    graph = sample.geometry(first.n_clusters).plain
+    votes = graph.transitions @ one_hot(labels[: len(graph)], first.n_clusters)
+    place_prototypes(head, found, graph.points @ found.whitening, votes)
 
 
 @torch.no_grad()
 def place_prototypes(
-    head: Prototypes, centres: Centres, points: np.ndarray, votes: sp.csr_array
+    head: Prototypes, prototypes: PrototypeSet, points: np.ndarray, votes: sp.csr_array
 ) -> None:
-    """The head becomes as sure of the projected ``points`` as their neighbours' ``votes`` are."""
-    parts = dict(zip(Centres._fields, map(torch.as_tensor, centres), strict=True))
-    head.load_state_dict(head.state_dict() | parts | {"moves": torch.zeros(centres.places.shape)})
+    """Probabilities are calibrated to the neighbours' ``votes`` at the projected ``points``."""
+    state = {
+        "places": prototypes.centroids,
+        "owners": prototypes.clusters,
+        "counts": prototypes.counts,
+        "moves": np.zeros_like(prototypes.centroids),
+    }
+    head.load_state_dict(head.state_dict() | {k: torch.as_tensor(v) for k, v in state.items()})
 
     rows = np.random.RandomState(0).permutation(len(points))[:_ROWS_TO_CALIBRATE]
     sample = torch.as_tensor(points[rows], device=head.places.device)
@@ -67,7 +52,7 @@ def place_prototypes(
     # The second term is where float32 no longer tells distances apart.
     radius = np.sqrt(np.median(squares.min(1)) + 1e-6 * np.square(points).sum(1).mean() + 1e-20)
     logs, targets = np.log(squares + (radius / 2) ** 2), votes[rows].toarray()
-    targets += _DOUBT / targets.shape[1]
+    targets += _SMOOTHING / targets.shape[1]
 
     def cross_entropy(sharpness: float) -> float:
         return -float((targets * log_softmax(-sharpness * logs, axis=1)).sum())

@@ -1,19 +1,19 @@
-"""Asking a fitted clusterer which hints would help it most."""
+"""Suggesting the pairs of rows whose answers would help a fitted clusterer most."""
 
 import numpy as np
-from torch import nn
 
 from .._clustering.hints import Hints
-from .._clustering.questions import informative_pairs
+from .._clustering.pair_selection import informative_pairs
+from .._clustering.subsample import MAX_SAMPLES
 from .._data.source import Source
-from .._modalities.base import Modality, Preprocessing
+from .._modalities.base import Modality
 from .._training.inference import outputs_of
 from .._training.run import TrainingRun
 from .clusters import FittedClusters
-from .hints import hints_among, with_hints
-from .initial_partition import geometry_with_votes
+from .hints import hints_among, with_hinted_rows
 from .pretraining import modality_to_go_on_with
-from .sampling import take_sample
+from .representation import represent_sample
+from .restarts import with_logits
 
 
 def suggest_pairs(
@@ -24,14 +24,14 @@ def suggest_pairs(
     source: Source,
     run: TrainingRun,
 ) -> np.ndarray:
-    """Among the rows that a fit samples, and on the graph that it follows its hints along."""
+    """Choose among the rows that a fit samples, on the graph that a fit applies hints on."""
     config, encoder = fitted.config, fitted.objective.encoder
     modality = modality_to_go_on_with(modality, config, encoder, run.device)
-    preprocessing = Preprocessing(encoder.rescale, nn.Identity())
-    sample = take_sample(modality, preprocessing, source, config.n_clusters, True, run)
-    sample = with_hints(sample, hints, source, run)
-    subsample = sample.representation.subsample
-    logits = outputs_of(encoder, source, run.device, subsample.rows)
-    geometry = geometry_with_votes(subsample, logits[:, None], config, run.seed)
-    hints = hints_among(subsample.points, sample)
-    return subsample.rows[informative_pairs(geometry, logits.argmax(1), hints, n_pairs)]
+    bounds = config.n_clusters, config.n_clusters
+    sample = represent_sample(modality, encoder.rescale, source, bounds, MAX_SAMPLES, run)
+    sample = with_hinted_rows(sample, hints, run)
+    logits = outputs_of(encoder, source, run.device, sample.whole.rows)
+    voted = with_logits(sample, logits[:, None], config.share_of_votes)
+    geometry, rows = voted.geometry(config.n_clusters), sample.regular.rows
+    among, labels = hints_among(len(rows), sample, hints, run), logits[: len(rows)].argmax(1)
+    return rows[informative_pairs(geometry, labels, among, n_pairs)]

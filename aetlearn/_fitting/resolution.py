@@ -1,4 +1,4 @@
-"""From a request and a modality's defaults to a config."""
+"""Resolving every "auto": from an estimator's parameters and a modality's defaults to a config."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._checks import is_one_of, unless_auto
+from .._checks import cluster_bounds, is_one_of, unless_auto
 from .._clustering.geometry import MANY_CLUSTERS
 from .._config import (
     CategoricalConfig,
@@ -15,25 +15,23 @@ from .._config import (
     Defaults,
     DisCoderConfig,
     EncoderConfig,
+    Params,
     Task,
 )
 from .._data.source import Source
 from .._modalities.base import Modality
+from .._sampling import Sample
 from .._training.devices import has_fast_bfloat16
 from .._training.randomness import seeded
 from .._training.run import TrainingRun
 from .._training.schedules import WARM_HOLD_DECAY
-from .requests import (
-    CategoricalRequest,
-    ClustererRequest,
-    DisCoderRequest,
-    EncoderRequest,
-    TrainingRequest,
-)
+from ..cluster import GraphClustering, LatentClassClustering
 
 C = TypeVar("C", bound=Config)
 
-_MOST_DECAY_IN_A_STEP = 0.4  # so that a user's high rate does not wipe out the weights
+_WEIGHT_WITH_HINTS = 0.7  # of the initial labels; with less, training undoes what hints changed
+_GENTLE_RATE = 0.25  # a higher share follows a stream sooner, and forgets the groups that it lacks
+_MAX_DECAY_IN_A_STEP = 0.4  # so that a user's high rate does not wipe out the weights
 # Lower, a stream teaches little. Higher, each chunk undoes the last.
 _PARTIAL_FIT_SCHEDULE = ((0.0, 0.3),)
 _RATE_FOR_OWN_MODULES = 5e-4  # they may be pretrained, which the usual rate would undo
@@ -56,27 +54,27 @@ def choose_defaults(
 
 
 def resolve_training(
-    request: TrainingRequest,
+    params: Params,
     defaults: Defaults,
     run: TrainingRun,
     n_rows: int,
     flops_per_row: Callable[[], float],
     built_in: bool = True,
 ) -> Config:
-    batch_size = int(unless_auto(request.batch_size, defaults.batch_size))
+    batch_size = int(unless_auto(params.batch_size, defaults.batch_size))
     if run.one_pass:
-        epochs = int(request.max_epochs != 0)
-    elif isinstance(request.max_epochs, str):
+        epochs = int(params.max_epochs != 0)
+    elif isinstance(params.max_epochs, str):
         epochs = defaults.epochs(n_rows, batch_size, flops_per_row())
     else:
-        epochs = int(request.max_epochs)
-    optimizer = unless_auto(request.optimizer, defaults.optimizer if built_in else "adamw")
+        epochs = int(params.max_epochs)
+    optimizer = unless_auto(params.optimizer, defaults.optimizer if built_in else "adamw")
     rate = defaults.learning_rate if built_in else _RATE_FOR_OWN_MODULES
     rate, decay = _SGD_RATE_AND_DECAY if optimizer == "sgd" else (rate, defaults.weight_decay)
     decay = 0.0 if optimizer == "adam" or callable(optimizer) else decay
-    rate = unless_auto(request.learning_rate, rate)
-    if rate * decay > _MOST_DECAY_IN_A_STEP:
-        decay = _MOST_DECAY_IN_A_STEP / rate
+    rate = unless_auto(params.learning_rate, rate)
+    if rate * decay > _MAX_DECAY_IN_A_STEP:
+        decay = _MAX_DECAY_IN_A_STEP / rate
     schedule = _PARTIAL_FIT_SCHEDULE if run.one_pass else WARM_HOLD_DECAY
     return Config(
         random_state=run.seed,
@@ -84,16 +82,16 @@ def resolve_training(
         batch_size=batch_size,
         learning_rate=float(rate),
         optimizer=optimizer,
-        lr_schedule=unless_auto(request.lr_schedule, schedule),
-        weight_decay=float(unless_auto(request.weight_decay, decay)),
+        lr_schedule=unless_auto(params.lr_schedule, schedule),
+        weight_decay=float(unless_auto(params.weight_decay, decay)),
         device=str(run.device),
-        precision=unless_auto(request.precision, defaults.precision),
-        compile=bool(unless_auto(request.compile, False)),
+        precision=unless_auto(params.precision, defaults.precision),
+        compile=bool(unless_auto(params.compile, False)),
     )
 
 
 def resolve_encoder(
-    request: EncoderRequest,
+    params: Params,
     defaults: Defaults,
     run: TrainingRun,
     modality: Modality,
@@ -101,9 +99,9 @@ def resolve_encoder(
     passes_per_row: float,
 ) -> EncoderConfig:
     """``passes_per_row`` is what a row costs in a step, in passes through the encoder and back."""
-    encoder = unless_auto(request.network, defaults.encoder)
+    encoder = unless_auto(params.network, defaults.encoder)
     width = modality.architecture(encoder).width or defaults.width
-    normalize = modality.resolve_normalize(request.normalize, source)
+    normalize = modality.resolve_normalize(params.normalize, source)
 
     def flops_per_row() -> float:
         with seeded(0):
@@ -111,35 +109,35 @@ def resolve_encoder(
             return passes_per_row * modality.flops_per_row(dry_run)
 
     built_in, pretrained = isinstance(encoder, str), modality.spec.pretrained
-    training = resolve_training(request, defaults, run, len(source), flops_per_row, built_in)
+    training = resolve_training(params, defaults, run, len(source), flops_per_row, built_in)
     return EncoderConfig(
         **vars(training),
         **modality.image_settings(),
         encoder=pretrained["model"] if pretrained else encoder,
         adapter=encoder if pretrained else None,
         width=width,
-        view=resolve_view(request.view, defaults.view, modality),
+        view=resolve_view(params.view, defaults.view, modality),
         default_view=defaults.view,
         normalize=normalize,
     )
 
 
 def resolve_discoder(
-    request: DisCoderRequest,
+    params: Params,
     defaults: Defaults,
     run: TrainingRun,
     modality: Modality,
     source: Source,
     extra_passes: float = 0,
 ) -> DisCoderConfig:
-    two_views = request.selection == "two_views"
-    augmented = two_views and has_view(request.view)
+    two_views = params.selection == "two_views"
+    augmented = two_views and has_view(params.view)
     symmetric = augmented and defaults.symmetric
     # A pass without gradient costs a third of one with it.
     passes = (2 if symmetric else 4 / 3) + extra_passes
     return DisCoderConfig(
-        **vars(resolve_encoder(request, defaults, run, modality, source, passes)),
-        selection=request.selection,
+        **vars(resolve_encoder(params, defaults, run, modality, source, passes)),
+        selection=params.selection,
         target_view=defaults.target_view if two_views else "same",
         symmetric=symmetric,
         descriptor=defaults.descriptor,
@@ -148,81 +146,144 @@ def resolve_discoder(
 
 
 def resolve_categorical(
-    request: CategoricalRequest,
+    params: Params,
     defaults: Defaults,
     run: TrainingRun,
     modality: Modality,
     source: Source,
     extra_passes: float = 0,
 ) -> CategoricalConfig:
-    regularizer = unless_auto(request.regularizer, defaults.regularizer)
+    regularizer = unless_auto(params.regularizer, defaults.regularizer)
     modality.check_regularizer(regularizer)
     extra_passes += _PASSES_FOR_A_GENERATOR * (regularizer == "generator")
-    config = resolve_discoder(request, defaults, run, modality, source, extra_passes)
+    config = resolve_discoder(params, defaults, run, modality, source, extra_passes)
     # The highest entropy on samples that resemble the data would blur the clusters.
-    weight = 0.01 if regularizer == "generator" and request.selection == "two_views" else 1.0
+    weight = 0.01 if regularizer == "generator" and params.selection == "two_views" else 1.0
     return CategoricalConfig(
         **vars(config),
         regularizer=regularizer,
-        regularizer_weight=float(unless_auto(request.regularizer_weight, weight)),
-        start=defaults.start,
+        regularizer_weight=float(unless_auto(params.regularizer_weight, weight)),
+        init=defaults.init,
         anchor_weight=defaults.anchor_weight,
         confidence=defaults.confidence,
     )
 
 
+def resolve_init(
+    params: Params, modality: Modality, sample: Sample, has_hints: bool, run: TrainingRun
+) -> str:
+    """The name of the initial clusterer, which is "custom" for one of another library."""
+    if not isinstance(params.init, str):
+        if isinstance(params.init, GraphClustering):
+            return "graph"
+        return "latent_classes" if isinstance(params.init, LatentClassClustering) else "custom"
+    if params.init == "random" and has_hints:
+        raise ValueError('Hints change the initial partition, and init="random" has none.')
+    if params.init != "auto":
+        return params.init
+    if name := run.stored_setting("init", None):
+        return name
+    is_plain = (
+        params.selection == "same_view" and params.n_init == 1 and params.n_clusters != "auto"
+    )
+    # The first chunk of a stream may lack some groups, so its partition should not be kept.
+    is_stream = run.one_pass and params.network != "prototypes"
+    if (is_plain or is_stream) and not has_hints:
+        return "random"
+    if not is_one_of(params.cluster_prior, ["auto", "learn"]):
+        return "graph"  # which alone can follow given shares
+    return modality.default_init(sample, cluster_bounds(params, len(sample.source)))
+
+
 def resolve_clusterer(
-    request: ClustererRequest,
+    params: Params,
     modality: Modality,
     source: Source,
     run: TrainingRun,
-    descriptor: str | None,
+    init: str,
+    has_hints: bool,
     n_clusters: int,
 ) -> ClustererConfig:
-    if _allows_prototypes(request, run) and modality.suits_prototypes(source):
-        request = replace(request, network="prototypes")
-    defaults = choose_defaults("clusters", modality, source, request.network, run, n_clusters)
-    shared = resolve_categorical(request, defaults, run, modality, source)
-    start, counts = defaults.start, request.n_clusters == "auto"
-    if request.selection == "same_view" and request.n_init == 1 and not counts:
-        start, descriptor = "random", None  # the paper's method, with nothing added
-    n_heads = np.clip(defaults.most_head_outputs // n_clusters, 2, defaults.most_heads)
-    if n_clusters > MANY_CLUSTERS or shared.max_epochs == 1:
-        n_heads = 1
-    if shared.network == "prototypes":
-        if not is_one_of(request.n_init, ["auto", 1]) or start == "random":
-            raise ValueError(
-                'encoder="prototypes" starts from one partition: leave n_init and selection as '
-                "they are, or use another encoder."
-            )
+    """``init`` is what :func:`resolve_init` gave."""
+    params = _with_head(params, modality, source, init, run)
+    if init == "random" and not has_view(params.view):
+        params = changed(params, selection="same_view")  # there is no second view
+    if (
+        params.network == "prototypes"
+        and (run.reset or has_hints)
+        and not _asks_for_training(params)
+    ):
+        params = changed(params, max_epochs=0)
+    elif has_hints and params.max_epochs == 0 and params.network != "prototypes":
+        raise ValueError("With max_epochs=0 the network learns nothing, so it cannot follow hints.")
+    defaults = choose_defaults("clusters", modality, source, params.network, run, n_clusters)
+    shared = resolve_categorical(params, defaults, run, modality, source)
+    shared = replace(
+        shared,
+        init=init,
+        descriptor=shared.descriptor
+        or run.stored_setting("descriptor", None)
+        or modality.descriptor_name,
+        anchor_weight=max(shared.anchor_weight, _WEIGHT_WITH_HINTS * has_hints),
+        confidence=0.0 if init == "random" else shared.confidence,  # or no row would be trained on
+    )
+    takes_votes = init in ("graph", "latent_classes") or not is_one_of(params.n_init, ["auto"])
+    n_heads = int(np.clip(defaults.max_head_outputs // n_clusters, 2, defaults.max_heads))
+    if n_clusters > MANY_CLUSTERS or shared.max_epochs == 1 or not takes_votes:
         n_heads = 1
     # Under "auto" the restarts are uniform, and the prior is settled after them.
-    prior = unless_auto(request.cluster_prior, "uniform")
+    prior, counts = unless_auto(params.cluster_prior, "uniform"), params.n_clusters == "auto"
     return ClustererConfig(
-        **vars(replace(shared, descriptor=shared.descriptor or descriptor, start=start)),
+        **vars(shared),
         n_clusters=n_clusters,
         cluster_prior=prior if isinstance(prior, str) else tuple(map(float, prior)),
-        n_init=unless_auto(request.n_init, int(n_heads)),
-        n_clusters_range=request.bounds(len(source)) if counts and run.reset else None,
-        min_cluster_size=int(request.min_cluster_size) if counts else None,
-        share_of_votes=defaults.share_of_votes,
+        n_init=1 if shared.network == "prototypes" else unless_auto(params.n_init, n_heads),
+        n_clusters_range=cluster_bounds(params, len(source)) if counts and run.reset else None,
+        min_cluster_size=int(params.min_cluster_size) if counts else None,
+        share_of_votes=defaults.share_of_votes * takes_votes,
         trust_in_restarts=defaults.trust_in_restarts,
     )
 
 
-def _allows_prototypes(request: ClustererRequest, run: TrainingRun) -> bool:
-    """They keep a partition. A fit that has none, or should leave it far behind, gets a network."""
-    resumed = run.checkpoints.settings if run.checkpoints else {}
-    return (
-        is_one_of(request.network, ["auto"])
-        and not run.one_pass
-        and request.max_epochs != 0
-        and request.selection == "two_views"
-        and request.regularizer != "generator"
-        and is_one_of(request.n_init, ["auto", 1])
-        and not is_one_of(request.cluster_prior, ["uniform"])
-        and (not resumed or "prototypes" in map(resumed.get, ("encoder", "adapter")))
+def _with_head(
+    params: Params, modality: Modality, source: Source, init: str, run: TrainingRun
+) -> Params:
+    """Prototypes can only hold a partition. Learning one, or a generator, takes a network."""
+    if params.network == "prototypes" and init == "random":
+        raise ValueError(
+            'encoder="prototypes" starts from a partition, and init="random" has none. Use another '
+            "init or another encoder."
+        )
+    needs_network = (
+        init == "random" or params.selection == "same_view" or params.regularizer == "generator"
     )
+    resumed = run.checkpoints.settings if run.checkpoints else {}
+    began_with_network = resumed and "prototypes" not in map(resumed.get, ("encoder", "adapter"))
+    is_open = is_one_of(params.network, ["auto"]) and not (needs_network or began_with_network)
+    return (
+        changed(params, network="prototypes")
+        if is_open and modality.suits_prototypes(source)
+        else params
+    )
+
+
+def _asks_for_training(params: Params) -> bool:
+    """Prototypes gain no accuracy from it, so they train only for a parameter that needs it."""
+    return not (
+        params.max_epochs == "auto"
+        and params.regularizer in ("auto", None)
+        and is_one_of(params.cluster_prior, ["auto"])
+    )
+
+
+def gentle(config: C, params: Params) -> C:
+    """For ``partial_fit`` after a whole fit, on chunks that may lack some of the groups."""
+    rate = unless_auto(params.learning_rate, _GENTLE_RATE * (config.learning_rate or 0))
+    return replace(config, learning_rate=rate, weight_decay=unless_auto(params.weight_decay, 0.0))
+
+
+def changed(params: Params, **changes: Any) -> Params:
+    return Params(**vars(params) | changes)
 
 
 def settle(config: C, run: TrainingRun, fitted: C | None = None) -> C:

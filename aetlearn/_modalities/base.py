@@ -11,8 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from .._checks import check_choice
-from .._clustering.counting import Count
-from .._clustering.subsample import Subsample
 from .._config import Augmentation, Defaults, Task
 from .._data.source import InputSpec, Source
 from .._data.statistics import Statistics
@@ -45,6 +43,7 @@ class Modality(ABC):
 
     def __init__(self, spec: InputSpec) -> None:
         self.spec = spec
+        self.table_encoder = spec.reader if spec.kind == "tables" else None
 
     # Settings.
 
@@ -166,7 +165,7 @@ class Modality(ABC):
     # DisCoder.
 
     def negative_samples(self, rows: Any) -> Rows:
-        """Keep what is common to the batch, and destroy what goes together in a row."""
+        """Rows with the batch's marginal distributions, but independent columns."""
         raise NotImplementedError
 
     @abstractmethod
@@ -175,30 +174,12 @@ class Modality(ABC):
     ) -> Descriptor:
         """A function of raw rows that needs no training, under which alike rows are near."""
 
-    def are_empty(self, source: Source, rows: np.ndarray) -> np.ndarray:
-        """Which rows hold no value at all, and so have no say in the clusters."""
-        return np.zeros(len(rows), dtype=bool)
-
-    def reconsider(
-        self,
-        source: Source,
-        subsample: Subsample,
-        labels: np.ndarray,
-        bounds: tuple[int, int],
-        seed: int,
-    ) -> np.ndarray:
-        """The last word on the best partition of the subsample's points, and within ``bounds``
-        on its number of clusters. It serves a kind of input that has a model of its own."""
-        return labels
-
-    def recount(
-        self, source: Source, subsample: Subsample, found: Count, bounds: tuple[int, int], seed: int
-    ) -> Count:
-        """The same for the number of clusters alone."""
-        return found
+    def default_init(self, sample: Any, bounds: tuple[int, int]) -> str:
+        """What ``init="auto"`` means for a ``Sample``, given the bounds on its clusters."""
+        return "graph"
 
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
-        """The function of raw rows under which an odd row is far from all clusters."""
+        """The function of raw rows under which an outlier is far from all clusters."""
         return encoder.rescale
 
     def linear_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:

@@ -18,6 +18,8 @@ from .base import Losses, Objective
 class AET(Objective):
     """Without the contrastive term this is the paper's objective, on one ``t`` for each image."""
 
+    separate_passes = False  # of the views, each of which then has its own batch statistics
+
     def __init__(
         self,
         encoder: Encoder,
@@ -54,9 +56,7 @@ class AET(Objective):
                 # A second view: without its own crop and colours, matching would be too easy.
                 pairs.append(self.transformation(self.augmentation(images)))
             views = enlarge(torch.cat([original, *(pair[0] for pair in pairs)]), self.view_scale)
-        # As in the authors' program, each view has a pass of its own, and so its own statistics
-        # in batch norm. The contrastive term compares the views, so with it they share one.
-        passes = views.split(len(images)) if self.projector is None else [views]
+        passes = views.split(len(images)) if self.separate_passes else [views]
         joined = torch.cat([self.run(self.encoder.code, part) for part in passes])
         codes = joined.split(len(images))
         errors = [
@@ -75,6 +75,6 @@ class AET(Objective):
         return self.decoder(torch.cat([original_code, transformed_code], dim=1))
 
     def guess_loss(self, drawn: object) -> Tensor:
-        """The loss of always answering with the mean of what was drawn."""
+        """The baseline loss of always predicting the mean target."""
         targets = self.transformation.encode(drawn)
         return self.transformation.loss(targets.mean(0).expand_as(targets), drawn).mean()

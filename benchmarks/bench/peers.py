@@ -8,7 +8,7 @@ from sklearn.cluster import HDBSCAN
 from sklearn.decomposition import PCA
 
 from .. import peers
-from ..data import NotMeasured
+from ..data import NotMeasured, encoded_by_hand
 from ..runner import Trial
 from .stages import cached
 from .tasks import Task
@@ -65,6 +65,7 @@ _OF_GROUP = {
     "words": ("KMeans", "LSA then KMeans", "sIB"),
     "words, copies": ("KMeans", "LSA then KMeans"),
     "tables": (*_QUICK, "latent classes"),
+    "raw tables": (*_QUICK, "latent classes"),
     "images": ("KMeans", "Gaussian mixture", "Genie"),
 }
 
@@ -84,4 +85,6 @@ def peer_scores(task: Task, seed: int) -> dict[str, float]:
 def peer_score(task: Task, seed: int, name: str) -> float:
     trial = Trial(seed, Namespace())
     trial.data = task.load()
+    if task.family == "raw tables":
+        trial.data = encoded_by_hand(trial.data)
     return task.score(trial.data.y, PEERS[name](trial).fit_predict(trial.data.X))

@@ -4,25 +4,22 @@ import pickle
 import shutil
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
-from typing import Any, NamedTuple
-from unittest.mock import patch
+from typing import Any, NoReturn
 
 import numpy as np
 
 from aetlearn import DisCoderClusterer
-from aetlearn._clustering.counting import geometry_for_counting
 from aetlearn._clustering.geometry import Geometry
-from aetlearn._clustering.partition import Partition
 from aetlearn._clustering.proposals import Proposals, propose
-from aetlearn._fitting.initial_partition import choose_partition, find_n_clusters
+from aetlearn._clustering.subsample import Subsample
+from aetlearn.cluster import GraphClustering
 
 from ..data import CACHE
 from .tasks import Task
 
 FOLDER = CACHE / "bench"
-STAGES = ("represented", "to_count", "proposed", "for_the_choice", "for_the_count")
+STAGES = ("represented", "proposed", "for_the_choice", "for_the_count")
 
 
 def cached(function: Callable) -> Callable:
@@ -48,70 +45,42 @@ def forget(first: str) -> None:
         shutil.rmtree(FOLDER / stage, ignore_errors=True)
 
 
-class Represented(NamedTuple):
-    """What a fit has when it comes to choose a partition."""
-
-    rows: np.ndarray
-    points: np.ndarray
-    counts: np.ndarray
-    logits: np.ndarray | None  # of the restarts
-    y: np.ndarray
-    n_classes: int
+def fit(task: Task, seed: int, n_clusters: int | str | None = None, **params: Any) -> Any:
+    """Colour images are not pretrained on, which would take minutes."""
+    found = task.load()
+    if task.family == "images" and found.X.ndim == 4:
+        params = {"encoder": "strided"} | params
+    return DisCoderClusterer(n_clusters or found.n_classes, random_state=seed, **params).fit(
+        found.X
+    )
 
 
 class _Reached(Exception):
     pass
 
 
-def fit(task: Task, seed: int, n_clusters: int | str | None = None, **params: Any) -> np.ndarray:
-    """Images are not pretrained on, which would take minutes."""
-    found = task.load()
-    if task.family == "images" and found.X.ndim == 4:
-        params = {"encoder": "strided"} | params
-    model = DisCoderClusterer(n_clusters or found.n_classes, random_state=seed, **params)
-    return model.fit_predict(found.X)
+class _Intercept(GraphClustering):
+    """An init that ends the fit, to hand over the sample that it was given."""
 
-
-def first_partition(task: Task, seed: int, **params: Any) -> Partition:
-    def choose_and_stop(*arguments: Any) -> None:
-        raise _Reached(choose_partition(*arguments))
-
-    try:
-        with patch("aetlearn._fitting.clusters.choose_partition", choose_and_stop):
-            fit(task, seed, **params)
-    except _Reached as reached:
-        return reached.args[0]
-    raise AssertionError("The fit chose no partition.")
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        raise _Reached(X.regular)
 
 
 @cached
-def represented(task: Task, seed: int) -> Represented:
+def represented(
+    task: Task, seed: int, n_clusters: str | None = None
+) -> tuple[Subsample, np.ndarray]:
+    """The points that a fit's init gets, and their classes."""
     params = {"n_init": 1} if task.family == "images" else {}
-    stop = patch("aetlearn._fitting.clusters.choose_partition", side_effect=_Reached)
-    with stop as reached, suppress(_Reached):
-        fit(task, seed, **params)
-    _, config, sample, geometry, logits, *_ = reached.call_args.args
-    subsample = sample.representation.subsample
-    y = task.load().y[subsample.rows]
-    points = geometry.plain.points
-    return Represented(subsample.rows, points, subsample.counts, logits, y, config.n_clusters)
+    try:
+        fit(task, seed, n_clusters, init=_Intercept(), **params)
+    except _Reached as reached:
+        return reached.args[0], task.load().y[reached.args[0].rows]
+    raise AssertionError("The fit did not call its init.")
 
 
 @cached
 def proposed(task: Task, seed: int) -> tuple[Geometry, Proposals]:
-    found = represented(task, seed)
-    geometry = Geometry.of(found.points, found.n_classes, seed)
-    return geometry, propose(geometry, found.n_classes)
-
-
-@cached
-def to_count(task: Task, seed: int) -> tuple[Geometry, np.ndarray, np.ndarray]:
-    """The geometry on which a fit counts the clusters, and its points' counts and classes."""
-    sampled = patch("aetlearn._fitting.clusters.find_n_clusters", side_effect=find_n_clusters)
-    stop = patch("aetlearn._fitting.initial_partition.count_clusters", side_effect=_Reached)
-    with sampled as asked, stop as reached, suppress(_Reached):
-        fit(task, seed, "auto")
-    points, counts, *_ = reached.call_args.args
-    geometry = geometry_for_counting(points, seed)
-    _ = geometry.whitened_tree, geometry.density_trees
-    return geometry, counts, task.load().y[asked.call_args.args[5].representation.subsample.rows]
+    n_classes = task.load().n_classes
+    geometry = Geometry.of(represented(task, seed)[0].points, n_classes, seed)
+    return geometry, propose(geometry, n_classes)

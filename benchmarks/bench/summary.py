@@ -11,13 +11,8 @@ from .. import records
 
 STORED = records.RESULTS / "bench.json"
 _FAR_BEHIND = 0.1
-_ABLATION = (
-    "graph alone",
-    "first partition",
-    "whole fit",
-    "negative sampling off",
-    "negative sampling on",
-)
+_ABLATION = "init without restarts", "init labels", "whole fit", "random init", "the paper's method"
+_KINDS_OF_INPUT = "vectors", "raw tables", "words", "images"
 
 
 def store(variant: str, group: str, seed: int, scores: dict[str, float], origin: dict) -> None:
@@ -73,9 +68,11 @@ def publish(folder: Path) -> None:
     ]
     (folder / "bench.txt").write_text(f"{table(rows, 'rst')}\n\n{sources(*shown)}\n", "utf-8")
 
-    groups = [group for group, methods in scores.items() if "graph alone" in methods]
-    rows = [[name, *(_mean(scores[group].get(name)) for group in groups)] for name in _ABLATION]
-    text = tabulate(rows, ["", *groups], "rst", disable_numparse=True)
+    rows = [
+        [name, *(_mean(scores[kind].get(name)) for kind in _KINDS_OF_INPUT)] for name in _ABLATION
+    ]
+    headings = [f"{kind} ({len(scores[kind]['whole fit'])})" for kind in _KINDS_OF_INPUT]
+    text = tabulate(rows, ["", *headings], "rst", disable_numparse=True)
     (folder / "ablation.txt").write_text(f"{text}\n\n{sources(*_ABLATION)}\n", "utf-8")
 
 

@@ -1,4 +1,4 @@
-"""The tasks: each collection, changed copies of it, and made-up data."""
+"""The tasks: each collection, changed copies of it, and generated data."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -65,10 +65,10 @@ def few_classes(whole: Data, rng: np.random.Generator) -> Data:
 
 
 def noisy(whole: Data, rng: np.random.Generator) -> Data:
-    """One row in twenty is junk, with each value from another row. Junk is not scored."""
+    """One row in twenty is noise, with each value from another row. Noise is not scored."""
     part = whole.rows(rng.permutation(len(whole.y))[:_ROWS_OF_A_COPY])
-    junk = rng.permuted(part.X, axis=0)[: len(part.y) // 20]
-    return part._replace(X=np.vstack([part.X, junk]), y=np.r_[part.y, [-1] * len(junk)])
+    noise = rng.permuted(part.X, axis=0)[: len(part.y) // 20]
+    return part._replace(X=np.vstack([part.X, noise]), y=np.r_[part.y, [-1] * len(noise)])
 
 
 COPIES = {"skewed": skewed, "shrunken": shrunken, "few": few_classes, "noisy": noisy}
@@ -107,6 +107,7 @@ def all_tasks() -> Iterator[Task]:
         yield from _with_copies("lsa", name, partial(_lsa, name), "skewed")
     for name in data.names_in("tables"):
         yield from _with_copies("tables", name, partial(encoded_table, name), "shrunken", "noisy")
+        yield Task("raw tables", name, "", partial(data.table, name))
     for name in data.names_in("shapes"):
         yield from _with_copies("shapes", name, partial(data.shape, name), "shrunken")
     for name in IMAGES:

@@ -1,7 +1,7 @@
 """What can be scored on a task. A new rule is one more function here."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from unittest.mock import patch
 
 from aetlearn._clustering import score
@@ -15,42 +15,44 @@ Variant = Callable[[Task, int], float]
 
 def choice(task: Task, seed: int, without: str = "") -> float:
     """The score's choice among the cached proposals, perhaps without one or without a measure."""
-    found, (geometry, proposals) = stages.represented(task, seed), stages.proposed(task, seed)
+    y, (geometry, proposals) = stages.represented(task, seed)[1], stages.proposed(task, seed)
     proposals.pop(without, None)
     weights = {name: weight for name, weight in score.WEIGHTS.items() if name != without}
     with (
         patch("aetlearn._clustering.choice.propose", return_value=proposals),
         patch.object(score, "WEIGHTS", weights),
     ):
-        return task.score(found.y, best_partition(geometry, found.n_classes))
+        return task.score(y, best_partition(geometry, geometry.n_clusters))
 
 
 def best_proposal(task: Task, seed: int) -> float:
     """Chosen with the labels, so no rule can pass it."""
-    y = stages.represented(task, seed).y
+    y = stages.represented(task, seed)[1]
     return max(task.score(y, labels) for labels in stages.proposed(task, seed)[1].values())
 
 
-def first_partition(task: Task, seed: int, **params: object) -> float:
-    """Before the encoder learns it."""
-    partition = stages.first_partition(task, seed, **params)
-    return task.score(task.load().y[partition.rows], partition.labels)
+@cache  # so that the variants that read one fit share it
+def _scores(task: Task, seed: int, **params: object) -> dict[str, float]:
+    model, y, given = stages.fit(task, seed, **params), task.load().y, "n_clusters" not in params
+    return {
+        name: task.score(y, getattr(model, name), given) for name in ("init_labels_", "labels_")
+    }
 
 
-def whole_fit(task: Task, seed: int, **params: object) -> float:
-    labels = stages.fit(task, seed, **params)
-    return task.score(task.load().y, labels, number_given="n_clusters" not in params)
+def of_fit(attribute: str, **params: object) -> Variant:
+    return lambda task, seed: _scores(task, seed, **params)[attribute]
 
 
 VARIANTS: dict[str, Variant] = {
     "choice": choice,
     "best proposal": best_proposal,
-    "graph alone": partial(first_partition, n_init=1),
-    "first partition": first_partition,
-    "whole fit": whole_fit,
-    "negative sampling off": partial(whole_fit, regularizer=None),
-    "negative sampling on": partial(whole_fit, regularizer="negative_sampling"),
-    "number not given": partial(whole_fit, n_clusters="auto"),
+    "init without restarts": of_fit("init_labels_", n_init=1, max_epochs=0),
+    "init labels": of_fit("init_labels_"),
+    "whole fit": of_fit("labels_"),
+    "random init": of_fit("labels_", init="random"),
+    "the paper's method": of_fit("labels_", init="random", view=None),
+    "negative sampling off": of_fit("labels_", regularizer=None),
+    "number not given": of_fit("labels_", n_clusters="auto"),
 }
 
 

@@ -11,7 +11,7 @@ from aetlearn._clustering import counting, score
 from . import stages
 from .tasks import Task
 
-# Real collections count most, and their many copies and the made-up tasks least.
+# Real collections count most, and their many copies and the generated tasks least.
 _IMPORTANCE = {"vectors": 3, "words": 2, "tables": 1.5, "shapes": 1, "lsa": 1, "images": 0.7}
 _IMPORTANCE_OF_OTHERS = 0.5
 _RIDGE = 2e-5
@@ -27,7 +27,7 @@ class Candidates(NamedTuple):
 @stages.cached
 def for_the_choice(task: Task, seed: int) -> tuple[list[dict[str, float]], np.ndarray]:
     """The measures and the accuracy of each proposal that has all its clusters."""
-    y, (geometry, proposals) = stages.represented(task, seed).y, stages.proposed(task, seed)
+    y, (geometry, proposals) = stages.represented(task, seed)[1], stages.proposed(task, seed)
     most = max(labels.max() for labels in proposals.values())
     complete = [labels for labels in proposals.values() if labels.max() == most]
     measured = [score.measures(geometry, labels) for labels in complete]
@@ -36,7 +36,8 @@ def for_the_choice(task: Task, seed: int) -> tuple[list[dict[str, float]], np.nd
 
 @stages.cached
 def for_the_count(task: Task, seed: int) -> tuple[list[dict[str, float]], np.ndarray]:
-    geometry, _, y = stages.to_count(task, seed)
+    subsample, y = stages.represented(task, seed, "auto")
+    geometry = counting.geometry_for_counting(subsample.points, seed)
     found = list(counting.candidates(geometry, 2, len(y) // 5))
     accuracies = [task.score(y, each.labels, number_given=False) for each in found]
     return [each.measures for each in found], np.array(accuracies)

@@ -26,7 +26,7 @@ def assert_restarts_learn(model):
 def test_the_discoder_loss_alone_finds_clusters(seed):
     X, y = load_wine(return_X_y=True)
     model = clusterer(3, selection="same_view", n_init=1, max_epochs=60, random_state=seed).fit(X)
-    assert model.config_.start == "random"
+    assert model.config_.init == "random"
     assert clustering_accuracy(y, model.labels_) > 0.8
     # From log(n) at uniform outputs to near log(n / 3) at confident and balanced ones.
     assert model.history_[-1]["discoder_loss"] < np.log(len(X) / 3) + 0.2

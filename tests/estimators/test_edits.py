@@ -16,10 +16,10 @@ from sklearn.utils import _safe_indexing as take
 
 import aetlearn
 from aetlearn import DisCoderClusterer
-from aetlearn._clustering.memory import guessed_centres
+from aetlearn._storage.migrations import estimate_centroids
 
 KINDS = ["vectors", "table", "texts", "documents", "images"]
-CENTRES = 8.0 * np.eye(6)
+CENTERS = 8.0 * np.eye(6)
 SAVED = Path(__file__).parents[1] / "saved_models"
 
 
@@ -28,7 +28,7 @@ def clusterer(n_clusters, **params):
 
 
 def blobs(sizes, seed, shift=0.0):
-    return make_blobs(sizes, centers=CENTRES[: len(sizes)] + shift, random_state=seed)
+    return make_blobs(sizes, centers=CENTERS[: len(sizes)] + shift, random_state=seed)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_a_split_follows_curved_parts():
     assert adjusted_rand_score(y, clusterer(1).fit(X).split(0, X).labels_) == 1
 
 
-def test_the_parts_of_a_split_get_their_own_words_and_centres():
+def test_the_parts_of_a_split_get_their_own_words_and_centroids():
     X, y, params = groups_of_each_kind("texts", 2)
     whole = clusterer(1, **params).fit(X)
     split = whole.split(0, X)
@@ -154,10 +154,11 @@ def test_an_update_keeps_no_trace_of_a_clusters_only_row(model):
     assert_array_equal(first.places[first.owners == 3], second.places[first.owners == 3])
 
 
-def test_centres_that_are_guessed_for_an_old_model_are_no_rows():
+def test_centroids_that_are_estimated_for_an_old_model_are_no_rows():
     points, labels = np.eye(10), np.repeat([0, 1, 2], [6, 3, 1])
-    centres = guessed_centres(points, labels, typical=np.arange(10.0))
-    assert [np.flatnonzero(centre).tolist() for centre in centres] == [[3, 4, 5], [6, 7, 8]]
+    logits = np.eye(3)[labels] * np.arange(1.0, 11)[:, None]
+    centroids = estimate_centroids(points, logits, points).points()
+    assert_allclose(centroids, [points[3:6].mean(0), points[6:9].mean(0)], atol=1e-6)
 
 
 def test_a_new_word_counts_for_the_old_cluster_that_uses_it():
@@ -176,6 +177,22 @@ def test_a_topic_that_shares_no_word_with_the_old_ones_is_new(seed):
     X, y = tickets(320, [*TOPICS, travel], seed)
     first = clusterer(3, max_epochs=8).fit(take(X[:160], y[:160] < 3))
     assert_array_equal(first.update(X[160:]).labels_ == 3, y[160:] == 3)
+
+
+def test_a_new_group_between_the_old_ones_is_found():
+    centers = np.array([[5, 0], [-5, 0], [0, 5], [0, -5], [0, 0]])
+    X, y = make_blobs(1000, centers=centers, cluster_std=0.6, random_state=0)
+    first = clusterer(4).fit(X[:500][y[:500] < 4])
+    assert_array_equal(first.update(X[500:]).labels_ == 4, y[500:] == 4)
+
+
+@pytest.mark.parametrize("encoder", ["linear", "mlp"])
+def test_a_batch_of_only_a_new_topic_takes_no_old_documents(encoder):
+    X, y, params = groups_of_each_kind("documents", 4, 400)
+    first = clusterer(3, **params | {"encoder": encoder}).fit(X[y < 3])
+    updated = first.update(X[y == 3])
+    for each in updated, updated.update(X):
+        assert np.mean((each.predict(X) >= 3) == (y == 3)) > 0.98
 
 
 def test_a_new_category_alone_makes_a_new_group():
@@ -224,7 +241,7 @@ def test_a_chain_of_edits_saves_exports_and_trains_on(params, tmp_path):
 @pytest.mark.parametrize(
     "path",
     [
-        *sorted(SAVED.glob("format[12]/clusterer*.safetensors")),
+        *sorted(SAVED.glob("format[123]/clusterer*.safetensors")),
         SAVED / "format2/composed/merged-vectors.safetensors",
     ],
     ids=lambda path: "/".join(path.parts[-2:]),
@@ -242,7 +259,7 @@ def test_a_released_model_can_be_split_and_updated(path, tmp_path):
     assert_array_equal(aetlearn.load(tmp_path / "edited").predict(X), split.labels_)
 
 
-@pytest.mark.parametrize("release", ["format1", "format2"])
+@pytest.mark.parametrize("release", ["format1", "format2", "format3"])
 def test_a_released_model_finds_a_new_group(release):
     opened, old = (
         aetlearn.load(SAVED / release / "clusterer-vectors.safetensors"),

@@ -47,9 +47,9 @@ def test_the_number_of_topics_and_of_kinds_of_image(documents, digits):
 @SEEDS
 @pytest.mark.parametrize("draw", ["standard_normal", "random"])
 @pytest.mark.parametrize("shape", [(500, 2), (500, 10), (200, 100)])
-def test_a_shapeless_cloud_gets_a_warning(seed, draw, shape):
+def test_rows_without_clusters_get_a_warning(seed, draw, shape):
     X = getattr(np.random.default_rng(seed), draw)(shape)
-    with pytest.warns(ConvergenceWarning, match="shapeless"):
+    with pytest.warns(ConvergenceWarning, match="uniform noise"):
         model = auto(max_epochs=1, random_state=seed).fit(X)
     assert len(model.children_) == model.n_clusters_ - 1
     assert np.isfinite(model.score_samples(X)).all()
@@ -62,7 +62,7 @@ def test_few_distinct_rows_are_the_groups():
 
 @pytest.mark.parametrize("X", [np.ones((30, 2)), np.random.RandomState(0).randn(1000, 5)])
 def test_one_blob_is_one_cluster(X):
-    with pytest.warns(ConvergenceWarning, match="shapeless"):
+    with pytest.warns(ConvergenceWarning, match="uniform noise"):
         model = auto().fit(X)
     assert model.n_clusters_ == 1 and not model.predict(X).any()
 

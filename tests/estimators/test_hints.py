@@ -80,7 +80,7 @@ def test_one_link_changes_the_number_that_is_found():
     assert adjusted_rand_score(y % 3, labels) == 1
 
 
-def test_two_names_divide_a_shapeless_cluster():
+def test_two_names_divide_a_single_blob():
     low, high = np.where(y == 0, X[:, 0], np.nan).argsort()[[[4, 12, 20], [39, 47, 55]]]
     model = clusterer("auto").fit(X, seeds=seeds_of(len(X), left=low, right=high))
     assert model.n_clusters_ == 5 and set(y[model.labels_ < 2]) == {0}
@@ -106,7 +106,7 @@ def test_a_rare_group_is_grown_from_its_seeds():
 
 
 def test_seeded_rows_are_not_lost_to_sampling(monkeypatch):
-    monkeypatch.setattr("aetlearn._fitting.sampling.subsample_size", lambda _: 100)
+    monkeypatch.setattr("aetlearn._fitting.representation.subsample_size", lambda *_: 100)
     monkeypatch.setattr("aetlearn._modalities.vectors.modality.Vectors.has_cheap_descriptor", False)
     rows = np.r_[X, [[40, 40], [40, 41], [41, 40]]]
     model = clusterer("auto", n_clusters_range=(4, 9))

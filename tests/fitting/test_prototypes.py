@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from aetlearn import DisCoderClassifier, DisCoderClusterer
-from aetlearn._clustering.prototypes import centres_of
+from aetlearn._clustering.prototypes import private_centroids
 
 
 def fitted(X, n_clusters, **params):
@@ -62,10 +62,10 @@ def test_different_rows_leave_the_same_centre(n_columns, n_neighbors):
     points[30:] += 21
     cells, weights = (np.arange(len(points)) // 6).clip(max=5), np.ones(len(points))
     weights[30] = 1000
-    stored = centres_of(points, cells, weights)
+    stored = private_centroids(points, cells, weights)
     assert euclidean_distances(points[[30]], stored).argmin() == 5
     points[30] += 1e-3
-    assert_array_equal(centres_of(points, cells, weights), stored)
+    assert_array_equal(private_centroids(points, cells, weights), stored)
 
 
 def test_the_mean_less_the_other_centres_is_not_the_lone_row():

@@ -210,32 +210,13 @@ def without_label_weights(objective):
     return [t[:, :n_noise] if t.shape[1:] == (n_noise + 10,) else t for t in tensors]
 
 
-def with_the_published_generator(objective):
-    """Undo the recipe's two departures, so that all the rest can be compared."""
-    objective.generator.code_gain = 0.0
-    objective.generator.network[-1].register_forward_pre_hook(lambda _, args: 2 * args[0])
-    return without_label_weights(objective)
-
-
-GENERATOR_DEPARTS = pytest.mark.xfail(
-    reason="The recipe's generator also gets the pseudo-label, and ends in tanh(x / 2).",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize(
-    "counterparts",
-    [with_the_published_generator, pytest.param(without_label_weights, marks=GENERATOR_DEPARTS)],
-    ids=["published generator", "own generator"],
-)
-def test_semi_supervised_discoder(short_queues, monkeypatch, counterparts):
+def test_semi_supervised_discoder(short_queues, monkeypatch):
     set_widths(monkeypatch, "discoder-cifar10", width=8, generator_width=32)
     reference = reference_discoder.SemiSupervised(8, 32, 3000 // QUEUE_DIVISOR)
     # Equally many of each class, as in the paper: the recipe takes its prior from the labels.
     y = np.full(N_IMAGES, -1)
     y[:20] = np.arange(20) % 10
-    assert_same_steps(recipes.cifar10_discoder(), reference, crops(32), y, counterparts)
+    assert_same_steps(recipes.cifar10_discoder(), reference, crops(32), y, without_label_weights)
 
 
 def test_discoder_with_real_valued_codes(short_queues, monkeypatch):

@@ -27,11 +27,13 @@ from aetlearn._storage import models
 PUBLIC_MODULES = (
     "",
     ".base",
+    ".cluster",
     ".inspection",
     ".losses",
     ".datasets",
     ".metrics",
     ".plotting",
+    ".preprocessing",
     ".recipes",
     ".transforms",
 )

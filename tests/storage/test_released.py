@@ -117,7 +117,10 @@ def test_public_names_keep_their_parameters_and_positions(path):
         now = inspect.signature(value).parameters if callable(value) else {}
         for position, (name, kind, optional) in enumerate(map(str.split, released)):
             assert name in now, f"{dotted} has lost {name}"
-            assert kind == "KEYWORD_ONLY" or list(now).index(name) == position, (dotted, name)
+            assert kind in ("KEYWORD_ONLY", "VAR_KEYWORD") or list(now).index(name) == position, (
+                dotted,
+                name,
+            )
             assert kind == now[name].kind.name or now[name].kind.name == "POSITIONAL_OR_KEYWORD"
             assert optional == "False" or now[name].default is not now[name].empty, (dotted, name)
         added = [now[name] for name in now.keys() - {entry.split()[0] for entry in released}]

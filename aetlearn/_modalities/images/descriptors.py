@@ -19,9 +19,9 @@ from ..._training.randomness import seeded
 
 Features = Callable[[Any], Tensor]
 
-_IMAGES_FOR_FILTERS, _IMAGES_FOR_AXES, _MOST_VIEWS_OF_AN_IMAGE = 200, 4000, 4
-# More components add detail and noise, as does a higher power of the variances that texture's are
-# divided by. With a lower one, contrast outweighs all else.
+_IMAGES_FOR_FILTERS, _IMAGES_FOR_AXES, _MAX_VIEWS_OF_AN_IMAGE = 200, 4000, 4
+# More components add detail and noise. So does a higher power of whitening for the texture's
+# components, while with a lower one the contrast dominates.
 _SHAPE_COMPONENTS, _TEXTURE_COMPONENTS, _TEXTURE_WHITENING = 128, 24, 0.4
 
 
@@ -35,7 +35,7 @@ def shape_and_texture(
         rows = np.resize(spread_rows(len(source), n_rows), n_rows)
         return map(rescale, device_chunks(source, device, rows))
 
-    n_pairs = min(_IMAGES_FOR_AXES, _MOST_VIEWS_OF_AN_IMAGE * len(source))
+    n_pairs = min(_IMAGES_FOR_AXES, _MAX_VIEWS_OF_AN_IMAGE * len(source))
     n_distinct = min(n_pairs, len(source))
     with seeded(0, device):
         parts = [(1.0, _shape(images(n_pairs), n_distinct, augmentation, device))]
@@ -56,7 +56,7 @@ def side_by_side(*parts: tuple[float, Features]) -> Features:
 def _shape(
     chunks: Iterator[Tensor], n_distinct: int, augmentation: Augmentation, device: torch.device
 ) -> Features:
-    """HOG, in the directions that an image's views and neighbours agree on."""
+    """HOG, projected onto the directions that vary least among an image's views and neighbours."""
     pairs = ((hog_features(chunk), hog_features(augmentation(chunk))) for chunk in chunks)
     moments = view_moments(pairs, n_distinct)
     projection = StableProjection(len(moments["mean"]), _SHAPE_COMPONENTS).to(device)

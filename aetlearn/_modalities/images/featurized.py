@@ -54,7 +54,7 @@ class FeaturizedImages(Images):
             encoder=self.config.network,
             width=self.config.width,
             flops=share * defaults.flops,
-            most_epochs=round(share * defaults.most_epochs),
+            max_epochs=round(share * defaults.max_epochs),
         )
 
     def _cpu_defaults(self, task: Task, n_rows: int) -> Defaults:
@@ -67,8 +67,8 @@ class FeaturizedImages(Images):
             target_view="clean",
             descriptor="learned",
             confidence=0.9,
-            start="graph",
-            most_heads=1,
+            init="graph",
+            max_heads=1,
         )
         if task != "clusters":
             takes_any_size = self.architecture(self.config.network).has_embedding

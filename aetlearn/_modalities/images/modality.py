@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ..._config import Augmentation, Defaults, Task
 from ..._data.source import Source, spread_rows
-from ..._data.statistics import Statistics, channel_statistics, warn_if_rescaled
+from ..._data.statistics import Statistics, channel_statistics
 from ..._networks import catalog
 from ..._networks.encoder import ChannelScale, Encoder
 from ..._networks.exported import Resize
@@ -25,20 +25,21 @@ from ..._training.memory import rows_that_fit
 from ..._training.randomness import seeded
 from ...transforms import ImageView
 from ..base import Descriptor, Modality, Preprocessing, given_scaling
+from ..vectors.units import warn_if_rescaled
 from .descriptors import shape_and_texture
 from .sizing import resize
 
 # Trades accuracy on colour images for a fit of under five minutes on two such cores.
-_MOST_FLOPS_WITHOUT_BFLOAT16 = 1.2e13
+_MAX_FLOPS_WITHOUT_BFLOAT16 = 1.2e13
 # What the warps, norms and pooling cost for each input value, in a convolution's operations.
 _FLOPS_PER_VALUE = 2000
 # From a few hundred images AET learns neighbours no better than fixed filters', at twice the time.
-_FEWEST_TO_PRETRAIN_ON = 1000
-_SMALLEST_GREY_TO_PRETRAIN_ON = 20  # pixels a side; below, the cells of HOG miss nothing
+_MIN_TO_PRETRAIN_ON = 1000
+_MIN_GREY_TO_PRETRAIN_ON = 20  # pixels a side; below, the cells of HOG miss nothing
 # Beyond, AET has time for few epochs, and DisCoder learns more from the rows outside its sample.
-_MOST_GREY_TO_PRETRAIN_ON = 20_000
+_MAX_GREY_TO_PRETRAIN_ON = 20_000
 _VALUES_TO_INITIALIZE_FROM = 2**21
-_FAINTEST_CONTRAST = 0.05  # in deviations of all pixels; more would take dusk for a blank frame
+_FAINTEST_CONTRAST = 0.05  # in deviations of all pixels; more takes dark photos for blank ones
 
 
 def auto_sides(encoder: str | nn.Module, device: torch.device) -> tuple[int, int]:
@@ -49,7 +50,7 @@ def auto_sides(encoder: str | nn.Module, device: torch.device) -> tuple[int, int
 
 
 def default_augmentation(channels: int) -> ImageView:
-    """Grey collections tend to be centred objects, which bend; colour ones scenes, which crop."""
+    """Warps for grey images, which tend to show one centred object, and crops for colour photos."""
     return ImageView(crop=0.45) if channels > 1 else ImageView(crop=0, warp=0.6, color=0.2)
 
 
@@ -66,12 +67,12 @@ class Images(Modality):
         if device.type == "cpu":
             fast = has_fast_bfloat16(device)
             # Large images make small batches, or a backbone's activations would not fit.
-            most_rows = max(16, 2**20 // math.prod(self.spec.shape[1:]))
+            max_rows = max(16, 2**20 // math.prod(self.spec.shape[1:]))
             return replace(
                 defaults,
                 precision="bfloat16" if fast else "float32",
-                batch_size=min(defaults.batch_size, most_rows),
-                flops=min(defaults.flops, math.inf if fast else _MOST_FLOPS_WITHOUT_BFLOAT16),
+                batch_size=min(defaults.batch_size, max_rows),
+                flops=min(defaults.flops, math.inf if fast else _MAX_FLOPS_WITHOUT_BFLOAT16),
             )
         width = defaults.width * 8 // 3 // 32 * 32
         # The most passes that a step keeps for a row: RotNet's four turns, or two views beside
@@ -81,14 +82,14 @@ class Images(Modality):
         with seeded(0):
             dry_run = self.build_encoder(chosen, self.architecture(chosen).width or width, None)
             self.code_size(dry_run)  # for its error, and to set up lazy layers
-            most_rows = rows_that_fit(dry_run, torch.zeros(2, *self.spec.shape), passes, device)
+            max_rows = rows_that_fit(dry_run, torch.zeros(2, *self.spec.shape), passes, device)
         return replace(
             defaults,
             precision=fastest_precision(device),
             width=width,
-            batch_size=min(_batch_size(len(source), 512), most_rows),
+            batch_size=min(_batch_size(len(source), 512), max_rows),
             steps=4 * defaults.steps,
-            most_epochs=4 * defaults.most_epochs,
+            max_epochs=4 * defaults.max_epochs,
             flops=budget_factor(device) * defaults.flops,
         )
 
@@ -96,38 +97,38 @@ class Images(Modality):
         """Steps and operations trade accuracy for time: see the MNIST and CIFAR-10 benchmarks."""
         if task == "probe":
             batch_size = _batch_size(n_rows, 128)
-            return Defaults(batch_size=batch_size, steps=1500, most_epochs=20, flops=1e13)
+            return Defaults(batch_size=batch_size, steps=1500, max_epochs=20, flops=1e13)
         channels, height, width = self.spec.shape
-        most_epochs = 60 if task == "classes" else 28 if channels > 1 else 36  # more gain little
+        max_epochs = 60 if task == "classes" else 28 if channels > 1 else 36  # more gain little
         colour = Defaults(
             encoder="normalized",
             width=48,
             view=default_augmentation(channels),
             batch_size=_batch_size(n_rows // 2 if task == "features" else n_rows, 256),
             steps=4000,
-            most_epochs=min(most_epochs, round(2 * math.sqrt(height * width))),
+            max_epochs=min(max_epochs, round(2 * math.sqrt(height * width))),
             flops=2e13,
             optimizer="muon",
             symmetric=True,
-            start="graph" if task == "clusters" else "random",
+            init="graph" if task == "clusters" else "random",
             anchor_weight=0.5 if task == "clusters" else 0.1,
         )
         grey = replace(colour, width=32, flops=5e12, symmetric=False)
         if self.spec.pretrained:
-            # A side network has a small say in the features, so it gets a small budget.
-            return replace(grey, encoder="compact", most_epochs=20, flops=3e12)
+            # Beside a pretrained network it has a small weight in the features, so few epochs.
+            return replace(grey, encoder="compact", max_epochs=20, flops=3e12)
         if channels > 1:
             return colour
         if task == "features":
             return grey
-        # A few labels take longer to spread than clusters take to form.
+        # A classifier needs more steps than a clusterer.
         steps, flops = (1600, 1e13) if task == "classes" else (900, 4e12)
         return replace(
             grey,
             encoder="strided",
             width=48,
             steps=steps,
-            most_epochs=40,
+            max_epochs=40,
             flops=flops,
             learning_rate=2e-3,
             target_view="clean",
@@ -137,10 +138,10 @@ class Images(Modality):
     def wants_pretraining(self, task: Task, n_rows: int) -> bool:
         channels, *sides = self.spec.shape
         if channels > 1:
-            return n_rows >= _FEWEST_TO_PRETRAIN_ON
+            return n_rows >= _MIN_TO_PRETRAIN_ON
         # A few labels do as well on fixed features, in far less time.
-        suits = task == "clusters" and min(sides) >= _SMALLEST_GREY_TO_PRETRAIN_ON
-        return suits and _FEWEST_TO_PRETRAIN_ON <= n_rows <= _MOST_GREY_TO_PRETRAIN_ON
+        suits = task == "clusters" and min(sides) >= _MIN_GREY_TO_PRETRAIN_ON
+        return suits and _MIN_TO_PRETRAIN_ON <= n_rows <= _MAX_GREY_TO_PRETRAIN_ON
 
     def scale_augmentation(self, default: Any, strength: float) -> Augmentation:
         return ImageView(**{**default.get_params(), "strength": strength})
@@ -208,7 +209,7 @@ class Images(Modality):
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
         """The learned code, since distances between pixels say little.
 
-        That of a blank frame lies among the others, so it is moved out.
+        A blank image has an ordinary code, so it is shifted far from the others.
         """
 
         def features(rows: Rows) -> Rows:

@@ -6,12 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..._clustering.counting import Count
-from ..._clustering.graph import Graph
-from ..._clustering.kmeans import kmeans
-from ..._clustering.latent_classes import LatentClasses, likeliest_partition
+from ..._clustering.choice import best_partition
+from ..._clustering.counting import count_clusters
 from ..._clustering.score import cut_ratio
-from ..._clustering.subsample import Subsample
 from ..._data.source import Source, spread_rows
 from ..._networks.encoder import ChannelScale, Encoder
 from ..._networks.exported import EncodeNumbers
@@ -22,11 +19,11 @@ from .encodings import LINEAR_RANGE, Encoding
 from .mapping import TableSource
 
 # So few measurements in one unit are coordinates, whose groups can have any shape.
-_MOST_COORDINATES = 3
-# Groups with less between them stand even if they are far from Gaussian. More would keep those
-# that only rounded values and zeros set apart.
+_MAX_COORDINATES = 3
+# Below this cut ratio, the graph's clusters are well separated, whatever their shape. More would
+# also take those that only rounded values and zeros separate.
 _CLEAR_CUT = 0.01
-_MOST_CLASSES = 50  # more take long, and have too few rows each for their parameters
+_MAX_CLASSES = 50  # more take long, and have too few rows each for their parameters
 
 
 class Tables(Vectors):
@@ -47,57 +44,40 @@ class Tables(Vectors):
         """New categories arrive scaled too."""
 
     def check_units(self, source: Source) -> None:
-        assert isinstance(source, TableSource) and self.spec.readings is not None
+        assert isinstance(source, TableSource)
         rows = spread_rows(len(source), 32)
-        ranges = {reading["name"]: reading["usual_range"] for reading in self.spec.readings}
+        ranges = {column["name"]: column["usual_range"] for column in self.spec.reader.schema_}
         for column in source.columns:
             if column.kind == "number":  # dates move on
                 warn_of_column_in_other_units(column.name, column.values[rows], ranges[column.name])
 
-    def are_empty(self, source: Source, rows: np.ndarray) -> np.ndarray:
-        assert isinstance(source, TableSource)
-        return np.all([column.take(rows).is_gap for column in source.columns], axis=0)
-
-    def reconsider(
-        self,
-        source: Source,
-        subsample: Subsample,
-        labels: np.ndarray,
-        bounds: tuple[int, int],
-        seed: int,
-    ) -> np.ndarray:
-        """A latent class model knows categories and gaps, which distances only approximate."""
-        assert isinstance(source, TableSource)
-        if bounds[0] > min(_MOST_CLASSES, len(labels) // 2 - 1):
-            return labels
-        evidence, table = source.evidence(subsample.rows), source.table
-        scales = [each["scale"] for each in table["encodings"] if each["form"] == "number"]
-        all_measured = len(scales) == source.shape[0] and not evidence.codes.size
-        coordinates = all_measured and len(scales) <= _MOST_COORDINATES and len(set(scales)) == 1
-        if coordinates or table["has_embedding"]:
-            return labels
-        model = LatentClasses(*evidence, subsample.counts)
-        likeliest = likeliest_partition(model, source.array[subsample.rows], labels, bounds, seed)
-        # Between the levels of a category there is always a gap, which says nothing.
-        if all_measured and 1 < bounds[0] == bounds[1]:
-            graph = Graph.of(subsample.points, bounds[0], seed)
-            if cut_ratio(graph, labels) < min(_CLEAR_CUT, cut_ratio(graph, likeliest) / 2):
-                return labels
-        return likeliest
-
-    def recount(
-        self, source: Source, subsample: Subsample, found: Count, bounds: tuple[int, int], seed: int
-    ) -> Count:
-        cells = kmeans(subsample.points, min(found.n_clusters, len(subsample)), seed)
-        labels = self.reconsider(source, subsample, cells, bounds, seed)
-        if labels is cells:
-            return found
-        return Count(max(bounds[0], int(labels.max()) + 1), bool(labels.any()))
+    def default_init(self, sample: Any, bounds: tuple[int, int]) -> str:
+        """A latent class model knows categories and missing values, which distances approximate."""
+        table, regular = sample.source.table, sample.regular
+        if table["has_embedding"] or bounds[0] > min(_MAX_CLASSES, len(regular) // 2 - 1):
+            return "graph"
+        # A few rows, each repeated, are too few to estimate even one class.
+        if len(regular) <= len(table["encodings"]) and regular.counts.min() > 1:
+            return "graph"
+        # The levels of a category are always well separated, which says nothing.
+        if any(
+            each["form"] != "number" or each["steps"] is not None for each in table["encodings"]
+        ):
+            return "latent_classes"
+        scales = [each["scale"] for each in table["encodings"]]
+        if len(scales) <= _MAX_COORDINATES and len(set(scales)) == 1:
+            return "graph"
+        count = bounds[0]
+        if count < bounds[1]:
+            count = count_clusters(regular.points, regular.counts, *bounds, 0, sample.seed)[0]
+        geometry = sample.geometry(count)
+        is_clear = (
+            count > 1 and cut_ratio(geometry.plain, best_partition(geometry, count)) < _CLEAR_CUT
+        )
+        return "graph" if is_clear else "latent_classes"
 
     def export_front_end(self) -> nn.Module:
-        table, readings = self.spec.table, self.spec.readings
-        assert table is not None and readings is not None
-        names = [reading["name"] for reading in readings]
+        table, names = self.spec.reader.mapping_, list(self.spec.reader.column_kinds_)
         parts = [_as_number(encoding) for encoding in table["encodings"]]
         return EncodeNumbers(
             torch.tensor([names.index(name) for name in table["names"]]),

@@ -26,13 +26,12 @@ from ..base import Descriptor, Modality, Preprocessing
 from .documents import DocumentSource
 
 # More of either finds smaller topics, and takes longer.
-_DOCUMENTS_FOR_LSA, _MOST_LSA_COMPONENTS = 8000, 200
-# Half the words of a short text often miss its topic, so there the graph must hold DisCoder to it.
-# In long texts DisCoder is the better judge. These are medians of distinct words.
+_DOCUMENTS_FOR_LSA, _MAX_LSA_COMPONENTS = 8000, 200
+# A view with half the words of a short text often misses its topic, so there the initial labels
+# weigh more, and in long texts DisCoder's own. These are medians of distinct words.
 _SHORT_AND_LONG = 15, 30
-# Rows this long in a matrix this full are told apart better by the graph than by a few entries.
-_LONG_ROW, _FULL = 100, 0.04
-_FLOOR_OF_IDF = (0.1, 0.3), (0.0, 5.0)  # by the filled share, so that full columns still count
+# Long rows in a matrix this full are told apart better by the graph than by a few entries.
+_FULL = 0.04
 _SHORTEST_DIRECTION = 0.2  # of the median length; more would gather short texts of any topic
 
 
@@ -47,7 +46,7 @@ class Documents(Modality):
     ) -> Defaults:
         assert isinstance(source, DocumentSource)
         n_rows, n_words = source.matrix.shape
-        length = _median_length(source)
+        length = source.median_length()
         shortness = float(np.interp(length, _SHORT_AND_LONG, (1, 0)))
         words = Defaults(
             encoder="linear",
@@ -55,24 +54,24 @@ class Documents(Modality):
             # Every step updates every word, which larger batches repay on a large collection.
             batch_size=min(n_rows, int(np.clip(n_rows // 100, 1000, 4000))),
             steps=700,
-            most_epochs=300,
+            max_epochs=300,
             learning_rate=0.01 if encoder == "mlp" else 0.1,
             # A few documents are soon overfitted, rare word by rare word. On many, decay costs
             # the rare words that tell the 20 Newsgroups apart.
             weight_decay=float(np.clip(2000 / n_rows, 0.1, 1)),
             regularizer="negative_sampling",
-            start="graph" if task == "clusters" or shortness else "random",
+            init="graph" if task == "clusters" or shortness else "random",
             anchor_weight=0.4 * shortness,
             share_of_votes=0.5,
             trust_in_restarts=1 - 0.7 * shortness,
             # More restarts steady the stripped 20 Newsgroups. Each has weights for every word.
-            most_heads=20,
-            most_head_outputs=int(np.clip(8e6 / n_words, 160, 400)),
+            max_heads=20,
+            max_head_outputs=int(np.clip(8e6 / n_words, 160, 400)),
         )
-        if task != "clusters" or _filled_share(source) < _FULL:
+        if task != "clusters" or source.density() < _FULL:
             return words
         view = WordSample(min(int(length) // 2, 200))
-        return replace(words, view=view, steps=60, anchor_weight=0.8, most_heads=1)
+        return replace(words, view=view, steps=60, anchor_weight=0.8, max_heads=1)
 
     def scale_augmentation(self, default: Any, strength: float) -> Augmentation:
         return WordSample(math.ceil(default.n_words / strength), default.max_share**strength)
@@ -128,7 +127,7 @@ class Documents(Modality):
         """Latent semantic analysis, as directions from the mean document."""
         rows = send_rows(source.read(distinct_sample(source, _DOCUMENTS_FOR_LSA)[0]), device)
         sample = self.flat_points(rescale(rows))
-        count = min(*sample.shape, 2 * n_groups + 10, _MOST_LSA_COMPONENTS)
+        count = min(*sample.shape, 2 * n_groups + 10, _MAX_LSA_COMPONENTS)
         axes = randomized_svd(
             sample, count, n_iter=3, power_iteration_normalizer="QR", random_state=0
         )[2].T
@@ -137,8 +136,12 @@ class Documents(Modality):
         least = float(
             _SHORTEST_DIRECTION * np.median(np.linalg.norm(sample @ axes, axis=1)) + 1e-12
         )
-        centre, basis = (torch.tensor(part, device=device).contiguous() for part in (mean, axes))
-        return lambda rows: F.normalize(F.normalize(rescale(rows).times(basis), eps=least) - centre)
+        mean_direction, basis = (
+            torch.tensor(part, device=device).contiguous() for part in (mean, axes)
+        )
+        return lambda rows: F.normalize(
+            F.normalize(rescale(rows).times(basis), eps=least) - mean_direction
+        )
 
     def top_columns(self, source: Source, labels: np.ndarray, n_clusters: int) -> list[np.ndarray]:
         assert isinstance(source, DocumentSource)
@@ -147,17 +150,4 @@ class Documents(Modality):
 
 def _idf(source: Source) -> Tensor:
     assert isinstance(source, DocumentSource)
-    uses = np.bincount(source.matrix.indices, minlength=source.matrix.shape[1])
-    floor = np.interp(_filled_share(source), *_FLOOR_OF_IDF)
-    return torch.from_numpy(np.log((2 + len(source)) / (1 + uses)) + floor)
-
-
-def _median_length(source: DocumentSource) -> float:
-    lengths = np.diff(source.matrix.indptr)
-    return float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0
-
-
-def _filled_share(source: DocumentSource) -> float:
-    """Of the cells, if the rows are long. Words leave most empty, and counts of genes do not."""
-    is_long = _median_length(source) >= _LONG_ROW
-    return is_long * source.matrix.nnz / math.prod(source.matrix.shape)
+    return torch.from_numpy(source.idf())

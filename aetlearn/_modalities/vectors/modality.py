@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..._clustering.components import principal_axes
 from ..._clustering.geometry import MANY_CLUSTERS
-from ..._clustering.graph import Graph
+from ..._clustering.neighbors import nearest_neighbors
 from ..._config import Augmentation, Defaults, Task
 from ..._data.dense import ArraySource
 from ..._data.distinct import distinct_sample
@@ -21,31 +20,24 @@ from ..._networks import catalog
 from ..._networks.encoder import ChannelScale, ClippedScale, CompressedScale, Encoder
 from ..._networks.exported import LessOffset
 from ..._networks.generators import vector_generator
-from ..._networks.prototypes import Projection
 from ..._training.inference import outputs_of
 from ...transforms import VectorNoise
 from ..base import Descriptor, Modality, Preprocessing, given_scaling
+from .representation import MIN_COLUMNS_FOR_DIRECTIONS, fit_projection
 from .scaling import is_normalized, is_ranked, learn_scaling
 from .skew import knees, total_of_counts
 from .units import refuse_extreme_units, typical_ranges, warn_of_other_units
 
-# A low effective dimension suggests curved groups, which an MLP and neighbours trace. In a high
-# one they mislead: see the benchmarks of LSA vectors and of digits.
-_LARGEST_CURVED_DIMENSION = 40
-# Among many columns a row's distance from the mean is mostly noise, which makes hubs of the
-# nearest rows. Among few, it is part of what tells groups apart.
-_COLUMNS_FOR_DIRECTIONS = 50
-# Unless the lengths spread by more than these shares of their median, as for groups along a line.
-_SPREAD_OF_LENGTHS = 0.8, 1.2
+# A low effective dimension suggests curved groups, which suit an MLP and neighbours as
+# views. In a high one, neighbours are often of another group, and a linear head does better.
+_MAX_CURVED_DIMENSION = 40
 _ROWS_TO_SAMPLE = 4000
-# More levels, or a lower ratio between full and empty cells, would give up the graph on data whose
-# curved groups it still traces.
-_MOST_LEVELS, _FULL_TO_EMPTY_CELLS = 11, 3
-_NOISE_IN_NEIGHBOR_DISTANCES = 0.7  # more smooths the borders, and crosses narrow gaps
+_NOISE_IN_NEIGHBOR_DISTANCES = 0.7  # more smooths the borders, and mixes close clusters
 # Scaling, noise and projection cost so much for a value. Wide rows get fewer epochs.
-_FLOPS_PER_VALUE, _MOST_FLOPS_FOR_PROTOTYPES = 1000, 2e10
+_FLOPS_PER_VALUE, _MAX_FLOPS_FOR_PROTOTYPES = 1000, 2e10
 _SCALES = {"compressed": CompressedScale, "robust": ClippedScale}
-# A fit asks for its defaults several times. A fitted network holds its modality, so not there.
+# A fit asks for its defaults several times. The cache is not in the modality, since a fitted
+# network can hold that, and must hold no rows.
 _SCALED_SAMPLES: WeakKeyDictionary[Source, np.ndarray] = WeakKeyDictionary()
 
 
@@ -58,7 +50,6 @@ class Vectors(Modality):
         self, task: Task, source: Source, encoder: Any, device: torch.device, n_groups: int = 1
     ) -> Defaults:
         scaled = self._scaled_sample(source)
-        coarse = task == "clusters" and _is_coarse_grid(_sample(source, _ROWS_TO_SAMPLE))
         if encoder == "prototypes":
             if task != "clusters":
                 raise ValueError('encoder="prototypes" is for DisCoderClusterer alone.')
@@ -67,14 +58,13 @@ class Vectors(Modality):
                 view=VectorNoise(_NOISE_IN_NEIGHBOR_DISTANCES * _neighbor_distance(scaled)),
                 batch_size=min(len(source), max(500, n_groups)),
                 steps=60 if n_groups <= MANY_CLUSTERS else 10,  # a step costs rows times clusters
-                most_epochs=30,
-                flops=_MOST_FLOPS_FOR_PROTOTYPES,
+                max_epochs=30,
+                flops=_MAX_FLOPS_FOR_PROTOTYPES,
                 learning_rate=0.1,
                 weight_decay=0.0,
                 target_view="clean",
-                start="k-means" if coarse else "graph",
                 anchor_weight=0.3,
-                most_heads=1,
+                max_heads=1,
             )
         gram = scaled @ scaled.T
         # In how many directions the rows spread: the participation ratio of their variances.
@@ -85,20 +75,20 @@ class Vectors(Modality):
             width=256,
             view=VectorNoise(0.5),
             batch_size=min(len(source), 500),
-            # More gain nothing on the suite after a start from the graph, which codes lack.
+            # After a start from the graph, more gain nothing. Real-valued codes have no such start.
             steps=800 if task == "codes" else 500,
-            most_epochs=200,
+            max_epochs=200,
             learning_rate=0.03 if encoder == "linear" else 3e-3,
             target_view="clean",
             n_neighbors=10,
-            start="graph",
+            init="graph",
             # More keeps the start's mistakes. Less lets small clusters drift away.
             anchor_weight=0.1 if task == "clusters" else 0.5,
         )
         linear = encoder in ("auto", "linear")
         if task == "clusters" and n_groups > MANY_CLUSTERS and linear:
             # A step costs rows times clusters, and needs a few rows of each. So the head starts
-            # at the clusters' centres, and a few gentle steps move them.
+            # at the centroids, and a few gentle steps move them.
             return replace(
                 curved,
                 encoder="linear",
@@ -109,8 +99,8 @@ class Vectors(Modality):
                 weight_decay=0.0,
                 n_neighbors=0,
             )
-        if dimension <= _LARGEST_CURVED_DIMENSION:
-            return replace(curved, n_neighbors=0, start="k-means") if coarse else curved
+        if dimension <= _MAX_CURVED_DIMENSION:
+            return curved
         # With few rows for each dimension, a free linear head can overfit any partition. More
         # decay blurs the clusters of LSA vectors.
         decay = min(12.0, 25 * math.sqrt(dimension / len(source)))
@@ -128,7 +118,7 @@ class Vectors(Modality):
 
     def suits_prototypes(self, source: Source) -> bool:
         """Not LSA vectors: their neighbours share words, and a linear head finds the topics."""
-        if self.spec.shape[0] < _COLUMNS_FOR_DIRECTIONS:
+        if self.spec.shape[0] < MIN_COLUMNS_FOR_DIRECTIONS:
             return True
         sample = _sample(source, _ROWS_TO_SAMPLE)
         spreads = sample.std(0, dtype=np.float64)
@@ -208,17 +198,6 @@ class Vectors(Modality):
         return generated if self.spec.offset is None else generated + torch.tensor(self.spec.offset)
 
 
-def fit_projection(sample: np.ndarray, n_groups: int) -> Projection:
-    """Of many columns, the direction in their principal components."""
-    mean, power = sample.mean(0), 0.0
-    if len(mean) < _COLUMNS_FOR_DIRECTIONS:
-        axes = np.eye(len(mean), dtype=np.float32)
-    else:
-        axes = principal_axes(sample - mean, fewest=max(n_groups, 10))
-        power = _noise_in_lengths((sample - mean) @ axes)
-    return Projection(torch.from_numpy(mean), torch.from_numpy(axes), power)
-
-
 def _sampled_rows(source: Source, n_rows: int) -> np.ndarray:
     return spread_rows(len(source), affordable_rows(n_rows, source.values_per_row))
 
@@ -235,22 +214,5 @@ def _neighbor_distance(scaled: np.ndarray) -> float:
     """From a row to its nearest, as a standard deviation in each column."""
     if len(distinct := np.unique(scaled, axis=0)) < 2:
         return 0.0
-    nearest = Graph.of(distinct, 1, seed=0).distances[:, 0]
+    nearest = nearest_neighbors(distinct, 1)[0]
     return float(np.median(nearest) / math.sqrt(scaled.shape[1]))
-
-
-def _is_coarse_grid(rows: np.ndarray) -> bool:
-    """Whether rows pile up in a few cells, as ratings do.
-
-    The distinct rows are then evenly spaced, and only their counts show the groups.
-    """
-    if (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(0).max() >= _MOST_LEVELS:
-        return False
-    empty, full = np.quantile(np.unique(rows, axis=0, return_counts=True)[1], (0.25, 0.75))
-    return bool(full >= _FULL_TO_EMPTY_CELLS * empty)
-
-
-def _noise_in_lengths(points: np.ndarray) -> float:
-    """1 where the rows' lengths vary as little as noise makes them, and 0 where far more."""
-    low, median, high = np.quantile(np.linalg.norm(points, axis=1), (0.1, 0.5, 0.9))
-    return float(np.interp((high - low) / (median + 1e-12), _SPREAD_OF_LENGTHS, (1, 0)))

@@ -5,8 +5,9 @@ from typing import Any
 
 from ..._data.source import InputSpec
 from . import format2
+from .digests import Format1Fingerprinter
 from .format1_defaults import format1_defaults
-from .keys import Fit, Format1Fingerprinter, without_defaults
+from .keys import Fit, without_defaults
 
 # Pickles of ``to_torch()`` name the left module.
 MOVED_MODULES = {"aetlearn._estimators.exported": "aetlearn._networks.exported"}
@@ -74,7 +75,7 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
     """It held no config, so the fit resolves one from the defaults of 0.1."""
-    config = {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False}
+    config = {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False, "init": "random"}
     if spec.kind == "vectors":  # a shift and a scale, which are among the weights
         config["normalize"] = "learned"
     return state | {

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aetlearn._data.intake import Intake
+from aetlearn._modalities.intake import Intake
 
 INTAKE = Intake("Model", images_only=False)
 RNG, GROUPS = np.random.default_rng(0), np.arange(120) % 2
@@ -15,7 +15,7 @@ POSTCODES = np.where(GROUPS, "01067", "80331")
 def fitted(values):
     frame = pd.DataFrame({"size": SIZES, "last_seen": values})
     source, spec = INTAKE.for_fit(frame, "auto", (16, 48))
-    assert spec.readings[1]["weight"] > 0
+    assert spec.reader.column_weights_["last_seen"] > 0
     return frame, source.array, spec
 
 
