@@ -50,21 +50,23 @@ def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespa
         groups = {t.group: [scores[u.name] for u in tasks if u.group == t.group] for t in tasks}
         return [[name, group, len(each), f"{np.mean(each):.3f}"] for group, each in groups.items()]
     for group in dict.fromkeys(task.group for task in tasks):
-        own, peers = {}, defaultdict(dict)
-        for task in (task for task in tasks if task.group == group):
-            own[task.name] = scores[task.name]
-            found = peer_scores(task, _SEED_OF_PEERS)
-            for peer, value in found.items():
-                peers[peer][task.name] = value
-            if options.each:
-                best = max(found, key=found.get)
-                said = f"KMeans {found['KMeans']:.3f}, {best} {found[best]:.3f}"
-                print(f"{name} | {task.name} | {own[task.name]:.3f} | {said}", flush=True)
+        members = [task for task in tasks if task.group == group]
+        own, peers = {task.name: scores[task.name] for task in members}, summary.stored_peers(group)
+        if not own.keys() <= peers.get("KMeans", {}).keys():
+            peers = defaultdict(dict)
+            for task in members:
+                for peer, value in peer_scores(task, _SEED_OF_PEERS).items():
+                    peers[peer][task.name] = value
+            for peer in peers if options.store else ():
+                summary.store(f"peer: {peer}", group, _SEED_OF_PEERS, peers[peer], origin)
+        for task in own if options.each else ():
+            found = {peer: values[task] for peer, values in peers.items() if task in values}
+            best = max(found, key=found.get)
+            said = f"KMeans {found['KMeans']:.3f}, {best} {found[best]:.3f}"
+            print(f"{name} | {task} | {own[task]:.3f} | {said}", flush=True)
         rows.append([name, group, *summary.row(own, peers)])
         if options.store:
             summary.store(name, group, options.seed, own, origin)
-            for peer, values in peers.items():
-                summary.store(f"peer: {peer}", group, _SEED_OF_PEERS, values, origin)
     return rows
 
 

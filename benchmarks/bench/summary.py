@@ -22,6 +22,11 @@ def store(variant: str, group: str, seed: int, scores: dict[str, float], origin:
     )
 
 
+def stored_peers(group: str) -> dict[str, dict[str, float]]:
+    """Each peer's score on each task. A change to aetlearn does not outdate these."""
+    return _peers({r["method"]: r["scores"] for r in records.read(STORED) if r["set"] == group})
+
+
 def row(scores: dict[str, float], peers: dict[str, dict[str, float]]) -> list:
     """``peers`` has each peer's score on each task."""
     ours = np.array(list(scores.values()))
@@ -59,14 +64,12 @@ def publish(folder: Path) -> None:
         )
         return "\n".join([*lines, f"- All on one thread of {stored[0]['cpu']}."])
 
-    shown = "whole fit", "choice, left out", "best proposal"
     rows = [
-        [name, group, *row(methods[name], _peers(methods))]
-        for name in shown
+        ["whole fit", group, *row(methods["whole fit"], _peers(methods))]
         for group, methods in scores.items()
-        if name in methods
+        if "whole fit" in methods
     ]
-    (folder / "bench.txt").write_text(f"{table(rows, 'rst')}\n\n{sources(*shown)}\n", "utf-8")
+    (folder / "bench.txt").write_text(f"{table(rows, 'rst')}\n\n{sources('whole fit')}\n", "utf-8")
 
     rows = [
         [name, *(_mean(scores[kind].get(name)) for kind in _KINDS_OF_INPUT)] for name in _ABLATION
