@@ -72,7 +72,7 @@ def test_without_epochs_the_vectors_are_the_frozen_models(dino, photos):
     assert_close(AETFeaturizer(encoder=dino, max_epochs=0).fit_transform(photos), frozen)
 
 
-def test_adapting_discounts_what_the_augmentation_changes(photos):
+def test_the_adapted_embedding_discounts_what_the_augmentation_changes(photos):
     def relight(images):
         return images * (0.3 + 0.7 * torch.rand(len(images), 1, 1, 1))
 
@@ -89,11 +89,8 @@ def test_a_real_model_gives_clusters(photos):
     """The crops come from two photos in turn."""
     model = DisCoderClusterer(2, encoder=RESNET, image_size=64, random_state=0)
     trained = clustering_accuracy(LABELS, model.fit_predict(photos))
-    assert (
-        trained
-        > 0.9
-        > clustering_accuracy(LABELS, model.set_params(max_epochs=0).fit_predict(photos))
-    )
+    untrained = model.set_params(init="random", max_epochs=0).fit_predict(photos)
+    assert trained > 0.9 > clustering_accuracy(LABELS, untrained)
 
 
 def test_a_transformer_reads_another_size(photos, tmp_path):

@@ -45,7 +45,7 @@ def test_even_groups_keep_the_uniform_prior():
 
 
 @SEEDS
-def test_curved_groups(seed):
+def test_the_init_separates_curved_groups(seed):
     X, y = make_moons((400, 100), noise=0.05, random_state=seed)
     assert clustering_accuracy(y, fitted(X, 2, seed, max_epochs="auto").labels_) > 0.95
 
@@ -140,5 +140,7 @@ def test_a_resumed_fit_keeps_its_first_partition(tmp_path, monkeypatch):
     unbroken = fitted(X, 3)
     with pytest.raises(KeyboardInterrupt):
         fitted(X, 3, checkpoint_dir=tmp_path, callbacks=[Epochs(20)])
-    monkeypatch.setattr("aetlearn.cluster._graph.best_partition", None)
+    monkeypatch.setattr(
+        "aetlearn.cluster._graph.best_partition", lambda geometry, *_: np.arange(len(geometry)) % 3
+    )
     assert_same_weights(fitted(X, 3, checkpoint_dir=tmp_path), unbroken)

@@ -36,7 +36,7 @@ def test_digits_sorted_by_class(digits):
     order = np.argsort(digits[1][:900])
     X, y = digits[0][order], digits[1][order]
     model = clusterer(10, max_epochs=20).fit(X)
-    untrained = clusterer(10, max_epochs=0).fit(X)
+    untrained = clusterer(10, init="random", max_epochs=0).fit(X)
     assert (
         clustering_accuracy(y, model.labels_)
         > 0.75
@@ -73,15 +73,15 @@ def test_a_networks_restarts_learn_on_vectors(encoder):
     assert_restarts_learn(model)
 
 
-@pytest.mark.parametrize("n_init, encoder", [("auto", "prototypes"), (8, "linear")])
-def test_an_embedding_with_many_directions(n_init, encoder):
+@pytest.mark.parametrize("asked, encoder", [("auto", "prototypes"), ("linear", "linear")])
+def test_an_embedding_with_many_directions(asked, encoder):
     X, y = make_blobs(600, n_features=200, centers=5, cluster_std=16, random_state=0)
-    model = clusterer(5, n_init=n_init).fit(X)
+    model = clusterer(5, encoder=asked).fit(X)
     assert model.config_.encoder == encoder
     assert clustering_accuracy(y, model.labels_) > 0.9
 
 
-def test_fewer_rows_than_columns_are_not_overfitted():
+def test_the_init_finds_groups_in_fewer_rows_than_columns():
     X, y = make_blobs(200, n_features=500, centers=5, cluster_std=22, random_state=0)
     assert clustering_accuracy(y, clusterer(5).fit_predict(X)) > 0.9
 

@@ -222,7 +222,7 @@ def test_an_update_that_fails_leaves_the_model(model):
 
 
 @pytest.mark.parametrize("params", [{}, {"encoder": "mlp", "regularizer": "generator"}])
-def test_a_chain_of_edits_saves_exports_and_trains_on(params, tmp_path):
+def test_a_chain_of_edits_saves_exports_and_survives_partial_fit(params, tmp_path):
     X, y = blobs([60] * 6, 2)
     edited = clusterer(4, **params).fit(X[y < 4]).merge(2).update(X).merge([[0, 1]])
     edited = edited.split(0, X, 4).rename({5: "Last"})

@@ -175,7 +175,7 @@ def test_hints_after_a_warm_start_repeat_no_pretraining(monkeypatch):
 
 def test_hints_that_could_not_be_followed_are_refused():
     with pytest.raises(ValueError, match="max_epochs=0"):
-        clusterer(4, max_epochs=0).fit(X, must_link=[(0, 1)])
+        clusterer(4, encoder="mlp", max_epochs=0).fit(X, must_link=[(0, 1)])
     with pytest.raises(ValueError, match=r"rows \[240\], which seeds names 'b'"):
         clusterer(4).fit(np.r_[X, X[:1]], seeds=seeds_of(241, a=[0], b=[240]))
 

@@ -20,20 +20,13 @@ def test_new_rows_follow_curved_clusters():
     assert adjusted_rand_score(y[800:], fitted(X[:800], 2).predict(X[800:])) > 0.97
 
 
-def test_training_that_would_undo_the_partition_is_not_kept():
-    X, y = make_circles(800, noise=0.05, factor=0.5, random_state=0)
-    wrecked = fitted(X, 2, view=100.0, learning_rate=5.0)
-    assert_array_equal(wrecked.labels_, fitted(X, 2, max_epochs=0).labels_)
-    assert adjusted_rand_score(y, wrecked.labels_) > 0.97
-
-
 def test_training_mends_the_border_between_a_tight_group_and_a_wide_one():
     errors = np.zeros(2)
     for seed in range(4):
         X, y = make_blobs(
             [1100, 1100], centers=[[0, 0], [4, 0]], cluster_std=[0.3, 1.3], random_state=seed
         )
-        for which, max_epochs in enumerate((0, "auto")):
+        for which, max_epochs in enumerate((0, 30)):
             labels = fitted(X[:200], 2, max_epochs=max_epochs).predict(X[200:])
             errors[which] += 1 - adjusted_rand_score(y[200:], labels)
     assert errors[1] < 0.9 * errors[0]
@@ -83,5 +76,5 @@ def test_what_prototypes_cannot_do_is_refused():
     X, y = make_blobs(60, random_state=0)
     with pytest.raises(ValueError, match="DisCoderClusterer alone"):
         DisCoderClassifier(encoder="prototypes").fit(X, y)
-    with pytest.raises(ValueError, match="starts from one partition"):
-        fitted(X, 3, n_init=4)
+    with pytest.raises(ValueError, match="starts from a partition"):
+        fitted(X, 3, init="random")

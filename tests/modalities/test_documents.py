@@ -68,7 +68,7 @@ def test_every_vectorizer_gives_good_clusters(documents, texts, vectorizer):
     probabilities = pipeline.predict_proba(["", "entirely unseen words"])
     assert_allclose(probabilities.sum(1), 1, rtol=1e-5)
     assert_array_equal(*probabilities)
-    untrained = make_pipeline(vectorizer(), clusterer(max_epochs=0))
+    untrained = make_pipeline(vectorizer(), clusterer(init="random", max_epochs=0))
     assert clustering_accuracy(documents[1], untrained.fit_predict(texts)) < 0.6
 
 

@@ -28,8 +28,13 @@ def model():
     return clusterer().fit(TEXTS)
 
 
-def test_topics_are_found_and_know_their_words(model):
+@pytest.mark.parametrize("init", ["auto", "random"])
+def test_topics_are_found_and_know_their_words(init):
+    model = clusterer(init=init, n_init=4).fit(TEXTS)
+    untrained = clusterer(init=init, max_epochs=0).fit(TEXTS)
     assert adjusted_rand_score(Y, model.labels_) == 1
+    assert model.history_[9]["discoder_loss"] < model.history_[0]["discoder_loss"] - 0.05
+    assert init == "auto" or adjusted_rand_score(Y, untrained.labels_) < 0.5
     assert model.config_.regularizer == "negative_sampling"
     for topic, words in enumerate(TOPICS):
         assert set(model.top_words(n_words=5)[model.labels_[topic]]) < set(words)

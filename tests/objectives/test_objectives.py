@@ -70,7 +70,7 @@ def test_entropy_penalties_on_negative_samples():
 
 
 @pytest.mark.parametrize("cls", [DisCoderClusterer, DisCoderClassifier])
-def test_encoder_and_generator_each_learn_in_their_own_phase(cls):
+def test_encoder_and_generator_each_get_gradients_in_their_own_phase(cls):
     X, y = torch.rand(12, 1, 16, 16), torch.arange(12) % 3
     objective = cls(max_epochs=0, regularizer="generator").fit(X, y).objective_.train()
     for phase, learner in enumerate(["encoder", "generator"]):
