@@ -22,8 +22,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-# Globals and class attributes count only if they are settings. Others, such as a random state or
-# a figure, differ in each run, and no fit would ever resume.
+# A global or class attribute enters the fingerprint only if it has one of these types. Others, such
+# as a random state or a figure, differ in each run, so no checkpoint would ever match.
 _SETTING_TYPES = (
     *(Number, str, range, np.generic, np.ndarray, Tensor, nn.Module, Distribution),
     *(tuple, list, dict, set, frozenset, SimpleNamespace, Namespace),

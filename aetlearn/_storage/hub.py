@@ -16,7 +16,7 @@ _ALWAYS_FETCHED = [*_SETTINGS, *_SAFETENSORS, "*.codes", "*.spm", "*.tokenizer",
 # torch.load reads these with weights_only, which runs no code.
 _TORCH_FILES = ["pytorch_model*.bin", "*/pytorch_model*.bin"]
 _IGNORED = [".*", "*/.*", "onnx/*", "openvino/*", "coreml/*", "checkpoint-*/*"]
-# Its own library finds this owner's models by their short names, and tutorials use those.
+# Tutorials name this owner's models without it, as in "all-MiniLM-L6-v2".
 _IMPLIED_OWNER = "sentence-transformers"
 
 

@@ -1,4 +1,7 @@
+import faulthandler
 import json
+import multiprocessing
+import os
 import pickle
 
 import joblib
@@ -130,18 +133,27 @@ def test_no_flipped_bit_in_a_joblib_file_changes_the_model(data, tmp_path):
     model = DisCoderClusterer(3, encoder="linear", max_epochs=2, random_state=0).fit(X)
     joblib.dump(model, path)
     whole, expected = path.read_bytes(), joblib.hash(joblib.load(path))
-    refused, rng = 0, np.random.default_rng(0)
+
+    def open_and_exit():
+        faulthandler.disable()
+        try:
+            opened = joblib.load(path)
+        except Exception:  # pickle has many ways to fail
+            os._exit(1)
+        # The bit may be in padding, or in a note of pickle's own that nothing reads.
+        os._exit(0 if joblib.hash(opened) == expected else changed)
+
+    codes, changed, rng = [], 2, np.random.default_rng(0)
     for place in rng.integers(len(whole), size=300):
         damaged = bytearray(whole)
         damaged[place] ^= 1 << rng.integers(8)
         path.write_bytes(damaged)
-        try:
-            opened = joblib.load(path)
-        except Exception:  # pickle has many ways to fail
-            refused += 1
-        else:  # the bit was in padding, or in a note of pickle's own that nothing reads
-            assert joblib.hash(opened) == expected
-    assert refused > 200
+        # In a process of its own, since NumPy crashes on some damaged descriptions of a dtype.
+        child = multiprocessing.get_context("fork").Process(target=open_and_exit)
+        child.start()
+        child.join()
+        codes.append(child.exitcode)
+    assert changed not in codes and codes.count(1) > 200
 
 
 def test_a_changed_weight_in_a_pickle_is_named_as_damage(data):

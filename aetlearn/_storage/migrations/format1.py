@@ -9,7 +9,7 @@ from .digests import Format1Fingerprinter
 from .format1_defaults import format1_defaults
 from .keys import Fit, without_defaults
 
-# Pickles of ``to_torch()`` name the left module.
+# Old path to new path. Release 0.1's pickles of ``to_torch()`` modules import the old one.
 MOVED_MODULES = {"aetlearn._estimators.exported": "aetlearn._networks.exported"}
 
 # The defaults of 0.1 that have changed since.
@@ -76,6 +76,8 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
 def upgrade_checkpoint(stage: str, state: dict[str, Any], spec: InputSpec) -> dict[str, Any] | None:
     """It held no config, so the fit resolves one from the defaults of 0.1."""
     config = {"descriptor": _DESCRIPTORS[spec.kind], "shared_scale": False, "init": "random"}
+    if stage == "restarts":
+        config["n_init"] = len(state["module"]["log_prior"])
     if spec.kind == "vectors":  # a shift and a scale, which are among the weights
         config["normalize"] = "learned"
     return state | {

@@ -15,7 +15,7 @@ from .digests import Format1Fingerprinter, Format2Fingerprinter, Format3Fingerpr
 from .keys import Fit, without_defaults
 
 MOVED_MODULES: dict[str, str] = {}
-# The defaults of 0.2 that have changed since, among the parameters that a key holds.
+# Release 0.2's defaults that have since changed. The names of its checkpoints depend on them.
 OLD_DEFAULTS: dict[str, Any] = {"n_clusters_range": (1, 200)}
 
 

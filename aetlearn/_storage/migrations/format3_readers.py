@@ -7,7 +7,7 @@ from typing import Any
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
-    if "weights" not in state:  # not fitted
+    if not state.get("spec"):  # not fitted, or a pretrained model of texts
         return state
     spec = dict(state["spec"])
     schema, table, vocabulary = (spec.pop(key, None) for key in ("readings", "table", "vocabulary"))
