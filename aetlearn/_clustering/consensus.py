@@ -58,4 +58,4 @@ def linear_readout(
     weights /= weights.sum()
     variance = weights @ (inputs - weights @ inputs) ** 2
     ridge = Ridge(0.01 * variance.mean() + 1e-12).fit(inputs, targets, sample_weight=weights)
-    return ridge.coef_, ridge.intercept_ - weights @ targets
+    return ridge.coef_.reshape(n_clusters, -1), ridge.intercept_ - weights @ targets

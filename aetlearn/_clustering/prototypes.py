@@ -73,3 +73,12 @@ def private_centroids(points: np.ndarray, groups: np.ndarray, weights: np.ndarra
         steps = 2 ** np.floor(np.log2(diagonals / centroids.shape[1] ** 0.5 + 1e-30))[:, None]
         centroids = (np.floor(centroids / steps) + 0.5) * steps
     return centroids.astype(np.float32)
+
+
+def with_private_centroids(
+    points: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Shift each group, so that its weighted mean is the one of :func:`private_centroids`."""
+    totals = np.bincount(groups, weights)
+    means = one_hot(groups).T @ (points * weights[:, None]) / totals[:, None]
+    return points + (private_centroids(points, groups, weights) - means)[groups]

@@ -25,7 +25,7 @@ from .._checks import check_choice, check_number, is_one_of
 from .._config import Config, Params
 from .._data.source import InputSpec, Source, spread_rows
 from .._fitting.networks import new_objective
-from .._fitting.resolution import settle
+from .._fitting.resolution import with_stored_settings
 from .._modalities.base import Modality
 from .._modalities.intake import spec_from_state, spec_state
 from .._modalities.registry import modality_of
@@ -259,7 +259,9 @@ class NeuralEstimator(BaseEstimator):
                 raise ValueError("Every process must pass the same X. Each takes its share itself.")
         return source.kept()
 
-    def _identify(self, run: TrainingRun, source: Source, y: Any = None, start: Any = None) -> None:
+    def _set_seed_and_checkpoints(
+        self, run: TrainingRun, source: Source, y: Any = None, start: Any = None
+    ) -> None:
         """Give the run its seed and, with ``checkpoint_dir``, the files that the same fit wrote.
 
         ``start`` is whatever the result depends on beside the parameters and the data.
@@ -316,7 +318,7 @@ class NeuralEstimator(BaseEstimator):
         return featurizer, featurizer._fit(X, None, one_pass=False)
 
     def _configure(self, config: Config, run: TrainingRun) -> None:
-        self._keep_config(settle(config, run, None if run.reset else self.config_))
+        self._keep_config(with_stored_settings(config, run, None if run.reset else self.config_))
 
     def _keep_config(self, config: Config) -> None:
         """The one place where a fit sets ``config_``."""

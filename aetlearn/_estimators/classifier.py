@@ -98,11 +98,11 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
 
     def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
         with self._training_run(one_pass) as run:
-            source, featurizer, start = self._take_in(X, run)
+            source, featurizer, featurizer_weights = self._take_in(X, run)
             y = self._validate_labels(y, len(source), run.reset, unlabeled=True)
-            self._identify(run, source, y, start)
+            self._set_seed_and_checkpoints(run, source, y, featurizer_weights)
             params = self._params()
-            modality = self._modality_after_pretraining(params, featurizer, source, run)
+            modality = self._pretrain_if_needed(params, featurizer, source, run)
 
             went_on_from_fit = not run.reset and self._had_whole_fit
             keeps = one_pass and went_on_from_fit

@@ -60,12 +60,13 @@ _ROWS_TO_SCORE = 10_000
 class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstimator):
     """Cluster tables, texts, images or vectors, and learn a model that labels any row.
 
-    A fit reads X, represents a sample of its rows as points, has ``init`` cluster those, starts
-    an encoder as that partition, and trains it by DisCoder on all rows. On vectors and tables
-    ``init`` does the work, and by default no training follows. Read more in :doc:`/clustering`.
+    A fit reads X, represents a sample of its rows as points, and has ``init`` cluster those. It
+    then builds a network (``encoder_``) that reproduces their labels, and trains it by DisCoder on
+    all rows. On vectors and tables ``init`` does the work, and by default no training follows.
+    Read more in :doc:`/clustering`.
 
-    A two-dimensional array is no images unless ``image_shape`` is given. The parameters down to
-    ``column_weights`` are all that a table or vectors need. The networks and their training
+    A two-dimensional array is read as images only if ``image_shape`` is given. The parameters down
+    to ``column_weights`` are all that a table or vectors need. The networks and their training
     follow, and last the parameters for images alone.
 
     Parameters
@@ -74,8 +75,9 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     init : {"auto", "graph", "latent_classes", "random"} or clusterer, default="auto"
         What gives the initial labels. "graph" is a :class:`~aetlearn.cluster.GraphClustering`, and
         "latent_classes" a :class:`~aetlearn.cluster.LatentClassClustering`, which "auto" takes for
-        most tables. Any scikit-learn clusterer is cloned, given ``n_clusters`` if it has that
-        parameter, and fitted on the points of the sample. One without it decides the number.
+        most tables. Any scikit-learn clusterer, mixture or pipeline that ends in one is cloned,
+        given ``n_clusters``, and fitted on the points of the sample. One that takes no number
+        decides it. Ours also get this estimator's ``n_clusters_range`` and ``min_cluster_size``.
         "random" starts from random weights, and with ``view=None`` is the DisCoder paper's method.
     cluster_prior : {"auto", "uniform", "learn"} or array-like, default="auto"
         The clusters' expected shares of the rows. "auto" decides from the initial labels whether
@@ -101,9 +103,9 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row of the last fit.
     init_ : estimator or None
-        The fitted initial clusterer. Its rows are the points of the sample, but a latent class
-        model of a table predicts from raw rows. It is None under ``init="random"``, and
-        :meth:`save` leaves out another library's.
+        The fitted initial clusterer. Its ``labels_`` are those of the sample, and not of X: for
+        those, see ``init_labels_``. It is None under ``init="random"``, and :meth:`save` leaves
+        out another library's.
     init_labels_ : ndarray of shape (n_samples,)
         The cluster of each row before DisCoder's training: by ``init_`` and any restarts and hints
         for the sampled rows, and by the encoder that starts from those for the others. Edits and
@@ -112,7 +114,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         "Cluster 0" and so on until :meth:`rename`. ``cluster_names_[labels]`` names rows. A name
         stays with its rows, also where :meth:`merge` changes their number.
     cluster_sizes_ : ndarray of shape (``n_clusters_``,)
-        How many of those rows each cluster has.
+        The number of rows of the last fit in each cluster.
     cluster_prior_ : ndarray of shape (``n_clusters_``,)
         The prior at the end of training.
     children_ : ndarray of shape (``n_clusters_`` - 1, 2)
@@ -209,18 +211,20 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
 
     def _fit(self, X: Any, y: Any, one_pass: bool, **given_hints: Any) -> Source:
         with self._training_run(one_pass) as run:
-            source, featurizer, start = self._take_in(X, run)
+            source, featurizer, featurizer_weights = self._take_in(X, run)
             params = self._params()
             hints = take_hints(params, len(source), **given_hints)
             self._hints = vars(hints) if hints else {}
-            self._identify(run, source, self._hints or None, start)
+            self._set_seed_and_checkpoints(run, source, self._hints or None, featurizer_weights)
             if run.reset:
                 cluster_bounds(params, len(source))  # refuses too few rows before any training
-            modality = self._modality_after_pretraining(params, featurizer, source, run)
+            modality = self._pretrain_if_needed(params, featurizer, source, run)
             if run.reset or hints:
                 preprocessing = self._fit_preprocessing(modality, source, run)
-                clusters, begun = fit_clusters(params, modality, preprocessing, source, hints, run)
-                self.init_, self.init_labels_ = begun
+                clusters, initial = fit_clusters(
+                    params, modality, preprocessing, source, hints, run
+                )
+                self.init_, self.init_labels_ = initial
             else:
                 clusters = train_further(self._clusters(), params, modality, source, run)
             self._keep_config(clusters.config)

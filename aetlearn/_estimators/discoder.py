@@ -97,7 +97,10 @@ class CategoricalEstimator(TableEstimator):
         check_choice("selection", self.selection, SELECTIONS)
 
     def _take_in(self, X: Any, run: TrainingRun) -> tuple[Source, Any, dict[str, Any] | None]:
-        """The rows, and if ``encoder`` is a featurizer, that one fitted, and its weights."""
+        """Read X. Return its rows, the fitted featurizer and that one's weights.
+
+        The last two are None unless ``encoder`` is a featurizer.
+        """
         given: Any = self.encoder
         featurizer = given.estimator if isinstance(given, FrozenEstimator) else given
         if not run.reset or not hasattr(featurizer, "fit"):
@@ -137,7 +140,7 @@ class CategoricalEstimator(TableEstimator):
             passed_on[name] = own
         return passed_on
 
-    def _modality_after_pretraining(
+    def _pretrain_if_needed(
         self, params: Params, featurizer: Any, source: Source, run: TrainingRun
     ) -> Modality:
         """Pretrain by AET where the modality asks for it and no featurizer is given."""

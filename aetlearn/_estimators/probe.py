@@ -134,7 +134,9 @@ class ProbeClassifier(NeuralClassifier):
             rows: Any = unpack(X, images_only=True)
             y = self._validate_labels(y, len(rows), run.reset, unlabeled=False)
             source = self._fit_featurizer(X) if run.reset else self._validate_training_input(X, run)
-            self._identify(run, source, y, start=dict(self.featurizer_.objective_.state_dict()))
+            self._set_seed_and_checkpoints(
+                run, source, y, start=dict(self.featurizer_.objective_.state_dict())
+            )
             self._configure(self._resolve_config(source, run), run)
             if run.reset:
                 with run.within_limits():

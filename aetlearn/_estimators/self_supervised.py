@@ -200,7 +200,7 @@ class SelfSupervisedFeaturizer(Featurizer):
     def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
         with self._training_run(one_pass) as run:
             source = self._validate_training_input(X, run)
-            self._identify(run, source)
+            self._set_seed_and_checkpoints(run, source)
             self._configure(self._resolve_config(source, run), run)
             self._start_networks(self._modality, source, run)
             self._check_feature_count()  # before the training, not after

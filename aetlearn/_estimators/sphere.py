@@ -107,7 +107,7 @@ class DisCoderFeaturizer(Featurizer, TableEstimator):
     def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
         with self._training_run(one_pass) as run:
             source, modality = self._validate_training_input(X, run), self._modality
-            self._identify(run, source)
+            self._set_seed_and_checkpoints(run, source)
             params = self._params()
             defaults = choose_defaults("codes", modality, source, params.network, run)
             shared = vars(resolve_discoder(params, defaults, run, modality, source))

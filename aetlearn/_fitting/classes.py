@@ -32,7 +32,8 @@ from .self_training import train_in_rounds
 # Added to each class, since a few labels say little about its share.
 _PRIOR_COUNT = 5
 _PASSES_FOR_LABELED_ROWS = 0.5  # they are up to half a batch
-_PASSES_TO_SPREAD = 8  # for a labelled and an unlabelled row, by the encoder's pass
+# The time to spread labels over a labelled and an unlabelled row, in passes of the encoder.
+_PASSES_TO_SPREAD = 8
 _SHARE_FOR_SPREADING, _MIN_TO_SPREAD_OVER = 0.2, 500  # under max_time
 
 

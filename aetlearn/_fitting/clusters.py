@@ -25,7 +25,7 @@ from .initial_partition import Init, initial_partition, with_prior
 from .neighbors import batches_with_neighbors
 from .networks import build_clusterer, new_objective
 from .representation import fit_descriptor, represent_sample
-from .resolution import gentle, resolve_clusterer, resolve_init, settle
+from .resolution import gentle, resolve_clusterer, resolve_init, with_stored_settings
 from .restarts import train_restarts, with_pilot_votes, with_votes_of
 
 
@@ -38,7 +38,7 @@ class FittedClusters:
     had_whole_fit: bool  # or only single passes, in which the clusters are still forming
 
 
-class Start(NamedTuple):
+class InitResult(NamedTuple):
     """What DisCoder started from."""
 
     init: Any  # the fitted initial clusterer, or None
@@ -52,7 +52,7 @@ def fit_clusters(
     source: Source,
     hints: Hints,
     run: TrainingRun,
-) -> tuple[FittedClusters, Start]:
+) -> tuple[FittedClusters, InitResult]:
     """The steps of a fit that follow the reader, which has made ``source`` of X."""
     # Representation: a sample of the rows, as points.
     low, high = cluster_bounds(params, len(source))
@@ -66,36 +66,37 @@ def fit_clusters(
 
     # Plan: every "auto" is resolved, and the number of clusters first.
     init = Init(resolve_init(params, modality, sample, bool(hints), run), params, run.seed)
-    plan = partial(resolve_clusterer, params, modality, source, run, init.name, bool(hints))
+    config_for = partial(resolve_clusterer, params, modality, source, run, init.name, bool(hints))
     n_clusters = low
     if low < high or init.decides_the_count:
-        pilot = plan(expected_clusters(low, high))
+        pilot = config_for(expected_clusters(low, high))
         n_clusters = init.count(with_pilot_votes(sample, pilot, modality, preprocessing, run), run)
-    config = settle(plan(n_clusters), run)
+    config = with_stored_settings(config_for(n_clusters), run)
     batches = batches_with_neighbors(config, source, run, n_clusters, lambda: sample.descriptor)
 
     # Init: a clusterer partitions the sample, which any restarts have voted on.
     restarts = train_restarts(config, modality, preprocessing, batches, sample, run)
     voted = with_votes_of(restarts, sample, config)
-    first = initial_partition(init, voted, restarts, config, run)
-    if first is not None:
-        first = follow_hints_in(first, sample, voted, hints, params, run)
-        first = with_prior(first, params.cluster_prior, len(hints.names), shrink=not hints)
-        config = replace(config, n_clusters=first.n_clusters)
+    initial = initial_partition(init, voted, restarts, config, run)
+    if initial is not None:
+        initial = follow_hints_in(initial, sample, voted, hints, params, run)
+        initial = with_prior(initial, params.cluster_prior, len(hints.names), shrink=not hints)
+        config = replace(config, n_clusters=initial.n_clusters)
 
     # Head: the encoder starts as that partition.
     objective = new_networks(config, modality, preprocessing, source, restarts, run)
     sample_size = labelling.plan_labelling(objective.encoder, source, config.n_clusters, run)
-    batches = start_head(objective, config, batches, voted, first, restarts, run)
+    batches = start_head(objective, config, batches, voted, initial, restarts, run)
 
-    # DisCoder: it trains on all rows, and then labels them.
+    # DisCoder: it trains on all rows, if there are epochs. Then the encoder labels every row.
     before = None
     if epochs := (config.max_epochs or 0) - (restarts.epochs if restarts else 0):
-        before = labelling.complete_labels(first, objective, source, run.device)
+        before = labelling.complete_labels(initial, objective, source, run.device)
         _train(objective, batches, replace(config, max_epochs=epochs), sample_size, run)
     partition = labelling.label_rows(objective, source, run.device)
-    start = Start(
-        init.estimator, labelling.overruled(partition.labels, first) if before is None else before
+    start = InitResult(
+        init.estimator,
+        labelling.with_labels_of(partition.labels, initial) if before is None else before,
     )
 
     tree = labelling.grow_tree(partition, voted)
@@ -125,8 +126,8 @@ def _train(
 
 
 def _without_small_clusters(
-    fitted: FittedClusters, start: Start, n_named: int, params: Params, modality: Modality
-) -> tuple[FittedClusters, Start]:
+    fitted: FittedClusters, start: InitResult, n_named: int, params: Params, modality: Modality
+) -> tuple[FittedClusters, InitResult]:
     """Merge those below ``min_cluster_size`` into their nearest, unless a seed has named them."""
     partition = fitted.partition
     assert partition.tree is not None
@@ -150,7 +151,9 @@ def train_further(
     # A chunk of a stream may lack some groups, and must not undo what a whole fit has found.
     is_chunk = run.one_pass and fitted.had_whole_fit
     config = resolve_clusterer(params, modality, source, run, fitted.config.init, False, n_clusters)
-    config = settle(gentle(config, params) if is_chunk else config, run, fitted.config)
+    config = with_stored_settings(
+        gentle(config, params) if is_chunk else config, run, fitted.config
+    )
     sample_size = labelling.plan_labelling(encoder, source, n_clusters, run)
     if is_chunk:
         objective.remember_earlier_rows()

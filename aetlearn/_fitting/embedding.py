@@ -17,7 +17,7 @@ from .._training.run import TrainingRun
 _ROWS_TO_EMBED_BY = 8000  # more make the embedding steadier, and the end of a fit longer
 _MIN_PAIRS = 256  # under max_time
 _SHARE_FOR_EMBEDDING = 0.15  # of max_time, for the views and again for the solution
-_SECONDS_TO_SOLVE = 4e-10  # on one core, times the cube of the number of activations
+_SECONDS_TO_SOLVE = 4e-10  # solving for n activations takes this times n**3 on one core
 
 # Of the calls to partial_fit so far: their moments, their rows, and the rows still to come before
 # the embedding is fitted again.

@@ -38,7 +38,7 @@ def new_networks(
     restarts: Restarts | None,
     run: TrainingRun,
 ) -> CategoricalDisCoder:
-    """With one head, on the backbone that any restarts have trained."""
+    """The module that holds the encoder and its loss, on any backbone that restarts trained."""
     with run.within_limits():
         objective = new_objective(lambda: build_clusterer(config, modality), config.random_state)
     modality.initialize(objective.encoder, preprocessing, source)
@@ -53,28 +53,29 @@ def start_head(
     config: ClustererConfig,
     batches: Batches,
     sample: Sample,
-    first: Partition | None,
+    initial: Partition | None,
     restarts: Restarts | None,
     run: TrainingRun,
 ) -> Batches:
-    """Return the batches with the labels of ``first``, which is None under a random init."""
+    """Return the batches with the labels of ``initial``, which is None under a random init."""
     encoder = objective.encoder
-    if first is None:
+    if initial is None:
         if restarts is not None:
             labels = run.processes.broadcast(vote(restarts.logits, run.seed))
             _fit_to_restarts(encoder, restarts, labels, config.n_clusters)
         return batches
 
-    if np.ptp(first.prior) > 0:
-        objective.start_from(first.prior, _WEIGHT_WHEN_UNEVEN * unevenness(first.sizes))
-    labels = labels_of_all_rows(len(sample.source), first.rows, first.labels)
+    if np.ptp(initial.prior) > 0:
+        objective.start_from(initial.prior, _WEIGHT_WHEN_UNEVEN * unevenness(initial.sizes))
+    labels = labels_of_all_rows(len(sample.source), initial.rows, initial.labels)
     batches = replace(batches, initial_labels=labels)
     if config.network == "prototypes":
-        start_prototypes(encoder.head, sample, first, run)
+        start_prototypes(encoder.head, sample, initial, run)
     elif restarts is not None:
-        _fit_to_restarts(encoder, restarts, first.labels, config.n_clusters)
+        _fit_to_restarts(encoder, restarts, initial.labels, config.n_clusters)
+        distil(objective, config, batches, run)
     elif encoder.built_in and not encoder.layer_names() and isinstance(encoder.head, nn.Linear):
-        _fit_to_centroids(encoder, sample.source, first)
+        _fit_to_centroids(encoder, sample.source, initial)
     elif config.max_epochs:
         distil(objective, config, batches, run)
     return batches

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import DensityMixin, clone
 from sklearn.metrics import pairwise_distances_argmin
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import is_one_of
@@ -45,8 +46,10 @@ class Init:
 
     @property
     def decides_the_count(self) -> bool:
-        """Whether it takes no number of clusters, as HDBSCAN does not."""
-        return self.estimator is not None and self.estimator.get_params().get("n_clusters") is None
+        """Whether it finds the number of clusters itself, as HDBSCAN does."""
+        if self.estimator is None:
+            return False
+        return self.estimator.get_params().get(_count_parameter(self.estimator)) is None
 
     def count(self, sample: Sample, run: TrainingRun) -> int:
         """Find the number of clusters. For an init that cannot, the neighbour graph does."""
@@ -62,7 +65,7 @@ class Init:
         """For the whole sample. The fit that counted is kept if the sample is the same."""
         if self._last_fit is not None and (self._last_fit[0] is sample or self.decides_the_count):
             return self._last_fit[1]
-        self.estimator.set_params(n_clusters=n_clusters)
+        self.estimator.set_params(**{_count_parameter(self.estimator): n_clusters})
         if isinstance(self.estimator, SampleClusterer):
             return self._fit_ours(self.estimator, sample, n_clusters).labels_
         return self._fit_other(sample)
@@ -80,8 +83,9 @@ class Init:
     def _fit_other(self, sample: Sample) -> np.ndarray:
         """Rows that it leaves as noise join the nearest row that has a cluster."""
         estimator, whole = self.estimator, sample.whole
-        if estimator.get_params().get("random_state", 0) is None:
-            estimator.set_params(random_state=self._seed)
+        for name, value in estimator.get_params().items():
+            if name.endswith("random_state") and value is None:
+                estimator.set_params(**{name: self._seed})
         weighted = np.ptp(whole.counts) > 0 and has_fit_parameter(estimator, "sample_weight")
         options = {"sample_weight": whole.counts} if weighted else {}
         labels = np.array(estimator.fit_predict(whole.points.copy(), **options))
@@ -91,6 +95,14 @@ class Init:
             nearest = pairwise_distances_argmin(whole.points[noise], whole.points[~noise])
             labels[noise] = labels[~noise][nearest]
         return renumber(labels)
+
+
+def _count_parameter(estimator: Any) -> str:
+    """The name under which it would take the number of clusters."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_count_parameter(last)}"
+    return "n_components" if isinstance(estimator, DensityMixin) else "n_clusters"
 
 
 def initial_partition(

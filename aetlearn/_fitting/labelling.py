@@ -74,13 +74,13 @@ def complete_labels(
     device: torch.device,
 ) -> np.ndarray:
     """The labels of a partition of some rows, and the encoder's for the others."""
-    labels = overruled(np.full(len(source), -1), partition)
+    labels = with_labels_of(np.full(len(source), -1), partition)
     if len(others := np.flatnonzero(labels < 0)):
         labels[others] = outputs_of(objective.encoder, source, device, others).argmax(1)
     return labels
 
 
-def overruled(labels: np.ndarray, partition: Partition | None) -> np.ndarray:
+def with_labels_of(labels: np.ndarray, partition: Partition | None) -> np.ndarray:
     """A copy in which the rows that the partition covers have its labels."""
     result = labels.copy()
     if partition is not None:

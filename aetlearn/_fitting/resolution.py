@@ -176,7 +176,14 @@ def resolve_init(
     if not isinstance(params.init, str):
         if isinstance(params.init, GraphClustering):
             return "graph"
-        return "latent_classes" if isinstance(params.init, LatentClassClustering) else "custom"
+        if not isinstance(params.init, LatentClassClustering):
+            return "custom"
+        if (params.init.column_kinds, params.init.column_weights) != ("auto", "auto"):
+            raise ValueError(
+                "Set column_kinds and column_weights on the DisCoderClusterer, which reads the "
+                "table, and not on its init."
+            )
+        return "latent_classes"
     if params.init == "random" and has_hints:
         raise ValueError('Hints change the initial partition, and init="random" has none.')
     if params.init != "auto":
@@ -205,7 +212,7 @@ def resolve_clusterer(
     n_clusters: int,
 ) -> ClustererConfig:
     """``init`` is what :func:`resolve_init` gave."""
-    params = _with_head(params, modality, source, init, run)
+    params = _with_prototypes_if_suitable(params, modality, source, init, run)
     if init == "random" and not has_view(params.view):
         params = changed(params, selection="same_view")  # there is no second view
     if (
@@ -245,7 +252,7 @@ def resolve_clusterer(
     )
 
 
-def _with_head(
+def _with_prototypes_if_suitable(
     params: Params, modality: Modality, source: Source, init: str, run: TrainingRun
 ) -> Params:
     """Prototypes can only hold a partition. Learning one, or a generator, takes a network."""
@@ -286,7 +293,7 @@ def changed(params: Params, **changes: Any) -> Params:
     return Params(**vars(params) | changes)
 
 
-def settle(config: C, run: TrainingRun, fitted: C | None = None) -> C:
+def with_stored_settings(config: C, run: TrainingRun, fitted: C | None = None) -> C:
     """The config to train under.
 
     A fit that goes on keeps all of ``fitted`` but the settings of its training. One that resumes
@@ -294,7 +301,7 @@ def settle(config: C, run: TrainingRun, fitted: C | None = None) -> C:
     """
     if fitted is not None:
         config = replace(fitted, **config.training_settings())
-    return config if run.checkpoints is None else run.checkpoints.settle(config)
+    return config if run.checkpoints is None else run.checkpoints.with_stored_settings(config)
 
 
 def has_view(view: Any) -> bool:

@@ -33,7 +33,7 @@ class Checkpoints:
     defaults: Callable[..., Defaults] | None = None
     scaling: dict[str, Any] = field(default_factory=dict)  # the state of ``encoder.rescale``
     weight_bytes: int = 0  # of the largest stage
-    overruled: bool = False  # whether the stored settings differ from those resolved here
+    changes_settings: bool = False  # whether the stored settings differ from those resolved here
 
     def exist(self) -> bool:
         return any(self._files())
@@ -54,11 +54,13 @@ class Checkpoints:
             }
         return opened
 
-    def settle(self, config: C) -> C:
+    def with_stored_settings(self, config: C) -> C:
         """The config to train under: the stored one, completed by the user's own objects."""
         resolved = vars(config)
         stored = {name: value for name, value in self.settings.items() if name in resolved}
-        self.overruled |= fingerprint(stored) != fingerprint({k: resolved[k] for k in stored})
+        self.changes_settings |= fingerprint(stored) != fingerprint(
+            {k: resolved[k] for k in stored}
+        )
         config = replace(config, **stored)
         self.settings = {
             name: value
@@ -70,7 +72,7 @@ class Checkpoints:
     @contextmanager
     def within_limits(self) -> Iterator[None]:
         """Bound the size of the networks by the stored weights, if a file changed the settings."""
-        if not self.overruled:
+        if not self.changes_settings:
             yield
             return
         limits = networks_within_limits(vars(self.spec), self.settings, self.weight_bytes)

@@ -43,8 +43,8 @@ def _float32_by_default() -> Iterator[None]:
 @contextmanager
 def exact_matmul() -> Iterator[None]:
     """Switch off TF32 and bfloat16 in float32 products, which are too coarse for distances."""
-    # From torch 2.9 each backend has a setting of its own. A caller who used one of those
-    # makes the older getter raise.
+    # From torch 2.9 each backend has its own fp32_precision. If the user has set one,
+    # get_float32_matmul_precision() raises.
     backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", 0)]
     found = [(each, each.fp32_precision) for each in backends if hasattr(each, "fp32_precision")]
     precision = "highest"

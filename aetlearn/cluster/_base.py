@@ -47,12 +47,15 @@ class SampleClusterer(ClusterMixin, Versioned, ABC):
             The fitted estimator.
         """
         self._check_params()
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        # DisCoderClusterer passes the sample that it has drawn and represented itself.
+        if (is_sample := isinstance(X, Sample)) and self.random_state is None:
+            seed = X.seed
+        else:
+            seed = int(check_random_state(self.random_state).randint(2**31))
         with plain_torch():
-            # DisCoderClusterer passes the sample that it has drawn and represented itself.
-            if is_sample := isinstance(X, Sample):
+            if is_sample:
                 self._adopt_sample(X)
-                sample = X if self.random_state is None else replace(X, seed=seed)
+                sample = X if seed == X.seed else replace(X, seed=seed)
             else:
                 sample = self._take_sample(X, seed)
             low, high = cluster_bounds(self, len(sample.source))

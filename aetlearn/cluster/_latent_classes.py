@@ -14,6 +14,7 @@ from .._clustering.counting import Count
 from .._clustering.kmeans import kmeans
 from .._clustering.latent_classes import Design, count_classes, fit_classes
 from .._clustering.mixture import Coefficients, Mixture
+from .._clustering.prototypes import with_private_centroids
 from .._clustering.subsample import Subsample, expected_clusters, subsample_size
 from .._docstrings import with_shared_docs
 from .._modalities.tables.mapping import Evidence, TableSource
@@ -48,7 +49,7 @@ class LatentClassClustering(SampleClusterer):
 
     Attributes
     ----------
-    encoder_ : TableEncoder or None
+    table_encoder_ : TableEncoder or None
         The fitted encoder. None in the ``init_`` of a clusterer whose input was no table.
     {sample attributes}
 
@@ -90,9 +91,9 @@ class LatentClassClustering(SampleClusterer):
             From 0 to ``n_clusters_ - 1``.
         """
         check_is_fitted(self)
-        if self.encoder_ is None:
+        if self.table_encoder_ is None:
             return self._likeliest(self._of_points(validate_data(self, X, reset=False)))
-        source = self.encoder_._read(X, type(self).__name__)
+        source = self.table_encoder_._read(X, type(self).__name__)
         parts = np.array_split(np.arange(len(source)), 1 + len(source) // _ROWS_AT_ONCE)
         return np.concatenate([self._likeliest(source.evidence(rows)) for rows in parts])
 
@@ -121,20 +122,20 @@ class LatentClassClustering(SampleClusterer):
         return sample
 
     def _adopt_sample(self, sample: Sample) -> None:
-        self.encoder_: Any = sample.table_encoder
-        vars(self).pop("feature_names_in_", None)
-        if self.encoder_ is None:
+        self.table_encoder_: Any = sample.table_encoder
+        self.__dict__.pop("feature_names_in_", None)
+        if self.table_encoder_ is None:
             self._scale = float(sample.regular.points.var(0).mean() ** 0.5) or 1.0
             self.n_features_in_ = sample.regular.points.shape[1]
             return
-        self.n_features_in_ = self.encoder_.n_features_in_
-        if hasattr(self.encoder_, "feature_names_in_"):
-            self.feature_names_in_ = self.encoder_.feature_names_in_
+        self.n_features_in_ = self.table_encoder_.n_features_in_
+        if hasattr(self.table_encoder_, "feature_names_in_"):
+            self.feature_names_in_ = self.table_encoder_.feature_names_in_
 
     def _count(self, sample: Sample, low: int, high: int) -> Count:
         regular, by_graph = sample.regular, super()._count(sample, low, high)
         candidate = kmeans(regular.points, min(by_graph.n_clusters, len(regular)), sample.seed)
-        mixture = self._mixture(sample, regular)[1]
+        mixture = self._mixture(sample)
         count = count_classes(
             mixture, regular.points, candidate, (low, high), self.n_init, sample.seed
         )
@@ -144,7 +145,7 @@ class LatentClassClustering(SampleClusterer):
         regular = sample.regular
         if n_clusters == 1 or len(regular) <= n_clusters:
             return np.arange(len(regular)) % n_clusters
-        mixture = self._mixture(sample, regular)[1]
+        mixture = self._mixture(sample)
         fit = fit_classes(mixture, regular.points, n_clusters, self.n_init, sample.seed)
         labels = fit.log_joint.argmax(1)
         is_complete = len(np.unique(labels)) == n_clusters  # EM can leave a class without rows
@@ -155,16 +156,24 @@ class LatentClassClustering(SampleClusterer):
         )
 
     def _fit_predictor(self, sample: Sample, labels: np.ndarray) -> None:
-        design, mixture = self._mixture(sample, sample.whole[labels >= 0])
+        part = sample.whole[labels >= 0]
         self._classes, classes = np.unique(labels[labels >= 0], return_inverse=True)
-        self._design = tuple(design)
+        rows = self._evidence(sample, part)
+        design = Design.of(rows)
+        if rows.numbers.size:  # the mean of a class of one row would give that row away
+            rows = rows._replace(numbers=with_private_centroids(rows.numbers, classes, part.counts))
+        mixture = design.mixture(rows, part.counts)
+        self._design: Any = tuple(design)
         self._coefficients = tuple(mixture.fit_from_labels(classes, max_iter=1).coefficients)
 
-    def _mixture(self, sample: Sample, part: Subsample) -> tuple[Design, Mixture]:
+    def _mixture(self, sample: Sample) -> Mixture:
+        rows = self._evidence(sample, sample.regular)
+        return Design.of(rows).mixture(rows, sample.regular.counts)
+
+    def _evidence(self, sample: Sample, part: Subsample) -> Evidence:
         source: Any = sample.source
-        rows = self._of_points(part.points) if self.encoder_ is None else source.evidence(part.rows)
-        design = Design.of(rows)
-        return design, design.mixture(rows, part.counts)
+        has_table = self.table_encoder_ is not None
+        return source.evidence(part.rows) if has_table else self._of_points(part.points)
 
     def _of_points(self, points: np.ndarray) -> Evidence:
         """Vectors as a table of numbers alone, of unit variance on average."""

@@ -19,6 +19,7 @@ from .._modalities.texts.documents import DocumentSource
 from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
 from .._validation import validate_input
+from ..preprocessing import TableEncoder
 from ._content import Content, stratified_sample
 
 _N_SAMPLED, _MIN_SAMPLED_PER_CLUSTER = 6000, 10  # the rows that the projection is fitted on
@@ -58,7 +59,8 @@ def represent(content: Content, estimator: Any, X: Any, labels: np.ndarray) -> n
 
 def _fit_preprocessing(X: Any, kinds: dict[int, str] | None) -> tuple[Source, Modality, nn.Module]:
     # With ``labeled``, no column of a table gets the weight zero: the labels may depend on it.
-    intake = Intake("describe_clusters", images_only=False, labeled=True, column_kinds=kinds)
+    encoder = TableEncoder(column_kinds=kinds or "auto")
+    intake = Intake("describe_clusters", images_only=False, labeled=True, table_encoder=encoder)
     source, spec = intake.for_fit(X, "auto", (1, 1))  # the image sizes are unused
     modality = modality_of(spec)
     normalize = modality.resolve_normalize("auto", source)

@@ -79,7 +79,7 @@ def test_the_graph_prefers_given_shares():
 def test_latent_classes_of_categories_with_missing_values():
     frame, y = survey()
     model = LatentClassClustering(3, random_state=0).fit(frame[:400])
-    assert model.encoder_.column_kinds_["a"] == "category"
+    assert model.table_encoder_.column_kinds_["a"] == "category"
     later = frame[400:].assign(h="a new answer")[list("hgfedcba")]
     assert adjusted_rand_score(y[400:], model.predict(later)) > 0.9
 

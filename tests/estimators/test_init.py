@@ -8,12 +8,15 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import DBSCAN, HDBSCAN, KMeans
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import aetlearn
 from aetlearn import DisCoderClusterer
+from aetlearn._clustering.mixture import Coefficients
 from aetlearn.cluster import GraphClustering, LatentClassClustering
 
 X, Y = make_blobs(240, n_features=5, centers=3, random_state=0)
@@ -150,3 +153,24 @@ def test_what_cannot_work_is_named(params, message):
 def test_hints_need_a_partition():
     with pytest.raises(ValueError, match='init="random" has none'):
         DisCoderClusterer(3, init="random").fit(X, must_link=[[0, 1]])
+
+
+@pytest.mark.parametrize("init", [GaussianMixture(), make_pipeline(PCA(2), KMeans())])
+def test_a_mixture_and_a_pipeline_are_given_the_number(init):
+    assert adjusted_rand_score(Y, fitted(X, init=init).labels_) == 1
+
+
+def test_columns_that_the_init_would_never_read_are_refused():
+    with pytest.raises(ValueError, match="on the DisCoderClusterer"):
+        fitted(TABLE, init=LatentClassClustering(column_weights={"a": 2}))
+
+
+def test_a_latent_class_of_duplicates_does_not_give_their_row_away():
+    table = pd.DataFrame(np.r_[X[Y < 2], np.full((100, 5), 14.0)], columns=list("abcde"))
+    model = LatentClassClustering(3, random_state=0).fit(table)
+    own = model.labels_[-1]
+    assert np.count_nonzero(model.labels_ == own) == 100
+    stored = Coefficients(*model._coefficients)
+    mean = np.linalg.solve(-2 * stored.products[own].reshape(5, 5), stored.numbers[own])
+    row = model.table_encoder_._read(table, "").evidence(np.array([len(table) - 1])).numbers[0]
+    assert 0.01 < np.linalg.norm(mean - row) / np.linalg.norm(row) < 0.3
