@@ -43,7 +43,8 @@ def first_losses(model: Any, X: Any, y: Any = None, n_steps: int = N_STEPS) -> n
 
 def measure(case: tuple, trial: Trial) -> dict:
     model, X, y = case
-    losses = first_losses(model.set_params(random_state=trial.seed), X, y)
+    batch_size = min(model.batch_size, trial.options.max_batch or model.batch_size)
+    losses = first_losses(model.set_params(batch_size=batch_size, random_state=trial.seed), X, y)
     scores = {"batch": str(model.batch_size), "step 1": losses[0]}
     if not np.isfinite(losses[-1]):
         return scores | {"overflows in step": str(len(losses))}
@@ -103,8 +104,8 @@ def _newsgroups(trial: Trial) -> tuple:
 
 BENCHMARKS = {
     "first_steps": Benchmark(
-        "The loss in the first 50 steps, at the published width, image size, batch size and "
-        "learning rate. 6,144 images of CIFAR-10, enlarged where a recipe needs it, stand in for "
+        "The loss in the first 50 steps, at the published width, image size and learning rate. "
+        "The batch is the published one, unless ``--max-batch`` lowers it. 6,144 images of CIFAR-10, enlarged where a recipe needs it, stand in for "
         "ImageNet, Places, SVHN and STL-10. The probes read an untrained network.",
         {"published size": lambda _: None},
         {

@@ -119,7 +119,7 @@ def _seeds(found: list[dict]) -> str:
 
 
 def _origin(record: dict) -> str:
-    flags = re.findall(r"--(?:share|rows|device)[ =]\S+", record["command"])
+    flags = re.findall(r"--(?:share|rows|max-batch|device)[ =]\S+", record["command"])
     machine = f"{record['threads']} thread{'s' * (record['threads'] > 1)} of {record['cpu']}"
     code = f"commit {record['commit']}"
     return ", ".join(
