@@ -129,18 +129,14 @@ def build_classifier(
     objective.label_smoothing = config.label_smoothing
     objective.class_conditional = config.class_conditional
     if objective.generator is not None and not config.class_conditional:
-        _as_published(objective.generator)
+        # The authors' semi-supervised generator gets noise alone, and its images end in a tanh.
+        objective.generator.code_gain = 0.0
+        layers: Any = objective.generator.network
+        if isinstance(layers[-1], nn.Sigmoid):
+            layers[-1] = UnitTanh()
     if config.mirror:
         objective.views.augmentation = RandomMirror(objective.views.augmentation)
     return objective
-
-
-def _as_published(generator: ConditionalGenerator) -> None:
-    """The authors' semi-supervised generator gets noise alone, and its images end in a tanh."""
-    generator.code_gain = 0.0
-    layers: Any = generator.network
-    if isinstance(layers[-1], nn.Sigmoid):
-        layers[-1] = UnitTanh()
 
 
 def log_probabilities(encoder: Encoder) -> nn.Module:

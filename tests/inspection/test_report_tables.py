@@ -29,7 +29,9 @@ MODELS = {
     "no predict": AgglomerativeClustering(3),
     "classifier": LogisticRegression(),
     "search": GridSearchCV(LogisticRegression(), {"C": [1]}),
-    "our classifier": DisCoderClassifier(max_epochs=50, random_state=0),
+    "our classifier": DisCoderClassifier(
+        column_kinds={"x": "number"}, max_epochs=50, random_state=0
+    ),
 }
 LABELS = {
     "integers": 7 * GROUPS + 1,

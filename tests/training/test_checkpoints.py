@@ -176,7 +176,7 @@ def test_a_fit_resumes_under_its_stored_settings_on_another_machine(data, tmp_pa
         model(checkpoint_dir=tmp_path, callbacks=[Epochs(4)]).fit(data[0])
 
     def others(*args, defaults=Images.defaults):
-        changes = {"width": 8, "most_epochs": 2, "batch_size": 16, "view": ImageView(crop=0.5)}
+        changes = {"width": 8, "max_epochs": 2, "batch_size": 16, "view": ImageView(crop=0.5)}
         return dataclasses.replace(defaults(*args), learning_rate=0.1, **changes)
 
     monkeypatch.setattr(Images, "defaults", others)
