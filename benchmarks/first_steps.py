@@ -105,8 +105,9 @@ def _newsgroups(trial: Trial) -> tuple:
 BENCHMARKS = {
     "first_steps": Benchmark(
         "The loss in the first 50 steps, at the published width, image size and learning rate. "
-        "The batch is the published one, unless ``--max-batch`` lowers it. 6,144 images of CIFAR-10, enlarged where a recipe needs it, stand in for "
-        "ImageNet, Places, SVHN and STL-10. The probes read an untrained network.",
+        "The batch is the published one, unless ``--max-batch`` lowers it. 6,144 images of "
+        "CIFAR-10, enlarged where a recipe needs it, stand in for ImageNet, Places, SVHN and "
+        "STL-10. The probes read an untrained network.",
         {"published size": lambda _: None},
         {
             **{
