@@ -35,7 +35,7 @@ def started_from(encoder, estimator, **params):
 
 @pytest.fixture(autouse=True)
 def few_images_suffice(monkeypatch):
-    monkeypatch.setattr(images, "_FEWEST_TO_PRETRAIN_ON", 24)
+    monkeypatch.setattr(images, "_MIN_TO_PRETRAIN_ON", 24)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_grey_images_are_pretrained_for_clusters_unless_tiny_or_many(photos, aet
     assert clone(ESTIMATORS[0]).set_params(image_size=20).fit(grey).config_.descriptor == "learned"
     clone(ESTIMATORS[0]).set_params(image_size=16).fit(grey)
     clone(ESTIMATORS[1]).set_params(image_size=20).fit(grey, LABELS)
-    monkeypatch.setattr(images, "_MOST_GREY_TO_PRETRAIN_ON", 23)
+    monkeypatch.setattr(images, "_MAX_GREY_TO_PRETRAIN_ON", 23)
     clone(ESTIMATORS[0]).set_params(image_size=20).fit(grey)
     assert aet_fits == [None]
 

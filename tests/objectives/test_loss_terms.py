@@ -31,6 +31,8 @@ def objective_of(cls, X, **params):
     """In evaluation mode, where a row's output does not depend on the rest of its batch."""
     sizes = () if cls is DisCoderClassifier else (3,)
     encoder = "strided" if X.ndim == 4 else "mlp"
+    if cls is DisCoderClusterer:
+        params = {"cluster_prior": "uniform", **params}
     model = cls(*sizes, **{**QUICK, "max_epochs": 0, "encoder": encoder, **params})
     return model.fit(X, CLASSES).objective_.eval()
 

@@ -61,7 +61,7 @@ def test_the_papers_step_selects_by_q_over_the_queue():
 def test_entropy_penalties_on_negative_samples():
     X, logits = torch.randn(9, 2), random(5, 1, 3)
     p = logits.softmax(2)
-    clustering = DisCoderClusterer(3, max_epochs=0).fit(X).objective_
+    clustering = DisCoderClusterer(3, init="random", max_epochs=0).fit(X).objective_
     labelled = DisCoderClassifier(max_epochs=0).fit(X, [0, 1, 2] * 3).objective_
     slow = sum(v * v.log() for v in p.flatten()) / 5
     torch.testing.assert_close(clustering.negative_entropy(p.log()), slow, atol=1e-6, rtol=0)

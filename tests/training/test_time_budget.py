@@ -118,6 +118,7 @@ def test_the_clusterer_leaves_time_for_its_labels(clock, monkeypatch):
     monkeypatch.setattr(Encoder, "forward", slow)
     X, y = make_blobs(5000, n_features=20, random_state=0)
     clock.step = 0.05
-    model = DisCoderClusterer(3, max_time=3, callbacks=[clock], random_state=0).fit(X)
+    model = DisCoderClusterer(3, max_epochs=30, max_time=3, callbacks=[clock], random_state=0)
+    model.fit(X)
     assert 2 < clock.now <= 3
     assert clustering_accuracy(y, model.labels_) > 0.95
