@@ -139,7 +139,7 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
         digits, clusters = model.sample(1000)
         sheet = np.block([list(digits[clusters == cluster][:20]) for cluster in range(20)])
         Image.fromarray(sheet.astype(np.uint8)).save(trial.options.output / "mnist_samples.png")
-    shown = [epoch for epoch in (1, 6, 10, 30, 60, 100) if epoch <= len(errors)]
+    shown = [epoch for epoch in (1, 2, 4, 6, 8, 10, 30, 60, 100) if epoch <= len(errors)]
     log_p = model.transform(X_test)
     commonest = contingency_matrix(y_test, log_p.argmax(1)).max(0).sum() / len(y_test)
     return {f"epoch {epoch}": errors[epoch - 1] for epoch in shown} | {
