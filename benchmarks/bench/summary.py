@@ -48,7 +48,7 @@ def publish(folder: Path) -> None:
     found: dict = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     origins = defaultdict(lambda: defaultdict(set))
     for record in stored:
-        origins[record["method"]][record["commit"]].add(record["seed"])
+        origins[record["method"]][record["commit"], record["cpu"]].add(record["seed"])
         for task, value in record["scores"].items():
             found[record["set"]][record["method"]][task].append(value)
     scores = {
@@ -57,12 +57,12 @@ def publish(folder: Path) -> None:
     }
 
     def sources(*variants: str) -> str:
-        lines = (
-            f"- {name}: seeds {', '.join(map(str, sorted(seeds)))}, commit {commit}."
+        return "\n".join(
+            f"- {name}: seed {', '.join(map(str, sorted(seeds)))}, commit {commit}, "
+            f"1 thread of {cpu}."
             for name in variants
-            for commit, seeds in origins[name].items()
+            for (commit, cpu), seeds in origins[name].items()
         )
-        return "\n".join([*lines, f"- All on one thread of {stored[0]['cpu']}."])
 
     rows = [
         ["whole fit", group, *row(methods["whole fit"], _peers(methods))]

@@ -36,4 +36,4 @@ def test_the_command_scores_a_variant_and_then_uses_its_cache(tmp_path, monkeypa
 def test_the_stored_scores_make_the_tables_of_the_manual(tmp_path):
     summary.publish(tmp_path)
     assert "whole fit" in (tmp_path / "bench.txt").read_text()
-    assert "negative sampling off" in (tmp_path / "ablation.txt").read_text()
+    assert "random init" in (tmp_path / "ablation.txt").read_text()
