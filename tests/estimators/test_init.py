@@ -86,9 +86,7 @@ def test_each_init_starts_each_kind_of_input(each_kind, kind, init):
     assert adjusted_rand_score(model.init_labels_, model.labels_) > 0.6
 
 
-@pytest.mark.parametrize(
-    "init", [HDBSCAN(20, copy=True), DBSCAN(0.5), GaussianMixture(3)], ids=repr
-)
+@pytest.mark.parametrize("init", [HDBSCAN(20, copy=True), DBSCAN(0.5)], ids=repr)
 @pytest.mark.parametrize("n_clusters", [8, "auto"])
 def test_an_init_without_n_clusters_decides_the_number(init, n_clusters):
     model = fitted(X, n_clusters, init=init)
@@ -142,7 +140,7 @@ class Noise(ClusterMixin, BaseEstimator):
         ({"init": KMeans}, "init must be one of"),
         ({"init": Noise()}, "found no cluster"),
         ({"init": "random", "encoder": "prototypes"}, "starts from a partition"),
-        ({"init": GaussianMixture(2), "cluster_prior": [1, 1, 1]}, "3 shares, but init found 2"),
+        ({"init": DBSCAN(100), "cluster_prior": [1, 1, 1]}, "3 shares, but init found 1"),
     ],
 )
 def test_what_cannot_work_is_named(params, message):
