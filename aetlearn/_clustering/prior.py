@@ -1,4 +1,4 @@
-"""The prior over the clusters, from the sizes of a first partition."""
+"""The prior over the clusters, from the sizes of the initial partition."""
 
 import numpy as np
 from scipy.special import entr, log_softmax, logsumexp
@@ -31,7 +31,7 @@ def bias_shifts(log_p: np.ndarray, log_prior: np.ndarray, first_sizes: np.ndarra
     """Shifts of the biases, which the loss hardly constrains, so that p(z|x) and q choose alike.
 
     A small cluster that lies closer to a large one than the augmentation's noise would get no row.
-    So its bias is raised until it has half of the rows that it had in the first partition.
+    So its bias is raised until it has half of the rows that it had in the initial partition.
     """
     shifts = log_prior - log_softmax(logsumexp(log_p, axis=0))
     logits = log_p + shifts

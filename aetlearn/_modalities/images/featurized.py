@@ -85,7 +85,7 @@ class FeaturizedImages(Images):
             usual,
             learning_rate=1e-3,  # more undoes the pretraining
             n_neighbors=20,
-            # Above the confidence, so that the first partition is learned even where it is hard.
+            # Above the confidence, so that the initial labels are learned even where that is hard.
             anchor_weight=0.92,
         )
 
