@@ -63,8 +63,7 @@ def private_centroids(points: np.ndarray, groups: np.ndarray, weights: np.ndarra
     The others are then rounded a little too, or that point would follow from them and from the
     stored mean of all rows.
     """
-    totals = np.bincount(groups, weights)
-    centroids = one_hot(groups).T @ (points * weights[:, None]) / totals[:, None]
+    centroids, totals = _weighted_means(points, groups, weights), np.bincount(groups, weights)
     is_one_point = np.bincount(groups, 2 * weights > totals[groups]) > 0
     if is_one_point.any() and len(centroids) > 1:
         to_next = nearest_neighbors(centroids, 1)[0][:, 0]
@@ -79,6 +78,9 @@ def with_private_centroids(
     points: np.ndarray, groups: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Shift each group, so that its weighted mean is the one of :func:`private_centroids`."""
-    totals = np.bincount(groups, weights)
-    means = one_hot(groups).T @ (points * weights[:, None]) / totals[:, None]
-    return points + (private_centroids(points, groups, weights) - means)[groups]
+    shifts = private_centroids(points, groups, weights) - _weighted_means(points, groups, weights)
+    return points + shifts[groups]
+
+
+def _weighted_means(points: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return one_hot(groups).T @ (points * weights[:, None]) / np.bincount(groups, weights)[:, None]
