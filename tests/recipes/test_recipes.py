@@ -47,7 +47,7 @@ def assert_fan_out_weights(network):
         weight = layer.weight.detach()
         fan_out = weight[:, 0].numel()  # the outputs, times the kernel's area
         draws = weight.flatten() / (2 / fan_out) ** 0.5
-        assert kstest(draws, "norm").pvalue > 1e-6
+        assert kstest(draws.numpy(), "norm").pvalue > 1e-6
         assert layer.bias is None or not layer.bias.any()
 
 
