@@ -175,11 +175,9 @@ class NeuralEstimator(BaseEstimator):
         """
         check_is_fitted(self)
         network = copy.deepcopy(self._output_network())
-        embedded = self.input_spec_.embedded
-        front = (
-            adapted_model_of(self).as_module() if embedded else self._modality.export_front_end()
-        )
-        return nn.Sequential(front, network).cpu().eval()
+        if self.input_spec_.embedded:
+            return nn.Sequential(adapted_model_of(self).as_module(), network).cpu().eval()
+        return self._modality.export(network, self._output_of_empty_row()).cpu().eval()
 
     def _fit(self, X: Any, y: Any, one_pass: bool) -> Source:
         """Fit, and return the rows as they were kept, which spares decoding them again."""
@@ -190,6 +188,10 @@ class NeuralEstimator(BaseEstimator):
 
     def _output_network(self) -> nn.Module:
         raise NotImplementedError
+
+    def _output_of_empty_row(self) -> Tensor | None:
+        """For a row without any value, if that is not what the network makes of it."""
+        return None
 
     # The steps of a fit, in their order.
 
@@ -390,12 +392,22 @@ class NeuralEstimator(BaseEstimator):
         return device
 
     def _outputs(self, X: Any, network: Callable[[Rows], Tensor] | None = None) -> np.ndarray:
-        source, device = validate_input(self, X), self._device()
+        return self._outputs_of(validate_input(self, X), network)
+
+    def _outputs_of(
+        self, source: Source, network: Callable[[Rows], Tensor] | None = None
+    ) -> np.ndarray:
+        device = self._device()
         with serving.in_float32(device, self.encoder_.built_in):
-            if network is None:
-                settings = [self.encoder_, *(getattr(self, name) for name in self._reading_params)]
-                network = serving.kept_network(self.objective_, settings, self._checked_network)
-            return outputs_of(network, source, device)
+            if network is not None:
+                return outputs_of(network, source, device)
+            settings = [self.encoder_, *(getattr(self, name) for name in self._reading_params)]
+            network = serving.kept_network(self.objective_, settings, self._checked_network)
+            outputs = outputs_of(network, source, device)
+        is_empty = source.are_empty(np.arange(len(source)))
+        if is_empty.any() and (own := self._output_of_empty_row()) is not None:
+            outputs[is_empty] = own.numpy()
+        return outputs
 
     def _checked_network(self) -> nn.Module:
         """The place for checks that are too costly to make again for each prediction."""

@@ -604,6 +604,9 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     def _output_network(self) -> nn.Module:
         return log_probabilities(self.encoder_)
 
+    def _output_of_empty_row(self) -> torch.Tensor:
+        return super()._output_of_empty_row().log()
+
     @property
     def _n_features_out(self) -> int:
         return self.config_.n_clusters

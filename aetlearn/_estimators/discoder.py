@@ -83,6 +83,9 @@ class CategoricalEstimator(TableEstimator):
         X = self._modality.as_input(generated.cpu()).contiguous().numpy()
         return X, getattr(self, "classes_", np.arange(len(prior)))[labels]
 
+    def _output_of_empty_row(self) -> torch.Tensor:
+        return torch.tensor(self.objective_.prior(), dtype=torch.float32)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.image_shape is None and not hasattr(self.encoder, "fit")

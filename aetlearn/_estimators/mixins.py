@@ -7,8 +7,6 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.utils import Tags
 
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
-from .._training.global_state import plain_torch
-from .._training.inference import outputs_of
 from .base import NeuralEstimator
 
 
@@ -34,9 +32,7 @@ class Float32TransformerMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin)
         X_new : ndarray, float32
             What ``transform`` gives.
         """
-        source = self._fit(X, y, one_pass=False, **fit_params)
-        with plain_torch(device := self._device()):
-            return outputs_of(self._output_network(), source, device)
+        return self._outputs_of(self._fit(X, y, one_pass=False, **fit_params))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -64,7 +64,9 @@ def calibrate(objective: CategoricalDisCoder, batches: Batches, sample_size: int
 
 def label_rows(objective: CategoricalDisCoder, source: Source, device: torch.device) -> Partition:
     log_p = outputs_of(log_probabilities(objective.encoder), source, device)
-    return partition_of_all_rows(np.exp(log_p).argmax(1), objective.prior())
+    labels, prior = np.exp(log_p).argmax(1), objective.prior()
+    labels[source.are_empty(np.arange(len(source)))] = prior.argmax()
+    return partition_of_all_rows(labels, prior)
 
 
 def complete_labels(

@@ -158,8 +158,11 @@ class Modality(ABC):
     def build_generator(self, n_inputs: int, encoder: str | nn.Module) -> nn.Module:
         raise NotImplementedError
 
+    def export(self, network: nn.Module, of_empty_row: torch.Tensor | None) -> nn.Module:
+        """The fitted network as a module that takes a plain tensor."""
+        return nn.Sequential(self.export_front_end(), network)
+
     def export_front_end(self) -> nn.Module:
-        """What lets the fitted network take a plain tensor."""
         return nn.Identity()
 
     # DisCoder.

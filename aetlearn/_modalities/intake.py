@@ -26,8 +26,9 @@ from .images.layout import (
 from .images.sizing import given_size, training_size
 from .tables.columns import Column, read_columns
 from .tables.detection import is_mixed, is_table_of_numbers, refuse_records
-from .tables.mapping import NoUsableColumnError, TableSource
+from .tables.mapping import NoUsableColumnError
 from .tables.schema import read_table
+from .tables.source import TableSource
 from .tables.sparse import is_table
 from .texts.documents import (
     DocumentSource,
@@ -152,7 +153,7 @@ class Intake:
                 return counts, _with_text_encoder(InputSpec("texts", ()), reader)
             # A single column of strings is text, however short, unless it holds numbers or dates.
             (column,) = read_columns(X)
-            return self._table(X, {column.name: column.kind if column.levels is None else "text"})
+            return self._table(X, {} if column.levels is None else {column.name: "text"})
         return self._table(X, {}) if is_mixed(X) else None
 
     def _table(self, X: Any, kinds: dict[Any, str]) -> tuple[Source, InputSpec]:
@@ -161,8 +162,8 @@ class Intake:
         weights = unless_auto(encoder.column_weights, {})
         used = [column for column in columns if column.kind != "ignore"]
         if weights or not _are_texts(used):
-            names = encoder._fit_columns(columns, self.labeled).mapping_["names"]
-            used = [column for column in used if column.name in names]
+            fitted = encoder._fit_columns(columns, self.labeled).column_weights_
+            used = [column for column in used if fitted[column.name]]
         if any(weights.values()) or not _are_texts(used):
             source = TableSource(used, encoder.mapping_)
             return source, InputSpec("tables", source.shape, (len(columns),), reader=encoder)

@@ -66,8 +66,65 @@ class EncodeNumbers(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         values, (anchor, knee, centre, scale) = rows[:, self.columns].double(), self.settings
-        values = (
-            torch.where(knee > 0, ((values - anchor) / knee).asinh(), values) - centre
-        ) / scale
+        # onnxruntime has asinh in float32 only.
+        unskewed = ((values - anchor) / knee).float().asinh().double()
+        values = ((torch.where(knee > 0, unskewed, values) - centre) / scale).float()
         inner = values.clamp(-self.linear, self.linear)
-        return (self.weights * (inner + (values - inner).asinh())).float()
+        return self.weights.float() * (inner + (values - inner).asinh())
+
+
+class MaskCodes(nn.Module):
+    """Select a table's columns, and replace what ``TableEncoder`` reads as missing by NaN."""
+
+    columns: Tensor
+    codes: Tensor  # a row for each column, padded with NaN
+    limits: Tensor  # values of this size or more are codes too
+    is_flag: Tensor
+
+    def __init__(self, columns: Tensor, codes: Tensor, limits: Tensor, is_flag: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("columns", columns)
+        self.register_buffer("codes", codes)
+        self.register_buffer("limits", limits)
+        self.register_buffer("is_flag", is_flag)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        values = rows[:, self.columns].double()
+        # In float32, to which a code such as 99.9 may have been rounded.
+        is_code = (values.float()[:, :, None] == self.codes.float()).any(2)
+        is_code = is_code | (values.abs() >= self.limits)
+        is_code = is_code | (self.is_flag & (values != 0) & (values != 1))
+        return values.masked_fill(is_code, torch.nan)
+
+
+class ImputingTableModel(nn.Module):
+    """Encode a table's rows, impute them as ``TableEncoder`` does, and apply the network."""
+
+    means: Tensor
+    log_weights: Tensor
+    variances: Tensor
+    of_empty_row: Tensor | None  # the output for a row without any value, if it has its own
+
+    def __init__(
+        self,
+        encode: nn.Module,
+        mixture: dict[str, Tensor],
+        gain: float,
+        network: nn.Module,
+        of_empty_row: Tensor | None,
+    ) -> None:
+        super().__init__()
+        self.encode, self.gain, self.network = encode, gain, network
+        for name, tensor in (*mixture.items(), ("of_empty_row", of_empty_row)):
+            self.register_buffer(name, tensor)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        points = self.encode(rows)
+        is_missing = points.isnan()
+        values, scaled = points.masked_fill(is_missing, 0), (self.means / self.variances).T
+        scores = values @ scaled - (~is_missing).float() @ (self.means.T * scaled) / 2
+        expected = (scores + self.log_weights).softmax(1) @ self.means
+        outputs = self.network(self.gain * torch.where(is_missing, expected, values))
+        if self.of_empty_row is None:
+            return outputs
+        return torch.where(is_missing.all(1, keepdim=True), self.of_empty_row, outputs)

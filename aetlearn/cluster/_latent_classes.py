@@ -17,7 +17,7 @@ from .._clustering.mixture import Coefficients, Mixture
 from .._clustering.prototypes import with_private_centroids
 from .._clustering.subsample import Subsample, expected_clusters, subsample_size
 from .._docstrings import with_shared_docs
-from .._modalities.tables.mapping import Evidence, TableSource
+from .._modalities.tables.source import Evidence, TableSource
 from .._modalities.vectors.representation import fit_projection
 from .._sampling import Sample, take_sample
 from ..preprocessing import TableEncoder

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import unless_auto
 from .._modalities.tables.columns import Column
 from .._modalities.tables.encodings import feature_suffixes
-from .._modalities.tables.mapping import TableSource, fit_table, with_new_levels
+from .._modalities.tables.mapping import fit_table, weights_by_column, with_new_levels
 from .._modalities.tables.schema import check_overrides, read_table, read_with_schema, schema_of
+from .._modalities.tables.source import TableSource
 from .._storage.versioned import Versioned
 
 
@@ -133,7 +134,7 @@ class TableEncoder(TransformerMixin, Versioned):
         return np.array(self._read(X, type(self).__name__).array)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the output's columns, as in "age", "plan_basic" or "note_lsa0".
+        """Name the output's columns, as in "age", "plan_basic", "end_since_start" or "note_lsa0".
 
         Parameters
         ----------
@@ -147,8 +148,12 @@ class TableEncoder(TransformerMixin, Versioned):
         """
         given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         prefixes = dict(zip(self.column_kinds_, given, strict=True))
-        pairs = zip(self.mapping_["names"], self.mapping_["encodings"], strict=True)
-        names = [f"{prefixes[name]}{end}" for name, own in pairs for end in feature_suffixes(own)]
+        table, names = self.mapping_, []
+        for name, since, own in zip(
+            table["names"], table["since"], table["encodings"], strict=True
+        ):
+            ends = feature_suffixes(own) if since is None else [f"_since_{prefixes[since]}"]
+            names += [f"{prefixes[name]}{end}" for end in ends]
         return np.array(names, dtype=object)
 
     @property
@@ -191,19 +196,22 @@ class TableEncoder(TransformerMixin, Versioned):
 
     def _fit_columns(self, columns: Sequence[Column], labeled: bool) -> Self:
         mapping = fit_table(columns, labeled, unless_auto(self.column_weights, {}))
-        weights = dict(zip(mapping["names"], mapping["weights"].tolist(), strict=True))
-        self.mapping_, self.schema_ = mapping, schema_of(columns, weights)
+        self.mapping_, self.schema_ = mapping, schema_of(columns, weights_by_column(mapping))
         return self
 
     def _read(self, X: Any, caller: str) -> TableSource:
         """``caller`` is the estimator that an error names."""
-        return TableSource(read_with_schema(X, self.schema_, caller), self.mapping_)
+        source = TableSource(read_with_schema(X, self.schema_, caller), self.mapping_)
+        source.warn_of_empty_columns()
+        return source
 
     def _extended(self, X: Any, caller: str) -> tuple[Self, TableSource]:
         """A copy with further output columns for the new categories in X, and X as it reads it."""
         columns, encoder = read_with_schema(X, self.schema_, caller), copy.copy(self)
         encoder.mapping_ = with_new_levels(self.mapping_, columns)
-        return encoder, TableSource(columns, encoder.mapping_)
+        source = TableSource(columns, encoder.mapping_)
+        source.warn_of_empty_columns()
+        return encoder, source
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -33,6 +33,8 @@ class Task(NamedTuple):
     @property
     def group(self) -> str:
         """The row of the printed table that it counts in."""
+        if self.change in DISTRACTIONS:
+            return f"{self.family}, {self.change}"
         return f"{self.family}, copies" if self.change in COPIES else self.family
 
     def score(self, y: np.ndarray, labels: np.ndarray, number_given: bool = True) -> float:
@@ -74,6 +76,28 @@ def noisy(whole: Data, rng: np.random.Generator) -> Data:
 COPIES = {"skewed": skewed, "shrunken": shrunken, "few": few_classes, "noisy": noisy}
 
 
+def with_repeated_fact(whole: Data, rng: np.random.Generator) -> Data:
+    """Two unrelated columns that copy each other: numbers, categories, or one of each."""
+    minutes, agent = rng.gamma(4, 40, len(whole.y)).round(1), rng.integers(9, size=len(whole.y))
+    pairs = [
+        (minutes, (0.17 * minutes).round(2)),
+        ([f"agent {i}" for i in agent], [f"team {i // 3}" for i in agent]),
+        (minutes, np.where(minutes > 150, "long", "short")),
+    ]
+    first, second = pairs[rng.integers(len(pairs))]
+    return whole._replace(X=whole.X.assign(first=first, second=second))
+
+
+def with_timestamps(whole: Data, rng: np.random.Generator) -> Data:
+    """When each row was opened and closed, which says nothing about its class."""
+    seconds = rng.integers(365 * 86400, size=len(whole.y)), rng.exponential(4e5, len(whole.y))
+    opened, closed = np.datetime64("2024-01-01") + np.cumsum(seconds, axis=0).astype("m8[s]")
+    return whole._replace(X=whole.X.assign(opened=opened, closed=closed))
+
+
+DISTRACTIONS = {"a repeated fact": with_repeated_fact, "timestamps": with_timestamps}
+
+
 def encoded_table(name: str) -> Data:
     return data.encoded_by_hand(data.table(name))
 
@@ -87,10 +111,14 @@ def _rng(*names: object) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(repr(names).encode()))
 
 
+def _changed(name: str, change: str, load: Callable[[], Data]) -> Data:
+    return (COPIES | DISTRACTIONS)[change](load(), _rng(name, change))
+
+
 def _with_copies(family: str, name: str, load: Callable[[], Data], *changes: str) -> Iterator[Task]:
     yield Task(family, name, "", load)
     for change in changes:
-        yield Task(family, name, change, lambda c=change: COPIES[c](load(), _rng(name, c)))
+        yield Task(family, name, change, partial(_changed, name, change, load))
 
 
 def _generated(name: str, draw: int) -> Data:
@@ -107,7 +135,7 @@ def all_tasks() -> Iterator[Task]:
         yield from _with_copies("lsa", name, partial(_lsa, name), "skewed")
     for name in data.names_in("tables"):
         yield from _with_copies("tables", name, partial(encoded_table, name), "shrunken", "noisy")
-        yield Task("raw tables", name, "", partial(data.table, name))
+        yield from _with_copies("raw tables", name, partial(data.table, name), *DISTRACTIONS)
     for name in data.names_in("shapes"):
         yield from _with_copies("shapes", name, partial(data.shape, name), "shrunken")
     for name in IMAGES:

@@ -30,7 +30,7 @@ _AMOUNT = re.compile(
     r"(?P<inner>[-(]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>e[-+]?\d+)?\)? ?"
     r"(?P<after>[^\d\s().,:-]{1,12}(?:(?<=m)[23]|(?<=[a-z]{2}) (?:ft|old|ago))?)?\.?\)?(?P<last>-?)"
 )
-_MULTIPLES = frozenset(["k", "m", "b", "bn", "mn", "million", "billion"])
+MULTIPLES = frozenset(["k", "m", "b", "bn", "mn", "million", "billion"])
 _DIGITS = {
     mark: re.compile(
         rf"(?:\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}})([{mark}]\d*)?"
@@ -176,15 +176,15 @@ def _mixed_units(amounts: dict[str, re.Match[str]]) -> str:
     examples = {
         unit: cell
         for cell, unit in units.items()
-        if uses[unit] > _MIN_UNIT_SHARE * len(units) or unit in ("", *_MULTIPLES)
+        if uses[unit] > _MIN_UNIT_SHARE * len(units) or unit in ("", *MULTIPLES)
     }
     are_shares = any("." in cell for cell in bare) and all(cell[0] == "0" for cell in bare)
-    if not (examples.keys() & _MULTIPLES or ("%" in examples and are_shares)):
+    if not (examples.keys() & MULTIPLES or ("%" in examples and are_shares)):
         examples.pop("", None)  # the unit is left out in some cells
     if len(amounts) <= _MAX_AMOUNTS_IN_A_CATEGORY or not 1 < len(examples) <= _MAX_UNITS:
         return ""
     are_codes = all(re.fullmatch(r"\d+[a-z]*", cell) for cell in amounts)
-    if not are_codes or examples.keys() <= {"", *_MULTIPLES} - {"b"}:
+    if not are_codes or examples.keys() <= {"", *MULTIPLES} - {"b"}:
         one, other, *_ = examples.values()
         return f"has several units, as in {one!r} and {other!r}"
     return ""

@@ -1,33 +1,26 @@
-"""Parsing each column of a frame, and detecting its kind."""
+"""Parsing each column of a frame."""
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import narwhals as nw
 import numpy as np
 
 from ..._data.frames import as_frame, is_missing
 from ..._data.source import spread_rows
-from ..texts.tokens import tokenize
 from . import cells
 from .cells import Notation
-from .missing_codes import is_code, usual_range
-
-ColumnKind = Literal["number", "category", "date", "text", "ignore"]
+from .kinds import ColumnKind, kind_of_numbers, kind_of_strings
+from .missing_codes import is_code, named_codes, usual_range
 
 _SAMPLE_CELLS = 1000
 # Of the non-missing cells. Less would read codes such as "A/5 21171" and "347082" as numbers.
 _MIN_PARSED_SHARE = 0.9
 _MIN_AMBIGUOUS_SHARE = 0.25  # to raise an error for an ambiguous notation
-_MIN_DISTINCT_SHARE_OF_AN_ID = 0.9  # less than all, since tables repeat some rows
-_MIN_ROWS_OF_AN_ID = 20
-_MAX_PHRASE_LEVELS = 50
-_NAME_OF_A_CODE = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))\s*$|[a-z](Id|ID|Code)$")
 _READERS: dict[ColumnKind, tuple[Callable[..., Any], Callable[..., np.ndarray]]] = {
     "number": (cells.number_notation, cells.as_numbers),
     "date": (cells.date_notation, cells.as_dates),
@@ -46,7 +39,8 @@ class Column:
     levels: list[str] | None = None  # each in its most common spelling
     notation: Notation | None = None  # if its cells were strings that showed one
     usual_range: tuple[float, float] = (-np.inf, np.inf)  # without missing-value codes
-    missing_codes: tuple[Any, ...] = ()  # the values that were read as missing
+    missing_codes: tuple[Any, ...] = ()  # the customary values that were read as missing
+    is_declared: bool = False  # by column_kinds or a categorical dtype; values are then literal
     is_nested: bool = False  # lists or arrays, which are all read as missing
 
     @property
@@ -80,29 +74,41 @@ def read_columns(X: Any, kinds: Mapping[Any, str] | None = None) -> list[Column]
     return [read_column(name, values, kinds.get(name)) for name, values in raw.items()]
 
 
-def read_column(
-    name: Any,
-    raw: Any,
-    kind: Any = None,
-    notation: Notation | None = None,
-    usual: tuple[float, float] | None = None,
-) -> Column:
-    """Read one of ``raw_columns``. New rows are given the kind, notation and range of the fit."""
+def read_column(name: Any, raw: Any, kind: Any = None) -> Column:
+    """Read one of ``raw_columns`` for a fit. ``kind`` is the user's, or None to detect it."""
     column = _as_stored(name, raw)
     if kind == "ignore" or (kind is None and column.is_nested):
         return replace(column, kind="ignore")
-    declared = isinstance(raw, nw.Series) and raw.dtype in (nw.Categorical, nw.Enum)
-    if column.kind == "number":
-        _check_numbers(column, kind, usual)
-    if kind in _READERS or (kind is None and not declared):
-        column = _parsed(column, kind, notation, is_new=usual is not None)
+    is_categorical = isinstance(raw, nw.Series) and raw.dtype in (nw.Categorical, nw.Enum)
+    column = replace(column, is_declared=bool(kind) or is_categorical)
+    if kind is None and column.kind == "number" and (lost := cells.lost_thousands(column.values)):
+        raise _ambiguity_error(column, lost, "number")
+    if kind in _READERS or not column.is_declared:
+        column = _parsed(column, kind)
         if column.levels is None:
-            column = _without_codes(column, usual)
-    kind = kind or (_kind_of_numbers(column) if column.levels is None else None)
+            column = replace(column, kind=kind or column.kind)
+            column = _without_codes(column, usual_range(column.values, column.kind == "date"))
+            kind = kind or kind_of_numbers(name, column.values, column.kind)
     if kind not in (None, "category", "text"):
         return replace(column, kind=kind)
-    column = _with_normalized_levels(column)
-    return replace(column, kind=kind or _kind_of_strings(column))
+    column = _with_merged_levels(column, _keys_at_fit)
+    assert column.levels is not None
+    return replace(column, kind=kind or kind_of_strings(column.levels, column.values))
+
+
+def read_as_fitted(raw: Any, fitted: Column) -> Column:
+    """Read new rows in the kind, notation and range of the fit, each cell on its own."""
+    column = replace(_as_stored(fitted.name, raw), is_declared=fitted.is_declared)
+    if fitted.kind not in _READERS:
+        return replace(_with_merged_levels(column, _keys_of_new_rows), kind=fitted.kind)
+    if (column.kind, fitted.kind) == ("number", "date"):
+        _refuse_numbers_for_dates(column, fitted.usual_range)
+    if column.levels is not None:
+        spelled, is_filled = _spelled(column.levels)
+        values = np.full(len(spelled), np.nan)
+        values[is_filled] = _parsed_as_fitted(spelled[is_filled], fitted)
+        column = _with_values(column, fitted.kind, values, is_filled)
+    return _without_codes(replace(column, kind=fitted.kind), fitted.usual_range)
 
 
 def _as_stored(name: Any, raw: Any) -> Column:
@@ -130,18 +136,14 @@ def _as_stored(name: Any, raw: Any) -> Column:
     return Column(name, "category", codes, list(levels))
 
 
-def _check_numbers(column: Column, kind: ColumnKind | None, usual: Any) -> None:
-    """Refuse numbers into which a file reader has wrongly converted amounts or dates."""
-    if kind is None and (ambiguity := cells.lost_thousands(column.values)):
-        raise _ambiguity_error(column, ambiguity, "number")
-    filled = abs(column.values[~column.is_missing])
-    if kind == "date" and usual and len(filled) and np.isfinite(usual).all():
-        reach = max(map(abs, usual))
-        if not reach / 1000 < np.median(filled) < 10 * reach:
-            raise ValueError(
-                f"Column {column.name!r} of X held dates at fit, but now has numbers such as "
-                f"{filled[0]:.0f}. Convert them to dates."
-            )
+def _refuse_numbers_for_dates(column: Column, usual: tuple[float, float]) -> None:
+    """Such as a spreadsheet's day numbers. Seconds since 1970 are the dates themselves."""
+    filled, reach = abs(column.values[~column.is_missing]), max(map(abs, usual))
+    if len(filled) and np.isfinite(reach) and not reach / 1000 < np.median(filled) < 10 * reach:
+        raise ValueError(
+            f"Column {column.name!r} of X held dates at fit, but now has numbers such as "
+            f"{filled[0]:.0f}. Convert them to dates."
+        )
 
 
 def _ambiguity_error(column: Column, ambiguity: str, kind: str) -> ValueError:
@@ -159,15 +161,18 @@ def _as_string(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _parsed(
-    column: Column, kind: ColumnKind | None, notation: Notation | None, is_new: bool
-) -> Column:
+def _spelled(levels: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised strings, and which of them are no marker of a missing value."""
+    spelled = np.array([cells.normalized(level[:80]) for level in levels], dtype=object)
+    return spelled, np.array([cell not in cells.MISSING_AMONG_NUMBERS for cell in spelled], bool)
+
+
+def _parsed(column: Column, kind: ColumnKind | None) -> Column:
     """Numbers or dates, if the strings are such or ``kind`` demands it."""
-    if not column.levels:
-        return column if kind is None or column.levels is None else _all_missing(column)
-    spelled = np.array([cells.normalized(level[:80]) for level in column.levels], dtype=object)
-    is_filled = np.array([cell not in cells.MISSING_AMONG_NUMBERS for cell in spelled])
-    filled = column.values[is_filled[column.values]]
+    if column.levels is None:
+        return column
+    spelled, is_filled = _spelled(column.levels)
+    filled = column.values[np.append(is_filled, False)[column.values]]
     judged, uses = np.unique(filled[spread_rows(len(filled), _SAMPLE_CELLS)], return_counts=True)
     sample = spelled[judged].tolist()
     # Leading zeros make a code, such as a postcode.
@@ -175,114 +180,116 @@ def _parsed(
         return column
     for candidate in [kind] if kind else _READERS:
         find_notation, parse = _READERS[candidate]
-        found, ambiguity = (notation, "") if notation else find_notation(sample)
-        is_read = ~np.isnan(parse(sample, found))
-        if notation and not is_read.all():  # a new file may be written in another way
-            own, own_ambiguity = find_notation(sample)
-            reads_all = not own_ambiguity and not np.isnan(parse(sample, own)).any()
-            found = own if reads_all and notation.unit in ("", own.unit) else found
+        notation, ambiguity = find_notation(sample)
+        is_read = ~np.isnan(parse(sample, notation))
         # By distinct cells too, since one word, such as "refused", may fill many rows.
         share = max(uses[is_read].sum() / max(1, uses.sum()), is_read.sum() / max(1, len(uses)))
         if ambiguity and (kind or share >= _MIN_AMBIGUOUS_SHARE):
             raise _ambiguity_error(column, ambiguity, candidate)
-        if kind and sample and not (share or is_new):
+        if kind and sample and not share:
             raise ValueError(f"Column {column.name!r} of X holds no {kind}s, but {sample[0]!r}.")
         if kind or share >= _MIN_PARSED_SHARE:
-            values = parse(spelled.tolist(), found)
-            unread = [
-                level
-                for level, failed in zip(column.levels, np.isnan(values), strict=True)
-                if failed
-            ]
-            _warn_of_unparsed(column, candidate, np.isnan(values) & is_filled)
-            codes = tuple(filter(str.strip, unread))[:_MAX_PHRASE_LEVELS]
-            values = values[column.values]
-            shown = None if candidate == "date" and found.day_first is None else found
-            return Column(column.name, candidate, values, None, shown, missing_codes=codes)
+            parsed = _with_values(column, candidate, parse(spelled.tolist(), notation), is_filled)
+            is_open = candidate == "date" and notation.day_first is None
+            return replace(parsed, notation=None if is_open else notation)
     return column
 
 
-def _all_missing(column: Column) -> Column:
-    return Column(column.name, "number", np.full(len(column.values), np.nan))
+def _parsed_as_fitted(spelled: np.ndarray, fitted: Column) -> np.ndarray:
+    """Cells that the fit's notation cannot parse may have another, unless that casts doubt."""
+    find_notation, parse = _READERS[fitted.kind]
+    known = fitted.notation
+    values = parse(spelled.tolist(), known) if known else np.full(len(spelled), np.nan)
+    if not len(unread := np.flatnonzero(np.isnan(values))):
+        return values
+    own, ambiguity = find_notation(
+        spelled[unread[spread_rows(len(unread), _SAMPLE_CELLS)]].tolist()
+    )
+    if ambiguity:
+        raise _ambiguity_error(fitted, ambiguity, fitted.kind)
+    fitted_unit = known.unit if known else ""
+    if own.unit != fitted_unit and (fitted_unit or own.unit in cells.MULTIPLES):
+        return values
+    others = parse(spelled.tolist(), own)
+    if len(evidence := unread[~np.isnan(others[unread])]) and (abs(others - values) > 0).any():
+        doubtful = spelled[(abs(others - values) > 0).argmax()]
+        raise _ambiguity_error(
+            fitted,
+            f"writes {spelled[evidence[0]]!r} in another way than at fit, so {doubtful!r} has two "
+            "readings",
+            fitted.kind,
+        )
+    values[unread] = others[unread]
+    return values
 
 
-def _warn_of_unparsed(column: Column, kind: str, is_unparsed: np.ndarray) -> None:
-    if is_unparsed.any():
-        assert column.levels is not None
-        rows = np.flatnonzero(is_unparsed[column.values])
+def _with_values(
+    column: Column, kind: ColumnKind, values: np.ndarray, is_filled: np.ndarray
+) -> Column:
+    """Replace each level by its value, and warn of those that could not be parsed."""
+    assert column.levels is not None
+    if len(rows := np.flatnonzero(np.append(np.isnan(values) & is_filled, False)[column.values])):
         warnings.warn(
             f"Column {column.name!r} of X holds {kind}s, but row {rows[0]} has "
             f"{column.levels[column.values[rows[0]]][:40]!r}. Such cells, {len(rows)} in all, are "
             "read as missing.",
             stacklevel=2,
         )
-
-
-def _without_codes(column: Column, usual: tuple[float, float] | None) -> Column:
-    dates = column.kind == "date"
-    usual = usual or usual_range(column.values, dates)
-    flags = is_code(column.values, usual, dates)
-    codes = np.unique(column.values[flags])
-    named = (codes.astype("M8[s]").astype("M8[D]").astype(str) if dates else codes).tolist()
+    markers = (column.levels[i] for i in np.flatnonzero(~is_filled))
     return replace(
         column,
-        values=np.where(flags, np.nan, column.values),
-        usual_range=usual,
-        missing_codes=(*column.missing_codes, *named),
+        kind=kind,
+        values=np.append(values, np.nan)[column.values],
+        levels=None,
+        missing_codes=tuple(filter(str.strip, markers)),
     )
 
 
-def _with_normalized_levels(column: Column) -> Column:
-    """Merge the levels that differ only in case and spaces, and sort them."""
+def _without_codes(column: Column, usual: tuple[float, float]) -> Column:
+    values, dates = column.values, column.kind == "date"
+    flags = np.isinf(values) if column.is_declared else is_code(values, usual, dates)
+    return replace(
+        column,
+        values=np.where(flags, np.nan, values),
+        usual_range=usual,
+        missing_codes=(*column.missing_codes, *named_codes(values[flags], dates)),
+    )
+
+
+def level_key(level: str, is_declared: bool) -> str:
+    """Two levels with the same key are one. Case and spacing count only in a declared category."""
+    return level.strip() if is_declared else cells.normalized(level)
+
+
+def _keys_of_new_rows(keys: list[str]) -> list[str]:
+    """A dash stays, since the fit may know it as a level. If not, it is missing like any other."""
+    return ["" if key in cells.MISSING_MARKERS else key for key in keys]
+
+
+def _keys_at_fit(keys: list[str]) -> list[str]:
+    """Markers of missing values become empty, and the spellings of a flag become one."""
+    keys = ["" if key in cells.DASHES else key for key in keys] if "+" not in keys else keys
+    keys = _keys_of_new_rows(keys)
+    are_flags = set(keys) - {""} <= cells.FLAGS.keys()
+    return [cells.FLAGS.get(key, key) for key in keys] if are_flags else keys
+
+
+def _with_merged_levels(column: Column, interpret: Callable[[list[str]], list[str]]) -> Column:
+    """Merge the levels that have one key, and sort them. An empty key is a missing value."""
     codes, levels = column.values, column.levels
     if levels is None:
         distinct, codes = np.unique(codes, return_inverse=True)
         levels = [_as_string(value) for value in distinct]
-    keys = [cells.normalized(level) for level in levels]
-    markers = cells.MISSING_MARKERS if "+" in keys else cells.MISSING_MARKERS | cells.DASHES
-    if set(keys) - markers <= cells.FLAGS.keys():
-        keys = [cells.FLAGS.get(key, key) for key in keys]
-    position = {key: i for i, key in enumerate(sorted(set(keys) - markers))}
+    keys = [level_key(level, column.is_declared) for level in levels]
+    keys = keys if column.is_declared else interpret(keys)
+    position = {key: i for i, key in enumerate(sorted(set(keys) - {""}))}
     joined = np.array([position.get(key, -1) for key in keys] + [-1])
     by_use = np.argsort(np.bincount(codes[codes >= 0], minlength=len(levels)), kind="stable")
     spelling = {joined[level]: levels[level].strip() for level in by_use}
-    named = [level for level, key in zip(levels, keys, strict=True) if key and key in markers]
+    named = [level for level, key in zip(levels, keys, strict=True) if level.strip() and not key]
     return replace(
         column,
         values=joined[codes],
         levels=[spelling[i] for i in range(len(position))],
         missing_codes=(*column.missing_codes, *named),
     )
-
-
-def _kind_of_numbers(column: Column) -> ColumnKind:
-    filled = column.values[~column.is_missing]
-    distinct = np.unique(filled)
-    if len(distinct) < 2:
-        return "ignore"
-    if column.kind == "date" or (distinct % 1).any():
-        return column.kind
-    if len(filled) >= _MIN_ROWS_OF_AN_ID and len(distinct) >= _MIN_DISTINCT_SHARE_OF_AN_ID * len(
-        filled
-    ):
-        # Consecutive integers that hardly repeat are row numbers, not measurements.
-        steps = np.diff(distinct)
-        if np.mean(steps == steps.min()) > 0.5 or _NAME_OF_A_CODE.search(str(column.name)):
-            return "ignore"
-    is_flag = distinct.tolist() == [0, 1]
-    return "category" if is_flag or _NAME_OF_A_CODE.search(str(column.name)) else "number"
-
-
-def _kind_of_strings(column: Column) -> ColumnKind:
-    assert column.levels is not None
-    n_levels, n_filled = len(column.levels), np.count_nonzero(~column.is_missing)
-    if n_levels < 2:
-        return "ignore"
-    if n_levels > min(_MAX_PHRASE_LEVELS, n_filled / 2):
-        sample = [column.levels[i][:200] for i in spread_rows(n_levels, _SAMPLE_CELLS)]
-        # An ASCII string without a space is a code, a path or an address, not a phrase.
-        phrases = [text for text in sample if " " in text or not text.isascii()]
-        words = Counter(word for text in phrases for word in tokenize(text) if word)
-        if words.total() >= (2 if n_levels > n_filled / 2 else 3) * len(sample):
-            return "text"
-    return "ignore" if n_levels >= _MIN_DISTINCT_SHARE_OF_AN_ID * n_filled else "category"

@@ -11,6 +11,7 @@ from ..._data.frames import as_frame, is_missing, objects_in
 from ..._data.lazy import Array
 from ..._data.source import affordable_rows, spread_rows
 from ..vectors.scaling import have_own_units
+from .encodings import MIN_CONTINUOUS_VALUES
 from .mapping import MIN_EMBEDDING_COLUMNS
 from .missing_codes import is_code, usual_range
 
@@ -68,7 +69,8 @@ def is_table_of_numbers(array: Array) -> bool:
     if len(sample) < _MIN_ROWS:
         return False
     n_values = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(0)
-    if _has_id(sample, n_values, len(array)):
+    are_ratings = is_narrow and 2 < np.median(n_values) < MIN_CONTINUOUS_VALUES
+    if are_ratings or _has_id(sample, n_values, len(array)):
         return True
     if array.shape[1] > _MAX_COLUMNS_TO_SEARCH:
         return False

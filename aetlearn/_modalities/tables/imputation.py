@@ -49,12 +49,14 @@ def fit_imputer(points: np.ndarray) -> Imputer:
     return imputer
 
 
-def impute(points: np.ndarray, imputer: Imputer) -> np.ndarray:
-    rows = np.flatnonzero(np.isnan(points).any(1))
+def impute(points: np.ndarray, imputer: Imputer, is_bound: np.ndarray) -> np.ndarray:
+    """Values marked ``is_bound`` only bound the real ones: they count, and are replaced too."""
+    is_replaced = np.isnan(points) | is_bound
+    rows = np.flatnonzero(is_replaced.any(1))
     observed, values = ~np.isnan(points[rows]), np.nan_to_num(points[rows])
     expected = _responsibilities(imputer, values, observed) @ imputer["means"]
     imputed = points.copy()
-    imputed[rows] = np.where(observed, values, expected)
+    imputed[rows] = np.where(is_replaced[rows], expected, values)
     return imputed
 
 

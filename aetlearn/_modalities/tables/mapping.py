@@ -1,4 +1,4 @@
-"""The fitted map from a table's rows to weighted vectors, and the source that applies it."""
+"""Fitting the map from a table's rows to weighted vectors."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -6,20 +6,22 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from ..._data.dense import ArraySource, stored
-from ..._data.lazy import LazyArray
 from ..._data.source import affordable_rows, spread_rows
 from . import encodings
 from .columns import Column
 from .encodings import Encoding, discrete_codes, encode
-from .imputation import Imputer, fit_imputer, impute
+from .imputation import Imputer, fit_imputer
 from .relevance import column_weights, merged_codes, one_hot_blocks
+from .times import interval, pairs_of_dates
 
 # More rows detect weaker dependence between columns and give more levels a profile, at more cost.
 _ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000
 _VALUES_TO_PROFILE = 2**24
 # A column may predict the target and be independent of the other columns.
 _MIN_WEIGHT_WITH_LABELS = 0.3
+# Of a text column that has topics and is independent of the others. More lets stray comments
+# divide the rows.
+_MIN_WEIGHT_OF_TOPICS = 0.5
 _MIN_ROWS_TO_DROP_A_NUMBER = 80  # in fewer, the test of dependence is too weak to drop a number
 # So many numeric columns may be an embedding, whose axes are uncorrelated by design.
 MIN_EMBEDDING_COLUMNS = 50
@@ -29,9 +31,10 @@ _MAX_STD_RATIO, _MAX_QUARTILE_RATIO = 3.5, 2.0
 
 
 class TableMap(TypedDict):
-    """Lists with an entry for each column that has a weight."""
+    """Lists with an entry for each feature: a column, an option of one, or an interval."""
 
-    names: list[Any]
+    names: list[Any]  # of the column that it is read from
+    since: list[Any]  # for an interval, the name of the earlier date; else None
     encodings: list[Encoding]
     weights: np.ndarray
     blocks: list[list[int]]  # see one_hot_blocks
@@ -40,13 +43,15 @@ class TableMap(TypedDict):
     has_embedding: bool
 
 
-class Evidence(NamedTuple):
-    """Rows as a latent class model needs them: continuous and discrete columns apart."""
+class Feature(NamedTuple):
+    column: Column
+    encoding: Encoding
+    since: Any = None
 
-    numbers: np.ndarray  # weighted, with missing values imputed
-    variances: np.ndarray  # of each of those values: zero, unless it was imputed
-    codes: np.ndarray  # of the discrete columns, with -1 for a missing value
-    code_weights: np.ndarray
+    @property
+    def names(self) -> list[Any]:
+        """Of the columns that it is read from."""
+        return [self.column.name] if self.since is None else [self.column.name, self.since]
 
 
 class NoUsableColumnError(ValueError):
@@ -68,35 +73,59 @@ def fit_table(columns: Sequence[Column], labeled: bool, overrides: Mapping[Any, 
         raise NoUsableColumnError(first.name)
     filled = np.flatnonzero(~reduce(np.logical_and, (column.is_missing for column in columns)))
     rows = filled[spread_rows(len(filled), affordable_rows(_ROWS_TO_FIT, len(columns)))]
-    fitted = _fit_encodings(list(columns), rows)
-    if not fitted:
+    features = _fit_features(columns, rows)
+    if not features:
         raise NoUsableColumnError(first.name)
-    sample = [column.take(rows) for column, _ in fitted]
-    chosen = [encoding for _, encoding in fitted]
-    embedded = _keep_embedding(chosen, sample)
-    points = [encode(*pair) for pair in zip(chosen, sample, strict=True)]
-    codes = [discrete_codes(*pair) for pair in zip(chosen, sample, strict=True)]
-    weights = _weights(chosen, points, codes, embedded, labeled)
-    for position, column in enumerate(sample):
-        weights[position] = overrides.get(column.name, weights[position])
+    features = [each._replace(column=each.column.take(rows)) for each in features]
+    embedded = _keep_embedding(features)
+    codes = [discrete_codes(each.encoding, each.column) for each in features]
+    weights = _weights(features, codes, embedded, labeled)
+    for position, feature in enumerate(features):
+        given = [overrides[name] for name in feature.names if name in overrides]
+        weights[position] = min(given, default=weights[position])
     if not weights.any():
         raise NoUsableColumnError(first.name)
 
     kept = np.flatnonzero(weights)
-    sample, chosen = [sample[i] for i in kept], [chosen[i] for i in kept]
+    sample, chosen, since = map(list, zip(*(features[i] for i in kept), strict=True))
     if not embedded.any():
         _keep_proportions(chosen)
-    vectors = _weighted(chosen, weights[kept], sample)
-    gain = float(np.mean(np.nan_to_num(vectors) ** 2)) ** -0.5
+    vectors = weighted_vectors(chosen, weights[kept], sample)
     return TableMap(
         names=[column.name for column in sample],
+        since=since,
         encodings=chosen,
         weights=weights[kept],
         blocks=one_hot_blocks([codes[i] for i in kept]),
-        gain=gain,
+        gain=float(np.mean(np.nan_to_num(vectors) ** 2)) ** -0.5,
         imputer=fit_imputer(vectors),
         has_embedding=bool(embedded.any()),
     )
+
+
+def weights_by_column(table: TableMap) -> dict[Any, float]:
+    """The largest weight among the features that are read from each column."""
+    weights: dict[Any, float] = {}
+    for *names, weight in zip(table["names"], table["since"], table["weights"], strict=True):
+        weights |= {name: max(float(weight), weights.get(name, 0.0)) for name in names}
+    return {name: weight for name, weight in weights.items() if name is not None}
+
+
+def inputs_of(table: TableMap, columns: Sequence[Column]) -> list[Column]:
+    """What each of the map's encodings takes."""
+    by_name = {column.name: column for column in columns}
+    return [
+        by_name[name] if since is None else interval(by_name[name], by_name[since])
+        for name, since in zip(table["names"], table["since"], strict=True)
+    ]
+
+
+def weighted_vectors(
+    chosen: list[Encoding], weights: np.ndarray, columns: list[Column]
+) -> np.ndarray:
+    """With NaN for a missing value."""
+    parts = zip(chosen, weights, columns, strict=True)
+    return np.hstack([weight * encode(encoding, column) for encoding, weight, column in parts])
 
 
 def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
@@ -117,6 +146,7 @@ def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
             )
             table = table | {
                 "names": [*table["names"], name],
+                "since": [*table["since"], None],
                 "encodings": [*chosen, added],
                 "weights": np.append(table["weights"], table["weights"][position]),
             }
@@ -126,46 +156,6 @@ def with_new_levels(table: TableMap, columns: Sequence[Column]) -> TableMap:
     imputer["means"] = np.pad(imputer["means"], [(0, 0), (0, n_added)])
     imputer["variances"] = np.pad(imputer["variances"], (0, n_added), constant_values=1)
     return table | {"imputer": imputer}
-
-
-class TableSource(ArraySource):
-    """A table's encoded rows, which are computed once and kept."""
-
-    def __init__(self, columns: Sequence[Column], table: TableMap) -> None:
-        by_name = {column.name: column for column in columns}
-        self.columns, self.table = [by_name[name] for name in table["names"]], table
-        shape = table["imputer"]["variances"].shape
-
-        def vectors(rows: np.ndarray) -> np.ndarray:
-            return table["gain"] * impute(self._before_imputation(rows), table["imputer"])
-
-        lazy = LazyArray(vectors, (len(columns[0].values), *shape), np.dtype(np.float64))
-        # Imputing takes a value per row and component, which also bounds the size of a chunk.
-        widest = (max(shape[0], len(table["imputer"]["means"])),)
-        super().__init__(stored(ArraySource(lazy, widest), shape).array, shape)
-
-    def are_empty(self, rows: np.ndarray) -> np.ndarray:
-        return np.all([column.take(rows).is_missing for column in self.columns], axis=0)
-
-    def evidence(self, rows: np.ndarray) -> Evidence:
-        table, sample = self.table, [column.take(rows) for column in self.columns]
-        pairs = list(zip(table["encodings"], sample, strict=True))
-        codes = [discrete_codes(*pair) for pair in pairs]
-        widths = [encodings.width(encoding) for encoding in table["encodings"]]
-        measured = np.repeat([own is None for own in codes], widths)
-        is_missing = np.isnan(self._before_imputation(rows))
-        discrete = [block for block in table["blocks"] if codes[block[0]] is not None]
-        merged = [merged_codes(codes, block) for block in discrete]
-        return Evidence(
-            numbers=self.array[rows][:, measured] / np.float64(table["gain"]),
-            variances=(is_missing * table["imputer"]["variances"])[:, measured],
-            codes=np.array(merged, int).reshape(-1, len(rows)).T,
-            code_weights=np.array([table["weights"][block].max() for block in discrete]),
-        )
-
-    def _before_imputation(self, rows: np.ndarray) -> np.ndarray:
-        sample = [column.take(rows) for column in self.columns]
-        return _weighted(self.table["encodings"], self.table["weights"], sample)
 
 
 def _check_weighted_columns(columns: Sequence[Column], overrides: Mapping[Any, float]) -> None:
@@ -180,83 +170,94 @@ def _check_weighted_columns(columns: Sequence[Column], overrides: Mapping[Any, f
             )
 
 
-def _weighted(chosen: list[Encoding], weights: np.ndarray, columns: list[Column]) -> np.ndarray:
-    parts = zip(chosen, weights, columns, strict=True)
-    return np.hstack([weight * encode(encoding, column) for encoding, weight, column in parts])
-
-
-def _fit_encodings(columns: list[Column], rows: np.ndarray) -> list[tuple[Column, Encoding]]:
-    fitters = {"category": encodings.fit_one_hot, "text": encodings.fit_topics}
-    many = [encodings.has_many_levels(column) for column in columns]
-    found: list[Encoding | None] = [
-        # A rare binary column may be constant in the sample.
-        encodings.fit_number(column.take(rows)) or encodings.fit_number(column)
-        if column.levels is None
-        else fitters[column.kind](column)
-        for column in columns
+def _fit_features(columns: Sequence[Column], rows: np.ndarray) -> list[Feature]:
+    features = [Feature(column, own) for column in columns for own in _encodings_of(column, rows)]
+    for later, earlier in pairs_of_dates(columns, rows):
+        lengths = interval(later, earlier)
+        features += [Feature(lengths, own, earlier.name) for own in _encodings_of(lengths, rows)]
+    many = [
+        each.encoding["form"] == "one-hot" and encodings.has_many_levels(each.column)
+        for each in features
     ]
-    others = [(c, e) for c, e, m in zip(columns, found, many, strict=True) if e and not m]
+    others = [each for each, has_many in zip(features, many, strict=True) if not has_many]
     if any(many) and others:
-        width = sum(encodings.width(encoding) for _, encoding in others)
+        width = sum(encodings.width(each.encoding) for each in others)
         # Hold out every second row of the sample, on which the profiles' weights are estimated.
         learned = spread_rows(
             len(columns[0].values), min(_ROWS_TO_PROFILE, _VALUES_TO_PROFILE // width)
         )
         learned = np.setdiff1d(learned, rows[1::2])
-        parts = [np.nan_to_num(encode(e, c.take(learned))).astype(np.float32) for c, e in others]
-        described = np.hstack(parts)
+        parts = [encode(each.encoding, each.column.take(learned)) for each in others]
+        described = np.nan_to_num(np.hstack(parts, dtype=np.float32))
         for position in np.flatnonzero(many):
-            profiles = encodings.fit_profiles(columns[position].take(learned), described)
-            found[position] = profiles or found[position]
-    return [(column, own) for column, own in zip(columns, found, strict=True) if own]
+            column, one_hot, _ = features[position]
+            profiles = encodings.fit_profiles(column.take(learned), described)
+            features[position] = Feature(column, profiles or one_hot)
+    return features
+
+
+def _encodings_of(column: Column, rows: np.ndarray) -> Sequence[Encoding]:
+    found: Encoding | None
+    if column.levels is None:  # a rare binary column may be constant in the sample
+        found = encodings.fit_number(column.take(rows)) or encodings.fit_number(column)
+    elif column.kind == "text":
+        found = encodings.fit_topics(column)
+    elif options := encodings.fit_options(column.take(rows)):
+        return options
+    else:
+        found = encodings.fit_one_hot(column)
+    return [found] if found else []
 
 
 def _weights(
-    chosen: list[Encoding],
-    points: list[np.ndarray],
-    codes: list[np.ndarray | None],
-    embedded: np.ndarray,
-    labeled: bool,
+    features: list[Feature], codes: list[np.ndarray | None], embedded: np.ndarray, labeled: bool
 ) -> np.ndarray:
-    forms = np.array([encoding["form"] for encoding in chosen])
+    points = [encode(each.encoding, each.column) for each in features]
+    forms = np.array([each.encoding["form"] for each in features])
     for position in np.flatnonzero(forms == "profiles"):
         points[position][::2] = np.nan  # the rows that the profiles were fitted on
+    is_date = np.array([each.column.kind == "date" for each in features])
+    is_interval = np.array([each.since is not None for each in features])
     blocks = one_hot_blocks(codes)
+    firsts, sizes = [block[0] for block in blocks], [len(block) for block in blocks]
     of_blocks = column_weights(
-        [points[block[0]] for block in blocks], [merged_codes(codes, block) for block in blocks]
+        [points[first] for first in firsts],
+        [merged_codes(codes, block) for block in blocks],
+        is_date[firsts],
+        is_interval[firsts],
     )
-    weights = np.repeat(of_blocks, [len(block) for block in blocks])
-    is_number = (forms == "number") & [own is None for own in codes]
+    weights, shares, is_repeated = (np.repeat(each, sizes) for each in of_blocks)
     weights[embedded] = 1
-    # If all columns are independent, use the texts, or else the continuous numbers, or else all.
-    for candidates in (forms == "topics", is_number, np.ones(len(forms))):
-        weights = weights if weights.any() else candidates.astype(float)
-    floor = is_number * (1 - len(points[0]) / _MIN_ROWS_TO_DROP_A_NUMBER)
-    return np.maximum(weights / weights.max(), floor.clip(_MIN_WEIGHT_WITH_LABELS * labeled))
+    for position in np.flatnonzero(forms == "topics"):
+        column, topics, _ = features[position]
+        if topics["form"] == "topics" and encodings.has_topics(topics, column):
+            weights[position] = max(weights[position], _MIN_WEIGHT_OF_TOPICS * weights.max())
+    is_number = (forms == "number") & [own is None for own in codes] & ~is_date
+    # If all facts are independent, use the texts, or else numbers and repeated facts, or else all.
+    for candidates in (forms == "topics", is_number | (is_repeated & ~is_date), True):
+        weights = weights if weights.any() else candidates * shares
+    floor = (is_number | is_date) * (1 - len(points[0]) / _MIN_ROWS_TO_DROP_A_NUMBER)
+    floor = shares * floor.clip(_MIN_WEIGHT_WITH_LABELS * labeled)
+    return np.maximum(weights / weights.max(), floor)
 
 
-def _keep_embedding(chosen: list[Encoding], columns: list[Column]) -> np.ndarray:
+def _keep_embedding(features: list[Feature]) -> np.ndarray:
     """Mark the columns of an embedding, and give them a common scale and no skew transform."""
-    spreads = np.array([np.nanstd(c.values) if c.kind == "number" else 0.0 for c in columns])
-    embedded = np.zeros(len(chosen), bool)
-    measured = np.array([each["form"] == "number" and each["steps"] is None for each in chosen])
-    if measured.sum() >= MIN_EMBEDDING_COLUMNS:
-        low, median, high = np.quantile(spreads[measured], (0.25, 0.5, 0.75))
+    spreads = np.zeros(len(features))
+    for position, (column, encoding, _) in enumerate(features):
+        if column.kind == "number" and encoding["form"] == "number" and encoding["steps"] is None:
+            spreads[position] = np.nanstd(column.values)
+    embedded = np.zeros(len(features), bool)
+    if np.count_nonzero(spreads) >= MIN_EMBEDDING_COLUMNS:
+        low, median, high = np.quantile(spreads[spreads > 0], (0.25, 0.5, 0.75))
         if high < _MAX_QUARTILE_RATIO * low:
-            embedded = measured & (spreads < 10 * median) & (10 * spreads > median)
+            embedded = (spreads < 10 * median) & (10 * spreads > median)
     for position in np.flatnonzero(embedded):
-        centre, scale = (
-            np.nanmean(columns[position].values),
-            np.sqrt(np.mean(spreads[embedded] ** 2)),
-        )
-        chosen[position] = encodings.Number(
-            form="number",
-            anchor=0.0,
-            knee=0.0,
-            centre=float(centre),
-            scale=float(scale),
-            steps=None,
-        )
+        column, encoding, _ = features[position]
+        assert encoding["form"] == "number"
+        encoding["anchor"] = encoding["knee"] = 0.0
+        encoding["centre"] = float(np.nanmean(column.values))
+        encoding["scale"] = float(np.sqrt(np.mean(spreads[embedded] ** 2)))
     return embedded
 
 

@@ -4,19 +4,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from ..._clustering.choice import best_partition
 from ..._clustering.counting import count_clusters
 from ..._clustering.score import cut_ratio
 from ..._data.source import Source, spread_rows
 from ..._networks.encoder import ChannelScale, Encoder
-from ..._networks.exported import EncodeNumbers
+from ..._networks.exported import EncodeNumbers, ImputingTableModel, MaskCodes
 from ..base import Preprocessing
 from ..vectors.modality import Vectors
 from ..vectors.units import warn_of_column_in_other_units
+from .cells import FLAGS
 from .encodings import LINEAR_RANGE, Encoding
-from .mapping import TableSource
+from .missing_codes import codes_beside
+from .schema import ColumnSchema
+from .source import TableSource
 
 # So few measurements in one unit are coordinates, whose groups can have any shape.
 _MAX_COORDINATES = 3
@@ -47,8 +51,8 @@ class Tables(Vectors):
         assert isinstance(source, TableSource)
         rows = spread_rows(len(source), 32)
         ranges = {column["name"]: column["usual_range"] for column in self.spec.reader.schema_}
-        for column in source.columns:
-            if column.kind == "number":  # dates move on
+        for column, since in zip(source.columns, source.table["since"], strict=True):
+            if column.kind == "number" and since is None:  # dates move on
                 warn_of_column_in_other_units(column.name, column.values[rows], ranges[column.name])
 
     def default_init(self, sample: Any, bounds: tuple[int, int]) -> str:
@@ -76,32 +80,54 @@ class Tables(Vectors):
         )
         return "graph" if is_clear else "latent_classes"
 
-    def export_front_end(self) -> nn.Module:
-        table, names = self.spec.reader.mapping_, list(self.spec.reader.column_kinds_)
-        parts = [_as_number(encoding) for encoding in table["encodings"]]
-        return EncodeNumbers(
-            torch.tensor([names.index(name) for name in table["names"]]),
+    def export(self, network: nn.Module, of_empty_row: Tensor | None) -> nn.Module:
+        table, schema = self.spec.reader.mapping_, self.spec.reader.schema_
+        names = [column["name"] for column in schema]
+        columns = [names.index(name) for name in table["names"]]
+        pairs = zip(table["encodings"], columns, strict=True)
+        parts = [_as_number(encoding, schema[column]) for encoding, column in pairs]
+        encode = EncodeNumbers(
+            torch.arange(len(columns)),
             torch.tensor(parts, dtype=torch.float64).T,
-            torch.tensor(table["gain"] * table["weights"]),
+            torch.tensor(table["weights"]),
             LINEAR_RANGE,
         )
+        codes, limits = zip(*(_codes_of(schema[column]) for column in columns), strict=True)
+        mask = MaskCodes(
+            torch.tensor(columns),
+            pad_sequence(
+                [torch.tensor([*own, np.nan], dtype=torch.float64) for own in codes], True, np.nan
+            ),
+            torch.tensor(limits, dtype=torch.float64),
+            torch.tensor([schema[column]["kind"] == "category" for column in columns]),
+        )
+        mixture = {name: torch.tensor(value).float() for name, value in table["imputer"].items()}
+        front = nn.Sequential(mask, encode)
+        return ImputingTableModel(front, mixture, table["gain"], network, of_empty_row)
 
     def check_regularizer(self, regularizer: str | None) -> None:
         if regularizer == "generator":
             raise ValueError(
-                'regularizer="generator" needs X to hold only numbers, without gaps. Use '
+                'regularizer="generator" needs X to hold only numbers, and no missing values. Use '
                 '"negative_sampling" or None.'
             )
 
 
-def _as_number(encoding: Encoding) -> list[float]:
+def _as_number(encoding: Encoding, column: ColumnSchema) -> list[float]:
     """The anchor, knee, centre and scale that give a column's encoding."""
-    if encoding["form"] == "number":
+    if encoding["form"] == "number" and column["kind"] == "number" and encoding["day_end"] is None:
         return [encoding["anchor"], encoding["knee"], encoding["centre"], encoding["scale"]]
-    if encoding["form"] == "one-hot" and encoding["levels"] in (["0", "1"], ["false", "true"]):
-        off, on = encoding["vectors"][:, 0]
-        return [0.0, 0.0, off / (off - on), 1 / (on - off)]
+    if encoding["form"] == "one-hot":
+        if [FLAGS.get(level.lower()) for level in encoding["levels"]] == ["0", "1"]:
+            off, on = encoding["vectors"][:, 0]
+            return [0.0, 0.0, off / (off - on), 1 / (on - off)]
     raise ValueError(
-        "to_torch needs a table of numbers and flags, since a tensor holds no categories or text. "
-        "Serve the estimator itself, or encode those columns before the fit."
+        f"to_torch needs a table of numbers and flags, which {column['name']!r} is not: a tensor "
+        "holds no categories, dates or text. Serve the estimator itself, or encode such columns "
+        "before the fit."
     )
+
+
+def _codes_of(column: ColumnSchema) -> tuple[np.ndarray, float]:
+    """The values that are read as missing, and the size from which any value is."""
+    return (np.empty(0), np.inf) if column["is_declared"] else codes_beside(column["usual_range"])

@@ -1,4 +1,7 @@
-"""Weighting each column of a table by its mutual information with the others."""
+"""Weighting each column of a table by its mutual information with the other facts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -10,73 +13,109 @@ from ..._data.source import spread_rows
 _ALPHA = 0.002
 _MAX_PARTNERS = 128  # the columns that each is compared with
 _ROWS_PER_CELL, _MIN_BINS, _MAX_BINS, _MAX_LEVELS = 10, 3, 8, 32
+# A column repeats another that leaves less than this share of its variance unexplained. More
+# takes the columns of well separated clusters for copies.
+_MAX_UNEXPLAINED = 0.1
+_ROWS_PER_FINE_BIN = 5
 # Two columns share a weight only if one nearly determines the other, as a city does its country.
 _REDUNDANCY_EXPONENT = 4
 _BINS_FOR_MODES, _DEPTH_OF_A_VALLEY, _ERRORS_OF_A_VALLEY = 24, 3, 3.5
 
 
-def column_weights(points: list[np.ndarray], codes: list[np.ndarray | None]) -> np.ndarray:
-    """From 0 to 1, for columns given as encoded values and, where discrete, as codes too.
+class Weights(NamedTuple):
+    weights: np.ndarray  # from 0 to 1, and already multiplied by the shares
+    shares: np.ndarray  # below 1 where other columns state the same fact
+    is_repeated: np.ndarray
 
-    A column that is independent of all others gets 0, unless its distribution is multimodal.
+
+def column_weights(
+    points: list[np.ndarray],
+    codes: list[np.ndarray | None],
+    is_date: np.ndarray,
+    is_interval: np.ndarray,
+) -> Weights:
+    """For columns given as encoded values and, where discrete, as codes too.
+
+    Columns that state one fact do not raise each other's weight, and they share it. A fact that is
+    independent of all others gets 0, unless its distribution is multimodal.
     """
     measured = np.array([own is None for own in codes])
-    cells = np.column_stack([_binned(*pair) for pair in zip(points, codes, strict=True)])
-    partners = spread_rows(len(codes), _MAX_PARTNERS)
+    partners, n_rows = spread_rows(len(codes), _MAX_PARTNERS), len(points[0])
+    n_bins = int(np.clip(np.sqrt(n_rows / _ROWS_PER_CELL), _MIN_BINS, _MAX_BINS))
+    cells = _binned(points, codes, n_bins, min(4 * n_bins, _MAX_LEVELS))
     information, entropies = _mutual_information(cells, partners, _ALPHA / len(partners))
-
-    overlap = information / np.minimum(entropies[:, None], entropies[partners]).clip(1e-9)
-    # Correlated continuous columns are not redundant: a cluster's covariance accounts for them.
-    overlap[measured[:, None] & measured[partners]] = 0
-    redundancy = 1 + (overlap**_REDUNDANCY_EXPONENT).sum(1)
-
     # Binning hides a weak linear dependence, which the correlation still shows.
     numbers = np.column_stack([own[:, 0] for own in points]) * measured
     trends = _linear_information(numbers, partners, _ALPHA / len(partners))
+
+    n_fine = int(np.clip(n_rows // _ROWS_PER_FINE_BIN, _MIN_BINS, _MAX_LEVELS))
+    is_ordered = measured & [own.shape[1] == 1 for own in points]
+    fine = _binned(points, codes, n_fine, _MAX_LEVELS + 1)
+    repeats = _repeats(fine, is_ordered, partners) & (information > 0)
+    # The dates of a row move together, and an interval is computed from them.
+    is_time = is_date | is_interval
+    same_time = np.outer(is_date, is_time[partners]) | np.outer(is_time, is_date[partners])
+    same_time |= np.outer(is_interval, is_interval[partners])
+
+    both_measured = np.outer(measured, measured[partners])
+    overlap = information / np.minimum(entropies[:, None], entropies[partners]).clip(1e-9)
+    # Correlated continuous columns are not redundant: a cluster's covariance accounts for them.
+    redundancy = 1 + (np.where(both_measured, 0, overlap) ** _REDUNDANCY_EXPONENT).sum(1)
+    n_copies = 1 + (repeats & both_measured).sum(1)
+    shares = 1 / (redundancy * np.sqrt(n_copies))  # squared distances add up
+
     # On the scale of a squared correlation.
-    explained = -np.expm1(-2 * np.maximum(information, trends))
-    weights = explained.sum(1) ** 0.25
+    explained = -np.expm1(-2 * np.maximum(information, trends)) * ~(repeats | same_time)
+    weights = (explained @ (1 / (1 + repeats.sum(1)[partners]))) ** 0.25
     weights /= weights.max() or 1
-    multimodal = [own.shape[1] == 1 and _is_multimodal(own[:, 0]) for own in points]
-    weights[measured & multimodal] = 1
-    return weights / redundancy
+    # Dates come in bursts whatever the rows are.
+    for column in np.flatnonzero(is_ordered & ~is_date):
+        weights[column] = max(weights[column], _is_multimodal(points[column][:, 0]))
+    weights = np.maximum(weights, (repeats * weights[partners]).max(1))
+    return Weights(weights * shares, shares, repeats.any(1))
 
 
-def _binned(points: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
-    """Discretise coarsely enough to fill a contingency table. A missing value is -1."""
-    is_missing = np.isnan(points[:, 0])
-    if is_missing.all():
-        return np.full(len(points), -1)
-    count = int(np.clip(np.sqrt(len(points) / _ROWS_PER_CELL), _MIN_BINS, _MAX_BINS))
-    if codes is None and points.shape[1] == 1:
-        values = points[:, 0]
-        edges = np.quantile(values[~is_missing], np.arange(1, count) / count, method="lower")
-        # A value that fills several bins, such as zero, gets one to itself.
-        codes = np.searchsorted(edges, values) + np.searchsorted(
-            edges[:-1][np.diff(edges) == 0], values, "right"
-        )
-    elif codes is None:
-        axes = abs(np.nan_to_num(points)).argmax(1)
-        codes = 2 * axes + (points[np.arange(len(points)), axes] > 0)
-    _, places, uses = np.unique(codes[~is_missing], return_inverse=True, return_counts=True)
-    ranks = np.argsort(np.argsort(-uses, kind="stable"))
-    cells = np.full(len(points), -1)
-    cells[~is_missing] = ranks[places].clip(max=min(4 * count, _MAX_LEVELS) - 1)
+def _binned(
+    points: list[np.ndarray], codes: list[np.ndarray | None], n_bins: int, max_levels: int
+) -> np.ndarray:
+    """Discretise the columns for contingency tables. A missing value is -1."""
+    cells = np.full((len(points[0]), len(points)), -1)
+    for column, (own, levels) in enumerate(zip(points, codes, strict=True)):
+        if not len(rows := np.flatnonzero(~np.isnan(own[:, 0]))):
+            continue
+        if levels is None and own.shape[1] == 1:
+            values = own[rows, 0]
+            edges = np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower")
+            # A value that fills several bins, such as zero, gets one to itself.
+            ties = edges[:-1][np.diff(edges) == 0]
+            bins = np.searchsorted(edges, values) + np.searchsorted(ties, values, "right")
+            cells[rows, column] = np.unique(bins, return_inverse=True)[1]
+            continue
+        if levels is None:  # by the largest coordinate and its sign
+            axes = abs(np.nan_to_num(own)).argmax(1)
+            levels = 2 * axes + (own[np.arange(len(own)), axes] > 0)
+        _, places, uses = np.unique(levels[rows], return_inverse=True, return_counts=True)
+        ranks = np.argsort(np.argsort(-uses, kind="stable"))
+        cells[rows, column] = ranks[places].clip(max=max_levels - 1)
     return cells
+
+
+def _contingency_tables(cells: np.ndarray, partners: np.ndarray) -> Iterator[np.ndarray]:
+    """For each column, counts by (partner, own bin, partner's bin) of the rows that have both."""
+    size, others = cells.max() + 2, cells[:, partners] + 1
+    for own in cells.T + 1:
+        height = own.max() + 1
+        places = others + size * (own[:, None] + height * np.arange(len(partners)))
+        counts = np.bincount(places.ravel(), minlength=size * height * len(partners))
+        yield counts.reshape(-1, height, size)[:, 1:, 1:]
 
 
 def _mutual_information(
     cells: np.ndarray, partners: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each column and partner, the nats beyond significance at ``alpha``; and the entropies."""
-    size, others = cells.max() + 2, cells[:, partners] + 1
-    others += size * size * np.arange(len(partners))
     information, entropies = np.zeros((cells.shape[1], len(partners))), np.zeros(cells.shape[1])
-    for column, own in enumerate(cells.T + 1):
-        counts = np.bincount(
-            (others + size * own[:, None]).ravel(), minlength=size * size * len(partners)
-        )
-        counts = counts.reshape(-1, size, size)[:, 1:, 1:]  # the rows in which both are observed
+    for column, counts in enumerate(_contingency_tables(cells, partners)):
         across, down = counts.sum(2, keepdims=True), counts.sum(1, keepdims=True)
         expected = (across * down / counts.sum((1, 2), keepdims=True).clip(1)).clip(1e-9)
         # The lesser of the G and chi-squared statistics, since sparse cells inflate either.
@@ -87,9 +126,38 @@ def _mutual_information(
         freedom = ((across > 0).sum((1, 2)) - 1) * ((down > 0).sum((1, 2)) - 1)
         beyond = (statistic - chi2.isf(alpha, freedom.clip(1))).clip(0)
         information[column] = beyond * (partners != column) / (2 * len(cells))
-        uses = np.bincount(own)[1:]
+        uses = np.bincount(cells[:, column] + 1)[1:]
         entropies[column] = -xlogy(uses, uses / max(uses.sum(), 1)).sum() / len(cells)
     return information, entropies
+
+
+def _repeats(cells: np.ndarray, is_ordered: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """For each column and partner, whether one of the two nearly determines the other."""
+    repeats = np.zeros((cells.shape[1], len(partners)), bool)
+    # The last bin of a category pools its rare levels, and so determines nothing.
+    tables = _contingency_tables(np.where(cells < _MAX_LEVELS, cells, -1), partners)
+    for column, counts in enumerate(tables):
+        of_partners = _unexplained(counts, is_ordered[partners])
+        of_column = _unexplained(counts.swapaxes(1, 2), is_ordered[column])
+        repeats[column] = np.minimum(of_partners, of_column) < _MAX_UNEXPLAINED
+    return repeats
+
+
+def _unexplained(counts: np.ndarray, is_ordered: np.ndarray) -> np.ndarray:
+    """The share of the variance along each table's last axis that remains within its rows.
+
+    For a category the variance is the Gini impurity, which makes this 1 - Goodman and Kruskal's tau.
+    """
+    ranks = np.arange(counts.shape[2])
+
+    def variance(counts: np.ndarray) -> np.ndarray:
+        sizes = counts.sum(2)
+        of_ranks = (counts @ ranks**2 - (counts @ ranks) ** 2 / sizes.clip(1)).sum(1)
+        of_levels = (sizes - np.square(counts).sum(2) / sizes.clip(1)).sum(1)
+        freedom = (sizes - 1).clip(0).sum(1)
+        return (np.where(is_ordered, of_ranks, of_levels) + 1e-6) / (freedom + 1e-9)
+
+    return variance(counts) / variance(counts.sum(1, keepdims=True))
 
 
 def _linear_information(numbers: np.ndarray, partners: np.ndarray, alpha: float) -> np.ndarray:

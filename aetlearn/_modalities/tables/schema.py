@@ -16,19 +16,21 @@ from ..._data.containers import unpack
 from ..._data.embeddings import refuse_embedding_column
 from ..._data.frames import as_frame
 from .cells import Notation, normalized
-from .columns import Column, raw_columns, read_column, read_columns
+from .columns import Column, raw_columns, read_as_fitted, read_columns
 from .detection import refuse_records
+from .kinds import ColumnKind
 
 
 class ColumnSchema(TypedDict):
     """How one column was read at fit. See :class:`~.columns.Column`."""
 
     name: Any
-    kind: str
+    kind: ColumnKind
     weight: float
     notation: tuple[Any, ...] | None
     usual_range: tuple[float, float]
     missing_codes: list[Any]
+    is_declared: bool
 
 
 def check_overrides(column_kinds: Any, column_weights: Any) -> None:
@@ -82,14 +84,16 @@ def read_table(X: Any, kinds: Mapping[Any, str]) -> list[Column]:
 
 
 def schema_of(columns: Sequence[Column], weights: Mapping[Any, float]) -> list[ColumnSchema]:
+    """A column without weight is never read again, so nothing about its values is kept."""
     return [
         ColumnSchema(
             name=column.name,
             kind=column.kind,
-            weight=weights.get(column.name, 0.0),
-            notation=column.notation and tuple(column.notation),
-            usual_range=column.usual_range,
-            missing_codes=list(column.missing_codes),
+            weight=(weight := weights.get(column.name, 0.0)),
+            notation=tuple(column.notation) if weight and column.notation else None,
+            usual_range=column.usual_range if weight else (-np.inf, np.inf),
+            missing_codes=list(column.missing_codes),  # customary ones, which are nobody's data
+            is_declared=column.is_declared,
         )
         for column in columns
     ]
@@ -113,16 +117,18 @@ def read_with_schema(X: Any, schema: Sequence[ColumnSchema], caller: str) -> lis
         raise ValueError(f"X lacks columns that {caller} was fitted on: {lacking}.")
     if not X.shape[0]:
         raise ValueError("X has no rows (0 samples).")
-    return [
-        read_column(
-            column["name"],
-            raw[column["name"]],
-            column["kind"],
-            Notation(*column["notation"]) if column["notation"] else None,
-            column["usual_range"],
-        )
-        for column in needed
-    ]
+    return [read_as_fitted(raw[column["name"]], _without_rows(column)) for column in needed]
+
+
+def _without_rows(column: ColumnSchema) -> Column:
+    return Column(
+        column["name"],
+        column["kind"],
+        np.empty(0),
+        notation=Notation(*column["notation"]) if column["notation"] else None,
+        usual_range=column["usual_range"],
+        is_declared=column["is_declared"],
+    )
 
 
 def _normalized_name(name: Any) -> str:
