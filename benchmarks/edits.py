@@ -5,6 +5,7 @@ The true classes answer the questions here, and choose the seeds and the cluster
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score, euclidean_distances, f1_score
@@ -18,6 +19,7 @@ from .runner import Benchmark, Trial
 from .suite import collections
 
 ANSWERS_PER_CLUSTER, ROUNDS = 10, 4
+_ROWS_OF_A_MONTH = 300
 _MANY_CLASSES = ("tweet", "banking77", "clinc150", "massive_intent")
 _OF_MANY_KINDS = ("digits", "pendigits", "isolet", "stackoverflow", "banking77", "stl10")
 _MONTHLY = ("stackoverflow", "banking77", "clinc150", "digits", "stl10")
@@ -133,6 +135,26 @@ def next_month(trial: Trial) -> dict:
     return scores | {"first accuracy": first, "accuracy after twelve": last}
 
 
+def two_years(trial: Trial) -> dict:
+    (X, y, *_), rng = trial.data, np.random.RandomState(trial.seed)
+    old, held_out = np.array_split(rng.permutation(len(y)), 2)
+
+    def dated(rows: np.ndarray, month: int) -> Any:
+        days = np.cumsum([30 * (month + rng.rand(len(rows))), rng.exponential(3, len(rows))], 0)
+        opened, closed = np.datetime64("2024-01-01") + (86400 * days).astype("m8[s]")
+        return X.iloc[rows].assign(opened=opened, closed=closed)
+
+    first = dated(old, 0)
+    updated = model = DisCoderClusterer(len(set(y[old])), random_state=trial.seed).fit(first)
+    for month in range(1, 25):
+        rows = rng.permutation(held_out)[: min(_ROWS_OF_A_MONTH, len(held_out) // 2)]
+        updated = updated.update(dated(rows, month))
+    return {
+        "false new clusters": updated.n_clusters_ - model.n_clusters_,
+        "old rows kept": np.mean(updated.predict(first) == model.labels_),
+    }
+
+
 def methods(**functions: Callable) -> dict[str, Callable]:
     return {name: lambda _, function=function: function for name, function in functions.items()}
 
@@ -188,6 +210,13 @@ BENCHMARKS = {
         "The last score is after twelve updates, each with a twelfth of it.",
         collections(*_MONTHLY),
         methods(**{OURS: next_month}),
+        as_scored,
+    ),
+    "monthly_tables": Benchmark(
+        "A fit on half of a raw table, with two dates added, is updated 24 times. Each update "
+        "draws up to 300 rows, and at most half, from the other half, and dates them a month later.",
+        {name: lambda _, name=name: data.table(name) for name in data.names_in("tables")},
+        methods(**{OURS: two_years}),
         as_scored,
     ),
 }

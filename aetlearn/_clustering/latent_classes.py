@@ -16,8 +16,8 @@ from .mixture import Fit, Mixture, Statistics, outer_products
 _MAX_COMPONENTS = 16  # principal components of the numbers; a covariance costs their square
 # How far a large class's covariance is its own and not the pooled one. More lets a class collapse
 # onto rounded or repeated values, and less misses a tight class within a wide one.
-_OWN_COVARIANCE = 0.7
-_MIN_VARIANCE = 0.04  # of a standardised column, against the same collapse
+_OWN_COVARIANCE = 0.5
+_MIN_VARIANCE = 0.015  # of a standardised column, against the same collapse
 _MIN_SHARE_OF_POINT_MASS = 0.25  # less blurs columns that have few distinct values
 _N_DIRECT_STARTS, _N_MERGES_TRIED, _ITERATIONS_ON_PATH = 4, 3, 10  # more take longer, for little
 _MAX_CLASSES_ON_PATH = 20  # a path's time grows with their square

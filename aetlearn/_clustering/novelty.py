@@ -26,14 +26,17 @@ _OFFSET_RANGE = 1.5, 3.0
 # A new group's mean is this many standard deviations off its nearest centroids. If those surround
 # it, its squared distance to them is this multiple of its variance. Less takes a cluster that has
 # only grown for a new one.
-_MIN_OFFSET, _MIN_DISTANCE_RATIO = 1.1, 2.0
+_MIN_OFFSET, _MIN_DISTANCE_RATIO = 1.5, 2.0
 # The fraction of a group's offset that must remain after adding the other rows of its centroids.
 # More misses new groups, and less takes the parts of an old cluster for new.
 _MIN_NET_OFFSET = 0.5
 # As a fraction of the mean similarity. More finds new topics that share more words with old ones,
 # and loses the margins of the old ones.
 _MIN_SIMILARITY = 0.2
-_FALSE_DISCOVERY_RATE = 0.5  # more finds smaller groups, also in rows that have none
+# In nats. The search among many groups explains the first amount for each, and the rest must add up
+# to the second. Less finds smaller groups, and over many updates adds some that are not new.
+_EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 3.0, 6.0
+_FALSE_DISCOVERY_RATE = 0.5  # among rows that surely hold a new group; more finds smaller ones
 _MAX_DRIFT_ITERATIONS = 6
 
 
@@ -99,7 +102,7 @@ def are_new(
     centroids, counts = reference.centroids, reference.counts
     nearest, distances = pairwise_distances_argmin_min(points, centroids)
     squares, sizes = distances**2, np.bincount(groups[groups >= 0])
-    p_values = np.ones(len(sizes))
+    evidence = np.zeros(len(sizes))  # minus the log of a p-value
     for group, size in enumerate(sizes):
         inside = groups == group
         members, ratio = points[inside], ratios[inside].mean()
@@ -115,8 +118,11 @@ def are_new(
         if (is_far or _effect_size(along_offset[inside]) > _MIN_OFFSET) and not is_part:
             # Chernoff's bound on a Poisson count of old rows that is this far below its mean.
             expected = size * min(2, counts.sum() / len(groups))
-            p_values[group] = np.exp(-expected * (1 - ratio + xlogy(ratio, ratio)))
+            evidence[group] = expected * (1 - ratio + xlogy(ratio, ratio))
+    if (evidence - _EVIDENCE_BY_CHANCE).clip(0).sum() < _MIN_EVIDENCE:
+        return np.zeros(len(sizes), bool)
     # The Benjamini-Hochberg procedure, with groups weighted by their sizes.
+    p_values = np.exp(-evidence)
     order = np.argsort(p_values)
     passes = p_values[order] <= _FALSE_DISCOVERY_RATE * sizes[order].cumsum() / len(groups)
     return p_values <= p_values[order][passes].max(initial=-1)

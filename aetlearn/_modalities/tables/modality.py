@@ -117,15 +117,18 @@ def _as_number(encoding: Encoding, column: ColumnSchema) -> list[float]:
     """The anchor, knee, centre and scale that give a column's encoding."""
     if encoding["form"] == "number" and column["kind"] == "number" and encoding["day_end"] is None:
         return [encoding["anchor"], encoding["knee"], encoding["centre"], encoding["scale"]]
-    if encoding["form"] == "one-hot":
-        if [FLAGS.get(level.lower()) for level in encoding["levels"]] == ["0", "1"]:
-            off, on = encoding["vectors"][:, 0]
-            return [0.0, 0.0, off / (off - on), 1 / (on - off)]
+    if encoding["form"] == "one-hot" and _are_flags(encoding["levels"]):
+        off, on = encoding["vectors"][:, 0]
+        return [0.0, 0.0, off / (off - on), 1 / (on - off)]
     raise ValueError(
         f"to_torch needs a table of numbers and flags, which {column['name']!r} is not: a tensor "
         "holds no categories, dates or text. Serve the estimator itself, or encode such columns "
         "before the fit."
     )
+
+
+def _are_flags(levels: list[str]) -> bool:
+    return [FLAGS.get(level.lower()) for level in levels] == ["0", "1"]
 
 
 def _codes_of(column: ColumnSchema) -> tuple[np.ndarray, float]:

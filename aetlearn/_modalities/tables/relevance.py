@@ -17,7 +17,7 @@ _ROWS_PER_CELL, _MIN_BINS, _MAX_BINS, _MAX_LEVELS = 10, 3, 8, 32
 # takes the columns of well separated clusters for copies.
 _MAX_UNEXPLAINED = 0.1
 _ROWS_PER_FINE_BIN = 5
-# Two columns share a weight only if one nearly determines the other, as a city does its country.
+# A column loses weight only if another nearly determines it, as a city does its country.
 _REDUNDANCY_EXPONENT = 4
 _BINS_FOR_MODES, _DEPTH_OF_A_VALLEY, _ERRORS_OF_A_VALLEY = 24, 3, 3.5
 
@@ -58,7 +58,7 @@ def column_weights(
     same_time |= np.outer(is_interval, is_interval[partners])
 
     both_measured = np.outer(measured, measured[partners])
-    overlap = information / np.minimum(entropies[:, None], entropies[partners]).clip(1e-9)
+    overlap = information / entropies[:, None].clip(1e-9)
     # Correlated continuous columns are not redundant: a cluster's covariance accounts for them.
     redundancy = 1 + (np.where(both_measured, 0, overlap) ** _REDUNDANCY_EXPONENT).sum(1)
     n_copies = 1 + (repeats & both_measured).sum(1)
@@ -66,7 +66,9 @@ def column_weights(
 
     # On the scale of a squared correlation.
     explained = -np.expm1(-2 * np.maximum(information, trends)) * ~(repeats | same_time)
-    weights = (explained @ (1 / (1 + repeats.sum(1)[partners]))) ** 0.25
+    explained /= 1 + repeats.sum(1)[partners]
+    # A partner counts by its own dependence on others, which keeps an isolated pair low.
+    weights = (explained @ explained.sum(1)[partners]) ** 0.25
     weights /= weights.max() or 1
     # Dates come in bursts whatever the rows are.
     for column in np.flatnonzero(is_ordered & ~is_date):
@@ -146,7 +148,7 @@ def _repeats(cells: np.ndarray, is_ordered: np.ndarray, partners: np.ndarray) ->
 def _unexplained(counts: np.ndarray, is_ordered: np.ndarray) -> np.ndarray:
     """The share of the variance along each table's last axis that remains within its rows.
 
-    For a category the variance is the Gini impurity, which makes this 1 - Goodman and Kruskal's tau.
+    For a category the variance is the Gini impurity, as in Goodman and Kruskal's tau.
     """
     ranks = np.arange(counts.shape[2])
 
