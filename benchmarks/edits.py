@@ -214,7 +214,7 @@ BENCHMARKS = {
     ),
     "monthly_tables": Benchmark(
         "A fit on half of a raw table, with two dates added, is updated 24 times. Each update "
-        "draws up to 300 rows, and at most half, from the other half, and dates them a month later.",
+        "draws up to 300 rows, and at most half, from the other half, dated a month later.",
         {name: lambda _, name=name: data.table(name) for name in data.names_in("tables")},
         methods(**{OURS: two_years}),
         as_scored,

@@ -90,6 +90,7 @@ def test_a_frame_of_vectors_may_later_have_further_columns():
     assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(note="new")), model.labels_)
 
 
+@pytest.mark.filterwarnings("ignore:The columns .* are empty")
 def test_naming_a_kind_makes_a_table_that_takes_missing_values_later():
     model = clusterer().set_params(column_kinds={0: "number"}).fit(IRIS)
     labels = model.predict(with_value(IRIS, np.nan, slice(None)))

@@ -136,10 +136,12 @@ def test_new_rows_may_write_what_the_fit_got_as_numbers_and_dates(model):
 
 
 def test_a_new_category_is_missing_and_so_may_a_whole_column_be(model):
-    without = model.predict_proba(FRAME.assign(plan=np.nan))
-    assert_array_equal(model.predict_proba(FRAME.assign(plan="Team")), without)
+    with pytest.warns(UserWarning, match=r"\['plan'\] of X are empty"):
+        without = model.predict_proba(FRAME.assign(plan=np.nan))
+        assert_array_equal(model.predict_proba(FRAME.assign(plan="Team")), without)
     assert adjusted_rand_score(Y, without.argmax(1)) > 0.95
-    assert adjusted_rand_score(Y, model.predict(FRAME.assign(spend=None))) > 0.95
+    with pytest.warns(UserWarning, match=r"\['spend'\] of X are empty"):
+        assert adjusted_rand_score(Y, model.predict(FRAME.assign(spend=None))) > 0.95
 
 
 def test_a_text_column_counts_beside_the_others():

@@ -178,6 +178,9 @@ def test_customary_codes_far_from_the_rest_are_missing(values, codes):
 def test_codes_are_no_quantities():
     assert read([3, 7, 12] * 9, "store_id").kind == "category"
     assert read([3, 7, 12] * 9, "paid").kind == "number"
+    assert read([3, 7, 12] * 9, "lines_of_code").kind == "number"
+    assert read(np.arange(2, 60) ** 3, "source code").kind == "number"
+    assert read([200, 404, 500] * 9, "statusCode").kind == "category"
     assert read(["01067", "80331"] * 9).kind == "category"
     assert read(np.random.default_rng(0).integers(10**6, size=200)).kind == "number"
 

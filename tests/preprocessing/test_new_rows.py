@@ -27,7 +27,7 @@ def fitted(values):
         (GROUPS, (1.0 * GROUPS).astype(str)),
         (POSTCODES, POSTCODES.astype(int)),
         ([f"{x:,}" for x in AMOUNTS], [f"{x} €".replace(".", ",") for x in AMOUNTS]),
-        (DAYS.strftime("%d/%m/%Y"), DAYS.strftime("%m/%d/%Y")),
+        (DAYS.strftime("%d/%m/%Y"), DAYS.strftime("%b %d, %Y")),
     ],
 )
 def test_a_later_file_may_write_a_column_in_another_way(at_fit, later):

@@ -13,7 +13,7 @@ import pytest
 import torch
 from helpers import class_name, one_of_each
 from numpy.testing import assert_allclose
-from saved_models import composed
+from saved_models import composed, orders
 from saved_models.make import Epochs, inputs, interrupted_fits, outputs, tiny_estimators
 from sklearn.base import clone
 
@@ -63,6 +63,20 @@ def test_a_stored_model_of_several_parts(path, tmp_path, monkeypatch):
             assert_allclose(result, expected[f"{path.stem}.{name}"], atol=2e-3, rtol=1e-3)
     if hasattr(model, "partial_fit"):
         assert model.n_iter_ + 1 == model.partial_fit(X, y).n_iter_
+
+
+@stored("orders/*")
+@pytest.mark.filterwarnings("ignore:Column 'price'")
+def test_a_stored_table_model_takes_later_dates_and_loses_its_private_cells(path, tmp_path):
+    model = joblib.load(path) if path.suffix == ".joblib" else aetlearn.load(path)
+    assert (model.predict(orders.orders(0)) == model.labels_).all()
+    usual = np.quantile(model.score_samples(orders.orders(0)), 0.25)
+    for month in (1, 2, 12):
+        assert np.median(model.score_samples(orders.orders(month))) > usual
+        assert np.mean(model.update(orders.orders(month)).labels_ == model.labels_) > 0.97
+    model.save(tmp_path / "again")
+    for again in ((tmp_path / "again").read_bytes(), pickle.dumps(model)):
+        assert not any(marker in again for marker in orders.MARKERS)
 
 
 @stored("composed/*.pickle")

@@ -17,6 +17,7 @@ _ROWS_PER_CELL, _MIN_BINS, _MAX_BINS, _MAX_LEVELS = 10, 3, 8, 32
 # takes the columns of well separated clusters for copies.
 _MAX_UNEXPLAINED = 0.1
 _ROWS_PER_FINE_BIN = 5
+_SHARE_OF_STRONGEST_LINK = 0.1  # less loses groups that show in two columns only
 # A column loses weight only if another nearly determines it, as a city does its country.
 _REDUNDANCY_EXPONENT = 4
 _BINS_FOR_MODES, _DEPTH_OF_A_VALLEY, _ERRORS_OF_A_VALLEY = 24, 3, 3.5
@@ -58,7 +59,9 @@ def column_weights(
     same_time |= np.outer(is_interval, is_interval[partners])
 
     both_measured = np.outer(measured, measured[partners])
-    overlap = information / entropies[:, None].clip(1e-9)
+    # Coarse bins understate what a number shares with a category that it determines.
+    shared = np.where(repeats, np.minimum(entropies[:, None], entropies[partners]), information)
+    overlap = shared / entropies[:, None].clip(1e-9)
     # Correlated continuous columns are not redundant: a cluster's covariance accounts for them.
     redundancy = 1 + (np.where(both_measured, 0, overlap) ** _REDUNDANCY_EXPONENT).sum(1)
     n_copies = 1 + (repeats & both_measured).sum(1)
@@ -66,6 +69,10 @@ def column_weights(
 
     # On the scale of a squared correlation.
     explained = -np.expm1(-2 * np.maximum(information, trends)) * ~(repeats | same_time)
+    # A column's strongest link may be a rough copy, so it counts little more than the second.
+    second = np.sort(explained, axis=1)[:, -2:].min(1)
+    limit = np.minimum(second[:, None], second[partners]) + _SHARE_OF_STRONGEST_LINK * explained
+    explained = np.minimum(explained, limit)
     explained /= 1 + repeats.sum(1)[partners]
     # A partner counts by its own dependence on others, which keeps an isolated pair low.
     weights = (explained @ explained.sum(1)[partners]) ** 0.25

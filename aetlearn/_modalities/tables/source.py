@@ -17,13 +17,16 @@ from .relevance import merged_codes
 
 # In fewer rows, a column may lack every value by chance. More than the second take long to check.
 _MIN_ROWS_TO_WARN, _ROWS_TO_CHECK = 10, 1000
+# As a share of their variance. Dates come in bursts, each of which would be a very likely class.
+# More also blurs cohorts that lie years apart.
+_NOISE_OF_DATES = 0.15
 
 
 class Evidence(NamedTuple):
     """Rows as a latent class model needs them: continuous and discrete columns apart."""
 
     numbers: np.ndarray  # weighted, with missing values imputed
-    variances: np.ndarray  # of each of those values: zero, unless it was imputed
+    variances: np.ndarray  # of each of those values: zero, unless it is a date or was imputed
     codes: np.ndarray  # of the discrete columns, with -1 for a missing value
     code_weights: np.ndarray
 
@@ -49,11 +52,13 @@ class TableSource(ArraySource):
         codes = [discrete_codes(*pair) for pair in zip(table["encodings"], sample, strict=True)]
         measured = np.repeat([own is None for own in codes], self._widths)
         is_missing = np.isnan(weighted_vectors(table["encodings"], table["weights"], sample))
+        is_date = [column.kind == "date" for column in sample]
+        noise = np.repeat(_NOISE_OF_DATES * table["weights"] ** 2 * is_date, self._widths)
         discrete = [block for block in table["blocks"] if codes[block[0]] is not None]
         merged = [merged_codes(codes, block) for block in discrete]
         return Evidence(
             numbers=self.array[rows][:, measured] / np.float64(table["gain"]),
-            variances=(is_missing * table["imputer"]["variances"])[:, measured],
+            variances=(is_missing * table["imputer"]["variances"] + noise)[:, measured],
             codes=np.array(merged, int).reshape(-1, len(rows)).T,
             code_weights=np.array([table["weights"][block].max() for block in discrete]),
         )

@@ -12,6 +12,7 @@ from .cells import CLOCK_UNITS
 from .columns import Column
 
 DAY = 86400.0
+_MIN_AGE, _MIN_RATIO_OF_SPREADS = 365 * DAY, 2
 _MAX_DATES = 30  # every two of them are compared
 _BINS_OF_A_DAY, _SMOOTHING = 48, 2  # half hours; more smoothing ignores short lulls
 
@@ -36,7 +37,14 @@ def pairs_of_dates(columns: Sequence[Column], rows: np.ndarray) -> list[tuple[Co
                 median >= 0,
             )
     edges = zip(*minimum_spanning_tree(spreads).nonzero(), strict=True) if dates else ()
-    return [(dates[j], dates[i]) if is_later[i, j] else (dates[i], dates[j]) for i, j in edges]
+    pairs = [(dates[j], dates[i]) if is_later[i, j] else (dates[i], dates[j]) for i, j in edges]
+    return [pair for pair in pairs if not _is_age(*(date.values[rows] for date in pair))]
+
+
+def _is_age(later: np.ndarray, earlier: np.ndarray) -> bool:
+    """An age repeats its early date, which says the same and stays the same over the months."""
+    is_long = np.nanmedian(later - earlier) > _MIN_AGE
+    return bool(is_long and np.nanstd(earlier) > _MIN_RATIO_OF_SPREADS * np.nanstd(later))
 
 
 def end_of_day(column: Column) -> float | None:
