@@ -145,9 +145,9 @@ def new_column_groups(
     return columns
 
 
-def drifted_centroids(points: Any, labels: np.ndarray, reference: Reference) -> np.ndarray:
-    """Translate the centroids of each cluster towards its points, by iterative closest point."""
-    centroids = reference.centroids.copy()
+def drift(points: Any, labels: np.ndarray, reference: Reference) -> np.ndarray:
+    """The shift of each centroid: that of its cluster to its points, by iterative closest point."""
+    centroids, shifts = reference.centroids, np.zeros_like(reference.centroids)
     large = np.flatnonzero(np.bincount(labels) >= MIN_ROWS)
     for cluster in np.intersect1d(large, reference.labels):
         members, own = points[labels == cluster], reference.labels == cluster
@@ -157,8 +157,8 @@ def drifted_centroids(points: Any, labels: np.ndarray, reference: Reference) -> 
             shift = _mean(members) - centroids[own][squares.argmin(1)].mean(0)
         # James-Stein shrinkage removes the sampling noise. The last factor damps small batches.
         noise = 2 * squares.min(1).mean() * (1 / size + 1 / reference.counts[own].sum())
-        centroids[own] += shift * max(0, 1 - noise / (shift @ shift + 1e-30)) * size / (size + 10)
-    return centroids
+        shifts[own] = shift * max(0, 1 - noise / (shift @ shift + 1e-30)) * size / (size + 10)
+    return shifts
 
 
 def _mean(points: Any) -> np.ndarray:

@@ -76,6 +76,10 @@ class Source(ABC):
     def read(self, rows: np.ndarray) -> Rows:
         """Return these rows as float32."""
 
+    def date_columns(self) -> np.ndarray:
+        """The positions, within a row, of the values that encode dates."""
+        return np.empty(0, int)
+
     def are_empty(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows have only missing values."""
         return np.zeros(len(rows), dtype=bool)

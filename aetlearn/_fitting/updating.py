@@ -19,7 +19,7 @@ from .._clustering.novelty import (
     Reference,
     are_new,
     density_ratio,
-    drifted_centroids,
+    drift,
     mean_lengths,
     new_column_groups,
 )
@@ -73,17 +73,27 @@ def update_clusters(
     else:
         centroids = migrations.estimate_centroids(features, logits, sample.code)
 
+    # New rows always differ in their dates, which are no evidence of drift or of a new group.
+    dates = source.date_columns()
+    undated = _with_zeros(features, dates)
+
+    def undated_reference() -> Reference:
+        return reference._replace(centroids=_with_zeros(reference.centroids, dates))
+
     reference = _reference(centroids, features, fitted, modality)
-    ratios = density_ratio(features, graph, reference)
+    ratios = density_ratio(undated, graph, undated_reference())
     for _ in range(_DRIFT_STEPS if typicality else 0):
         known = ratios >= MAX_DENSITY_RATIO
-        centroids = centroids.moved_to(drifted_centroids(features[known], labels[known], reference))
+        shifts = drift(undated[known], labels[known], undated_reference())
+        centroids = centroids.moved_to(reference.centroids + shifts)
         before, reference = reference, _reference(centroids, features, fitted, modality)
         _move_prototypes(encoder, modality, before.centroids, reference.centroids)
-        ratios = density_ratio(features, graph, reference)
+        ratios = density_ratio(undated, graph, undated_reference())
 
     min_size = max(min_size, _MIN_GROUP_SIZE)
-    found = _new_groups(sample, ratios, reference, min_size, run.seed)
+    found = _new_groups(
+        sample._replace(features=undated), ratios, undated_reference(), min_size, run.seed
+    )
     duplicated = sample.subsample.counts >= min_size
     by_column = new_column_groups(features, n_known_columns, duplicated, reference)
     groups = _renumber(np.where((found < 0) & (by_column >= 0), len(graph) + by_column, found))
@@ -112,6 +122,13 @@ def update_clusters(
     if top_columns is not None:
         top_columns = [*top_columns, *modality.top_columns(source, labels, n_clusters)[n_old:]]
     return replace(updated, description=Description(typicality, top_columns))
+
+
+def _with_zeros(points: Any, columns: np.ndarray) -> Any:
+    if len(columns):
+        points = points.copy()
+        points[:, columns] = 0
+    return points
 
 
 def _reference(

@@ -44,6 +44,10 @@ class TableSource(ArraySource):
         widest = (max(shape[0], len(table["imputer"]["means"])),)
         super().__init__(stored(ArraySource(lazy, widest), shape).array, shape)
 
+    def date_columns(self) -> np.ndarray:
+        is_date = [column.kind == "date" for column in self.columns]
+        return np.flatnonzero(np.repeat(is_date, self._widths))
+
     def are_empty(self, rows: np.ndarray) -> np.ndarray:
         return self._is_empty[rows]
 
