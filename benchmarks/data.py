@@ -30,7 +30,7 @@ TEXTS_TO_EMBED = {
     "massive_intent": "all-MiniLM-L6-v2",
     "thucnews": "paraphrase-multilingual-MiniLM-L12-v2",
 }
-EMBEDDINGS = (*TEXTS, *TEXTS_TO_EMBED, "stl10")
+EMBEDDINGS = (*TEXTS, *TEXTS_TO_EMBED, "stl10", "arxiv", "imagen")
 MEASUREMENTS = (
     "pbmc",
     "isolet",
@@ -41,6 +41,8 @@ MEASUREMENTS = (
     "shuttle",
     "zeisel",
     "mfeat",
+    "satimage",
+    "lymphoma",
 )
 VECTORS = (*BUNDLED, *MEASUREMENTS, *EMBEDDINGS)
 WORDS = (*TEXTS, "agnews", "r8")

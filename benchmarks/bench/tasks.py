@@ -61,7 +61,8 @@ def shrunken(whole: Data, rng: np.random.Generator) -> Data:
 
 def few_classes(whole: Data, rng: np.random.Generator) -> Data:
     count = rng.integers(2, min(6, max(3, whole.n_classes)))
-    large = np.flatnonzero(np.bincount(whole.y[whole.y >= 0]) >= 15)
+    sizes = np.bincount(whole.y[whole.y >= 0])
+    large = np.flatnonzero(sizes >= min(15, sizes.max()))
     rows = np.flatnonzero(np.isin(whole.y, rng.permutation(large)[:count]))
     return whole.rows(rng.permutation(rows)[:_ROWS_OF_A_COPY])
 
