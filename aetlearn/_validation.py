@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._checks import unless_auto
-from ._data.frames import as_frame
+from ._data.frames import as_frame, refuse_loose_rows
 from ._data.source import InputSpec, Source
 from ._fitting.resolution import resolve_view
 from ._modalities.images.modality import Images, auto_sides, default_augmentation
@@ -100,15 +100,18 @@ def check_column_names(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
         return X  # its columns are found by name when they are read
     if hasattr(X, "collect") and not hasattr(X, "shape"):
         return X  # a lazy frame, which is refused when it is read
-    # A single column of objects holds paths or images, and its name means nothing.
-    if hasattr(X, "columns") and X.shape[1] == 1 and np.asarray(X[:1]).dtype.kind in "OU":
-        return X
-    by_name = not reset and spec is not None and spec.kind == "vectors"
-    if by_name and hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
-        frame, fitted = as_frame(X), list(estimator.feature_names_in_)
+    frame = as_frame(X) if hasattr(X, "columns") else None
+    if frame is not None:
+        X = frame.to_native()
+        # A single column of objects holds paths or images, and its name means nothing.
+        if X.shape[1] == 1 and np.asarray(X[:1]).dtype.kind in "OU":
+            return X
+    fitted = list(getattr(estimator, "feature_names_in_", ()))
+    if fitted and not reset and spec is not None and spec.kind == "vectors":
+        refuse_loose_rows(X, fitted)
         if frame is not None and frame.columns != fitted and set(frame.columns) >= set(fitted):
             X = frame.select(fitted).to_native()
-    if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
+    if hasattr(X, "columns") or fitted:
         validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     return X
 

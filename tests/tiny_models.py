@@ -149,6 +149,21 @@ def write_sentence_model(folder):
         SentenceTransformer(plain, device="cpu").save(str(folder), create_model_card=False)
 
 
+def write_chat_model(folder):
+    """Of its sixteen tokens, the template takes five for each message."""
+    tokenizer = word_tokenizer()
+    tokenizer.add_tokens(["0"])  # by which sentence-transformers finds the template's end
+    tokenizer.chat_template = (
+        "{% for message in messages %}[CLS] red : : {{ message['content'] }} [SEP] {% endfor %}"
+    )
+    config = transformers.BertConfig(vocab_size=13, max_position_embeddings=16, **LAYERS)
+    with tempfile.TemporaryDirectory() as plain:
+        write_model(plain, transformers.BertModel, config, tokenizer)
+        model = SentenceTransformer(plain, device="cpu")
+        assert "message" in model.modalities
+        model.save(str(folder), create_model_card=False)
+
+
 def cosines(first, second):
     return torch.cosine_similarity(torch.as_tensor(first), torch.as_tensor(second)).numpy()
 

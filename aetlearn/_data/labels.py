@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .frames import is_missing
+from .frames import as_frame, is_missing, objects_in
+from .spelling import normalized
 
 # Typed, so that an array filled with it suits torch's losses where NumPy's default is int32.
 UNLABELED = np.int64(-1)
+_MAX_LETTERS_OF_A_SYMBOL = 2  # in which case has a meaning, as in the genotypes AA and Aa
 
 
 def split_labels(
@@ -20,6 +22,7 @@ def split_labels(
     """Return which rows have a label, and those labels."""
     if y is None:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    _refuse_several_labels(y, argument)
     y = _as_column(y)
     if len(y) != n_rows:
         raise ValueError(
@@ -37,6 +40,7 @@ def split_labels(
     if labeled.any():
         assert_all_finite(labels, input_name=argument)
         check_classification_targets(labels)
+        _refuse_several_spellings(labels, argument)
     return labeled, labels
 
 
@@ -62,6 +66,31 @@ def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.searchsorted(classes, labels).astype(np.int64)
 
 
+def _refuse_several_labels(y: Any, argument: str) -> None:
+    labels = objects_in(y)
+    if isinstance(y, list | tuple) and all(np.shape(label) == (1,) for label in labels):
+        return  # a column vector
+    for row, label in enumerate(labels):
+        if isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0):
+            raise ValueError(
+                f"{argument} must have one label in each row, but row {row} has {label!r:.60}. "
+                "Keep one of them, or fit a model for each tag."
+            )
+
+
+def _refuse_several_spellings(labels: np.ndarray, argument: str) -> None:
+    """They would be classes of their own, and only the user knows whether they are one."""
+    seen: dict[str, str] = {}
+    for label in dict.fromkeys(labels.tolist()) if labels.dtype.kind in "OU" else ():
+        if isinstance(label, str) and (key := normalized(label)):
+            key = label.strip() if len(key) <= _MAX_LETTERS_OF_A_SYMBOL else key
+            if seen.setdefault(key, label) != label:
+                raise ValueError(
+                    f"{argument} holds both {seen[key]!r} and {label!r}, which differ only in case "
+                    "or spaces. Spell them alike, or rename one if they are different."
+                )
+
+
 def _as_column(y: Any) -> np.ndarray:
     # As objects, or NumPy would turn the -1 among strings into a string, and integers beside a
     # missing value into floats.
@@ -72,6 +101,9 @@ def _as_column(y: Any) -> np.ndarray:
         y = np.array(y.tolist(), dtype=object)
     elif hasattr(y, "isna") and (y.ndim > 1 or not isinstance(y.dtype, np.dtype)):
         y = np.asarray(y.astype(object))
+    elif (frame := as_frame(y)) is not None and any(frame.null_count().row(0)):
+        rows = np.array(frame.rows(), dtype=object)
+        y = rows if hasattr(y, "columns") else rows[:, 0]
     y = check_array(y, ensure_2d=False, dtype=None, ensure_all_finite=False, input_name="y")
     return column_or_1d(y, warn=True)
 

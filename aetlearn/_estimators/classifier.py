@@ -9,6 +9,7 @@ from torch import nn
 
 from .._checks import check_number
 from .._config import ClassifierConfig
+from .._data.frames import check_same_order
 from .._data.labels import split_labels
 from .._data.source import Source
 from .._docstrings import with_shared_docs
@@ -85,6 +86,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         score : float
             The share of labelled rows that are predicted rightly.
         """
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
         labeled, labels = split_labels(y, len(predicted), type(self).__name__, True)
         if not labeled.any():

@@ -30,6 +30,7 @@ from .._clustering.top_words import N_TOP_WORDS
 from .._clustering.tree import Tree, groups_from_lists
 from .._clustering.typicality import typicality_scorer
 from .._config import ClustererConfig
+from .._data.frames import check_same_order
 from .._data.source import Source, spread_rows
 from .._docstrings import with_shared_docs
 from .._fitting.clusters import FittedClusters, fit_clusters, merge_clusters, train_further
@@ -210,6 +211,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         return self
 
     def _fit(self, X: Any, y: Any, one_pass: bool, **given_hints: Any) -> Source:
+        check_same_order(X=X, seeds=given_hints.get("seeds"))
         with self._training_run(one_pass) as run:
             source, featurizer, featurizer_weights = self._take_in(X, run)
             params = self._params()

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from .._data.frames import check_same_order
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
 from .._training.global_state import plain_torch
 from .._training.inference import outputs_of
@@ -60,6 +61,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator. If the fit fails, the estimator is left as it was.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, None), one_pass=False)
         return self
 
@@ -80,6 +82,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, classes), one_pass=True)
         return self
 

@@ -27,7 +27,7 @@ from .images.sizing import given_size, training_size
 from .tables.columns import Column, read_columns
 from .tables.detection import is_mixed, is_table_of_numbers, refuse_records
 from .tables.mapping import NoUsableColumnError, TableSource
-from .tables.schema import read_table
+from .tables.schema import read_table, refuse_wrong_separator
 from .tables.sparse import is_table
 from .texts.documents import (
     DocumentSource,
@@ -137,14 +137,16 @@ class Intake:
         return self.for_partial_fit(X, spec)
 
     def _table_or_texts(self, X: Any) -> tuple[Source, InputSpec] | None:
-        refuse_records(X)
+        refuse_wrong_separator(X)
+        if (texts := texts_in(X)) is None:
+            refuse_records(X)
         kinds = unless_auto(self.table_encoder.column_kinds, {})
         if kinds or unless_auto(self.table_encoder.column_weights, {}):
             if as_frame(X) is None and not (isinstance(X, np.ndarray) and X.ndim == 2):
                 name = "column_kinds" if kinds else "column_weights"
                 raise TypeError(f"{name} needs a frame, but X is a {type(X).__name__}.")
             return self._table(X, kinds)
-        if (texts := texts_in(X)) is not None:
+        if texts is not None:
             if as_frame(X) is None or len(getattr(X, "shape", ())) < 2:
                 refuse_written_numbers(texts)
                 reader = TextEncoder()

@@ -68,8 +68,13 @@ class SentenceModel(nn.Module):
             or (prompts.get("query", for_documents) if for_documents else "")
         )
 
-    def token_ids(self, texts: list[str]) -> list[list[int]]:
-        """The token ids of each text, without truncation."""
+    def token_ids(self, texts: list[str], prefix: str) -> list[list[int]]:
+        """The ids that the network would get for each text, without truncation."""
+        if "message" in self.model.modalities:  # one by one, since a batch is padded
+            whole = {"chat_template": {"max_length": _NO_LIMIT}}
+            each = (self.tokenize([text], prefix, processing_kwargs=whole) for text in texts)
+            return [tokens["input_ids"][0].tolist() for tokens in each]
+        texts = [prefix + text for text in texts]
         with _tokenizer_lock:
             return self.model.tokenizer(texts, truncation=False, verbose=False)["input_ids"]
 
@@ -81,11 +86,11 @@ class SentenceModel(nn.Module):
         with _tokenizer_lock:
             return tokenizer.decode(ids, skip_special_tokens=True)
 
-    def tokenize(self, texts: list[str], prefix: str) -> dict[str, Any]:
+    def tokenize(self, texts: list[str], prefix: str, **options: Any) -> dict[str, Any]:
         # A model that also takes pictures would open, or download, a text that names one.
         inputs = [{"text": text} for text in texts] if "image" in self.model.modalities else texts
         with _tokenizer_lock:
-            return dict(self.model.preprocess(inputs, prompt=prefix))
+            return dict(self.model.preprocess(inputs, prompt=prefix, **options))
 
     def forward(self, tokens: dict[str, Any]) -> Tensor:
         return self.model(tokens)["sentence_embedding"][:, : self.model.truncate_dim]

@@ -20,7 +20,7 @@ _MIN_LETTERS = 12  # fewer give false warnings on names and symbols
 class Passage(NamedTuple):
     row: int
     text: str
-    n_tokens: int  # with the prefix and the special tokens
+    n_tokens: int  # with the prefix, the special tokens and any chat template
 
 
 class Reading(NamedTuple):
@@ -34,11 +34,11 @@ def read_texts(model: SentenceModel, texts: dict[int, str], prefix: str, whole: 
     limit = model.max_tokens
     if limit is None:
         return Reading([Passage(row, text, len(text)) for row, text in texts.items()], [], [])
-    (overhead,) = map(len, model.token_ids([prefix]))
+    (overhead,) = map(len, model.token_ids([""], prefix))
     if whole and overhead >= limit:
         raise ValueError(f"prefix={prefix!r:.80} leaves none of the model's {limit} tokens free.")
     reading, pending = Reading([], [], []), []
-    ids_of_texts = model.token_ids([prefix + text for text in texts.values()])
+    ids_of_texts = model.token_ids(list(texts.values()), prefix)
     for (row, text), ids in zip(texts.items(), ids_of_texts, strict=True):
         pending.append(Passage(row, text, len(ids) if whole else min(len(ids), limit)))
         if len(ids) > limit:
@@ -54,7 +54,7 @@ def read_texts(model: SentenceModel, texts: dict[int, str], prefix: str, whole: 
             else:
                 n_parts = math.ceil((passage.n_tokens - overhead) / (limit - overhead))
                 parts += [(passage.row, part) for part in _split(passage.text, n_parts)]
-        ids_of_parts = model.token_ids([prefix + text for _, text in parts]) if parts else []
+        ids_of_parts = model.token_ids([text for _, text in parts], prefix) if parts else []
         pending = [Passage(*part, len(ids)) for part, ids in zip(parts, ids_of_parts, strict=True)]
     return reading
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._data.frames import check_same_order
 from ._input import as_pandas
 from ._tables import Table
 
@@ -60,23 +61,8 @@ def read_context(context: Any, n_rows: int) -> pd.DataFrame:
 
 
 def shared_index(**arguments: Any) -> pd.Index | None:
-    """The first index that is not just the rows' positions.
-
-    Rows are matched by position, which is a mistake if two indexes differ only in their order.
-    """
-    indexes = {
-        name: value.index
-        for name, value in arguments.items()
-        if isinstance(value, pd.Series | pd.DataFrame)
-    }
-    first = next(iter(indexes), None)
-    for name, index in indexes.items():
-        base = indexes[first]  # type: ignore[index]
-        if len(index) == len(base) and not index.equals(base) and set(index) == set(base):
-            raise ValueError(
-                f"{first} and {name} have the same index in different orders, and rows are matched "
-                f"by position. Put {name} in order with .loc[{first}.index], or if it is in order "
-                "already, use reset_index(drop=True) on both."
-            )
-    named = (i for i in indexes.values() if i.name or not i.equals(pd.RangeIndex(len(i))))
+    """The first index that is not just the rows' positions."""
+    check_same_order(**arguments)
+    indexes = (v.index for v in arguments.values() if isinstance(v, pd.Series | pd.DataFrame))
+    named = (i for i in indexes if i.name or not i.equals(pd.RangeIndex(len(i))))
     return next(named, None)

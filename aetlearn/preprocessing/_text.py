@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.frames import refuse_loose_rows
 from .._modalities.tables.columns import Column, raw_columns
 from .._modalities.tables.schema import (
     ColumnSchema,
@@ -29,8 +30,8 @@ class TextEncoder(TransformerMixin, Versioned, auto_wrap_output_keys=None):
     """Encode raw texts as a sparse tf-idf matrix.
 
     Unlike :class:`~sklearn.feature_extraction.text.TfidfVectorizer`, it tokenises scripts without
-    spaces, strips HTML, drops signatures and footers that many texts share, and reads a missing
-    text as an empty one. Words that occur in only one text are dropped.
+    spaces and emoji, strips HTML, drops addresses, ids and the footers that many texts share, and
+    reads a missing text as an empty one. Words that occur in only one text are dropped.
 
     Read more in :doc:`/texts`.
 
@@ -61,7 +62,7 @@ class TextEncoder(TransformerMixin, Versioned, auto_wrap_output_keys=None):
         Parameters
         ----------
         X : list, array, Series or dataframe of str
-            A text for each sample. Several columns are joined.
+            A text, or a list of its words, for each sample. Several columns are joined.
         y : array-like or None, default=None
             Its values are not used. If it is given, words that occur in only one text are kept,
             since they may predict the target.
@@ -121,7 +122,7 @@ class TextEncoder(TransformerMixin, Versioned, auto_wrap_output_keys=None):
         Returns
         -------
         words : ndarray of str objects
-            In lower case.
+            In lower case, and with accents if most of its uses have them.
         """
         check_is_fitted(self)
         return np.array(self.vocabulary_["words"], dtype=object)
@@ -164,7 +165,13 @@ class TextEncoder(TransformerMixin, Versioned, auto_wrap_output_keys=None):
         return encoder, source
 
     def _new_texts(self, X: Any, caller: str) -> list[str]:
-        if self.schema_ is not None and _has_several_columns(X):
+        names = [column["name"] for column in self.schema_ or ()]
+        refuse_loose_rows(X, names)
+        # Of the fit's width, lists of strings are rows, and not the words of texts.
+        are_rows = isinstance(X, list) and all(
+            isinstance(row, list | tuple) and len(row) == len(names) for row in X
+        )
+        if self.schema_ is not None and (are_rows or _has_several_columns(X)):
             return _joined(read_with_schema(X, self.schema_, caller))
         return _texts(X, caller)
 

@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 from contextlib import ExitStack, contextmanager
 from operator import methodcaller
@@ -361,6 +362,54 @@ def test_usual_compressions_of_tiff(photos, tmp_path, mode, compression):
     path = save(image, tmp_path / "a.tif", compression=compression, **options)
     expected = pixels([save(image, tmp_path / "a.png")] * 2)
     assert_allclose(pixels([path] * 2), expected, atol=5 if options else 0)
+
+
+@pytest.mark.parametrize("bigtiff", [False, True])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+@pytest.mark.parametrize("dtype", ["?", "u1", "u2"])
+def test_big_endian_grey(tmp_path, dtype, photometric, bigtiff):
+    white = 65535 if dtype == "u2" else 255
+    X = white * np.random.RandomState(0).randint(2, size=(20, 24, 1))
+    samples = (X if photometric == "minisblack" else white - X).astype(dtype)
+    options = {"photometric": photometric, "byteorder": ">", "bigtiff": bigtiff}
+    path = write_tiff(tmp_path / "a.tif", samples, **options)
+    assert_allclose(pixels([path] * 2), pixels([X] * 2), atol=1e-2)
+
+
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize("alpha", ["assocalpha", "unassalpha"])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite", "rgb"])
+def test_any_alpha_of_a_tiff_lies_on_white(photos, tmp_path, photometric, alpha, planar):
+    X = photos[0, ..., : 3 if photometric == "rgb" else 1] // 2
+    opacity = np.resize([0, 0.6, 1], (20, 24, 1))
+    colour = 255 - X if photometric == "miniswhite" else X
+    samples = np.dstack([colour * opacity if alpha == "assocalpha" else colour, 255 * opacity])
+    options = {"photometric": photometric, "extrasamples": [alpha], "compression": "zlib"}
+    path = write_tiff(tmp_path / "a.tif", samples.round().astype("u1"), planar, **options)
+    assert_allclose(pixels([path] * 2), pixels([X * opacity + 255 * (1 - opacity)] * 2), atol=2)
+
+
+def test_compressed_bands_need_the_extra(tmp_path, monkeypatch):
+    X = np.random.RandomState(0).randint(4096, size=(20, 24, 5)).astype("u2")
+    path = write_tiff(tmp_path / "a.tif", X, compression="lzw", predictor=True)
+    assert_array_equal(pixels([path] * 2), pixels([X] * 2))
+
+    def without_codec(*args, **kwargs):
+        raise ValueError("<COMPRESSION.LZW: 5> requires the 'imagecodecs' package")
+
+    monkeypatch.setattr(tifffile.TiffPage, "asarray", without_codec)
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    with pytest.raises(ImportError, match=r"a\.tif: .*pip install .*\[tiff\]"):
+        pixels([path] * 2)
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_stack_with_one_directory_is_a_stack(photos, tmp_path, imagej):
+    tifffile.imwrite(tmp_path / "stack.tif", photos[:6, ..., 0], imagej=imagej, truncate=True)
+    with pytest.raises(ValueError, match="several pages"):
+        pixels([tmp_path / "stack.tif"] * 2)
+    tifffile.imwrite(tmp_path / "one.tif", photos[0], imagej=imagej)
+    assert_array_equal(pixels([tmp_path / "one.tif"] * 2), pixels(photos[[0, 0]]))
 
 
 def test_deep_planes_of_cmyk_are_named(tmp_path):

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from helpers import quick_aet
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs
 
-from aetlearn import DisCoderClassifier, ProbeClassifier
+from aetlearn import DisCoderClassifier, DisCoderClusterer, ProbeClassifier
 
 X, Y = make_blobs(60, n_features=4, random_state=0)
 FEW = np.where(np.arange(60) % 3 == 0, Y, -1)
@@ -45,6 +47,10 @@ def test_every_mark_is_as_minus_one(expected, mark, classes, container):
         (pd.Series(marked("abc", None), dtype="string"), "O"),
         (pd.Series(marked("abc", None), dtype="category"), "O"),
         (pd.Series(marked("abc", None)), "O"),
+        (pl.Series(marked("abc", None), dtype=pl.Categorical), "O"),
+        (pa.chunked_array([marked("abc", None)]).dictionary_encode(), "O"),
+        (pa.chunked_array([marked([0, 1, 2], None)]).dictionary_encode(), "i"),
+        (pa.array(marked([2**60, 2**60 + 1, 2**60 + 2], None)), "i"),
     ],
 )
 def test_columns_with_gaps(expected, y, kind):
@@ -105,3 +111,42 @@ def test_a_probe_needs_every_label(photos):
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.float32])
 def test_narrow_types_train_as_int64_does(expected, dtype):
     assert_array_equal(fit(FEW.astype(dtype)).predict_proba(X), expected.predict_proba(X))
+
+
+def fit_with_seeds(seeds):
+    return DisCoderClusterer(3).fit(X, seeds=seeds)
+
+
+def test_labels_with_the_index_of_x_in_another_order_are_refused():
+    frame, y = pd.DataFrame(X), pd.Series(FEW)
+    model, shuffled = DisCoderClassifier(max_epochs=0), frame.sample(frac=1, random_state=0)
+    model.fit(shuffled, y.loc[shuffled.index])
+    for method in model.fit, model.partial_fit, model.score:
+        with pytest.raises(ValueError, match="X and y have the same index in different orders"):
+            method(shuffled, y)
+    for method in DisCoderClusterer(3).fit_predict, DisCoderClusterer(3).fit_transform:
+        with pytest.raises(ValueError, match="X and seeds have the same index"):
+            method(shuffled, seeds=y)
+
+
+@pytest.mark.parametrize("call", [fit, fit_with_seeds])
+@pytest.mark.parametrize(
+    "names", [("Loan", "loan "), ("Loan", "LOAN"), ("B", "B\u00a0"), ("Pr\u00eat", "Pre\u0302t")]
+)
+def test_two_spellings_of_a_name_are_both_shown(call, names):
+    with pytest.raises(ValueError, match="differ only in case or spaces") as caught:
+        call(marked([*names, "Card"], None))
+    assert all(repr(name) in str(caught.value) for name in names)
+
+
+def test_case_tells_symbols_apart():
+    assert fit(marked(["AA", "Aa", "aa"], None)).classes_.tolist() == ["AA", "Aa", "aa"]
+
+
+@pytest.mark.parametrize("call", [fit, fit_with_seeds])
+@pytest.mark.parametrize(
+    "container", [list, pd.Series, pl.Series, pa.array, lambda tags: list(map(set, tags))]
+)
+def test_lists_of_tags_are_no_labels(call, container):
+    with pytest.raises(ValueError, match="one label in each row"):
+        call(container([["red"], ["red", "round"]] * 30))

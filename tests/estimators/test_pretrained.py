@@ -28,6 +28,7 @@ from tiny_models import (
     assert_close,
     cosines,
     saved,
+    write_chat_model,
     write_clip,
     write_clip_classifier,
     write_clip_vision,
@@ -275,6 +276,15 @@ def test_every_part_of_an_uneven_text_counts(bert):
     others = [text.replace("dog", "cat") for text in texts]
     featurizer = PretrainedFeaturizer(bert).fit(texts)
     assert abs(featurizer.transform(texts) - featurizer.transform(others)).max(1).min() > 1e-3
+
+
+@pytest.mark.parametrize("prefix", ["", "query : "])
+def test_a_chat_template_counts_towards_the_limit(tmp_path, prefix):
+    write_chat_model(tmp_path)
+    texts = [" ".join(["green"] * row + ["dog"] + ["green"] * (13 - row)) for row in range(14)]
+    others = [text.replace("dog", "cat") for text in texts]
+    featurizer = PretrainedFeaturizer(tmp_path, prefix=prefix).fit(texts)
+    assert abs(featurizer.transform(texts) - featurizer.transform(others)).max(1).min() > 1e-4
 
 
 def test_a_tokenizer_without_a_limit(tmp_path):

@@ -146,3 +146,15 @@ def test_a_sentence_featurizer_of_format_2_keeps_cutting(suffix, monkeypatch):
         with pytest.warns(UserWarning, match="1 of 2 texts .* were cut"):
             assert_allclose(*model.transform(texts), atol=1e-5)
     assert not np.allclose(*stored.fit_transform(texts), atol=0.01)
+
+
+@pytest.mark.parametrize("suffix", ["joblib", "safetensors"])
+def test_a_released_vocabulary_reads_texts_as_it_did(suffix):
+    path = Path(__file__).parents[1] / f"saved_models/format3/composed/clusters-topics.{suffix}"
+    model = joblib.load(path) if suffix == "joblib" else aetlearn.load(path)
+    texts, as_read = (
+        ["c\u00e4t red", "dog.zo\u00eb@post.example", "10:00:00 cow-1"],
+        ["red", "dog", "cow"],
+    )
+    for opened in model, pickle.loads(pickle.dumps(model)):
+        assert_allclose(opened.predict_proba(texts), opened.predict_proba(as_read), atol=1e-6)

@@ -50,7 +50,7 @@ def read_header(path: str) -> Header:
         if isinstance(image, TiffPage):
             size, channels = (image.imagelength, image.imagewidth), tiff.n_bands(image)
             turned = tiff.orientation(image) >= 5
-            is_float, is_bytes = image.sampleformat == 3, image.dtype == "uint8"
+            is_float, is_bytes = image.sampleformat == 3, tiff.is_bytes(image)
             deep = not (is_bytes or tiff.is_16_bit_rgb(image))
         else:
             size, channels = (image.height, image.width), 3 if has_colour(image) else 1
@@ -72,7 +72,7 @@ def decode(path: str, shape: tuple[Any, ...]) -> np.ndarray:
     with _open(path) as image:
         if isinstance(image, TiffPage):
             pixels = _to_channels(tiff.read_pixels(image, channels), channels)
-            if image.dtype == "uint8":
+            if tiff.is_bytes(image):
                 pixels = pixels.round().astype(np.uint8)
         else:
             image.draft(None, (2 * max(size),) * 2)
@@ -120,20 +120,19 @@ def try_each(
 def _open(path: str) -> Iterator[Image.Image | TiffPage]:
     """The main picture of a file, within the limits and not yet decoded."""
     with ExitStack() as stack:
-        file, page = stack.enter_context(Path(path).open("rb")), None
-        if file.read(4) in PREFIXES:
-            page = tiff.main_page(stack.enter_context(TiffFile(file, offset=0)))
-            if not tiff.is_for_pillow(page):
-                n_values = max(page.size, math.prod(page.chunks))
-                _check_size(page.imagewidth, page.imagelength, n_values)
-                yield page
-                return
+        file = stack.enter_context(Path(path).open("rb"))
         try:
-            image = Image.open(file)
+            if file.read(4) in PREFIXES:
+                page = tiff.main_page(stack.enter_context(TiffFile(file, offset=0, is_ome=False)))
+                if (image := tiff.pillow_image(file, page)) is None:
+                    n_values = max(page.size, math.prod(page.chunks))
+                    _check_size(page.imagewidth, page.imagelength, n_values)
+                    yield page
+                    return
+            else:
+                image = Image.open(file)
             stack.callback(image.close)
-            if page is not None:
-                tiff.select_page(image, page)
-            elif image.format in _STACK_FORMATS and getattr(image, "n_frames", 1) > 1:
+            if image.format in _STACK_FORMATS and getattr(image, "n_frames", 1) > 1:
                 raise ValueError(tiff.STACK)
             _check_size(*image.size, image.width * image.height)
             yield image

@@ -133,7 +133,9 @@ def _raise_unreadable(paths: Sequence[str], results: Sequence[object]) -> NoRetu
     """One error names all the bad files."""
     pairs = zip(paths, results, strict=True)
     lines = [f"  {path}: {error}" for path, error in pairs if isinstance(error, Exception)]
-    raise ValueError(
+    errors = (error for error in results if isinstance(error, Exception))
+    lacks_codec = all(isinstance(error, ImportError) for error in errors)
+    raise (ImportError if lacks_codec else ValueError)(
         f"{len(lines)} of {len(paths)} image files cannot be read. Repair them or leave them "
         "out of X:\n" + "\n".join(lines)
     )

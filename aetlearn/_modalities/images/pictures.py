@@ -40,7 +40,8 @@ def _strips(image: Image.Image, factor: int = 1) -> Iterator[tuple[int, Image.Im
     width, height = image.size
     step = factor * max(1, _PIXELS_PER_STRIP // (factor * width))
     for top in range(0, height, step):
-        yield top, image if step >= height else image.crop((0, top, width, min(top + step, height)))
+        strip = image if step >= height else image.crop((0, top, width, min(top + step, height)))
+        yield top, strip.convert("LA") if strip.mode == "La" else strip  # its only conversion
 
 
 def _background(image: Image.Image) -> str | None:

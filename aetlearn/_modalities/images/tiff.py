@@ -1,11 +1,13 @@
 """Reading TIFF files.
 
-tifffile parses each file, and decodes the bands and sample types that Pillow has no mode for.
-Pillow decodes the rest, since tifffile has no LZW, JPEG or fax codec without imagecodecs, whose
-fax codecs need NumPy 2.
+tifffile parses each file, and decodes the layouts that Pillow has no mode for. Pillow decodes the
+rest, since without imagecodecs tifffile would read no LZW, JPEG or fax picture, and since it does
+not convert palettes, CMYK or Lab.
 """
 
 from contextlib import suppress
+from importlib.util import find_spec
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, TiffTags
@@ -24,36 +26,57 @@ def main_page(file: TiffFile) -> TiffPage:
     main = next(whole, file.pages.first)
     if main.imagedepth > 1 or not all(_is_overview(page, main) for page in whole):
         raise ValueError(STACK)
+    # These writers may describe a whole stack in its first page.
+    if (file.is_imagej or file.is_stk or file.is_shaped) and file.series[0].size > main.size:
+        raise ValueError(STACK)
     return main
 
 
-def is_for_pillow(page: TiffPage) -> bool:
-    """Whether Pillow has a mode for the page's samples."""
-    interleaved = page.planarconfig == PLANARCONFIG.CONTIG or page.samplesperpixel == 1
-    if page.photometric not in (*_GREY, PHOTOMETRIC.RGB):
-        if page.bitspersample > 8 and not interleaved:
-            raise ValueError("its deep, separate planes are neither grey nor RGB; convert it")
-        return True
+def pillow_image(file: BinaryIO, page: TiffPage) -> Image.Image | None:
+    """The page for Pillow to decode, or None if tifffile is to decode it."""
+    if page.photometric in (*_GREY, PHOTOMETRIC.RGB):
+        with suppress(Image.UnidentifiedImageError):  # Pillow has no mode for it
+            return _opened(file, page) if _keeps_values_in_pillow(page) else None
+        return None
+    if page.bitspersample > 8 and not _is_interleaved(page):
+        raise ValueError("its deep, separate planes are neither grey nor RGB; convert it")
+    return _opened(file, page)
+
+
+def _keeps_values_in_pillow(page: TiffPage) -> bool:
     if n_bands(page) != (3 if _is_rgb(page) else 1):
         return False
     if page.samplesperpixel == 1:
         # Compressed and big-endian, these types would come out with their bytes swapped.
         little = ("int16", "int32", "float32") if page.parent.byteorder == "<" else ()
         return page.dtype in ("bool", "uint8", "uint16", *little)
-    return page.dtype == "uint8" or (page.dtype == "uint16" and _is_rgb(page) and interleaved)
+    if not _is_interleaved(page):  # it misreads a plane of alpha beside grey, or premultiplied
+        is_plain = _is_rgb(page) and EXTRASAMPLE.ASSOCALPHA not in page.extrasamples
+        return is_plain and page.dtype == "uint8"
+    return page.dtype == "uint8" or is_16_bit_rgb(page)
 
 
-def select_page(image: Image.Image, page: TiffPage) -> None:
-    """Prepare Pillow to decode this page of its file."""
+def _is_interleaved(page: TiffPage) -> bool:
+    return page.planarconfig == PLANARCONFIG.CONTIG or page.samplesperpixel == 1
+
+
+def _opened(file: BinaryIO, page: TiffPage) -> Image.Image:
+    image = Image.open(file, formats=["TIFF"])
     image.seek(page.index)
     # Loading would follow these pointers to metadata, and fail on a damaged one.
     for tag in TiffTags.TAGS_V2_GROUPS:
         with suppress(KeyError):
             del image.getexif()[tag]
+    return image
 
 
 def orientation(page: TiffPage) -> int:
     return int(page.tags.valueof("Orientation", 1))
+
+
+def is_bytes(page: TiffPage) -> bool:
+    """Whether it is read within 0..255 and rounded, as samples of fewer bits are too."""
+    return page.dtype in ("bool", "uint8")
 
 
 def is_16_bit_rgb(page: TiffPage) -> bool:
@@ -73,8 +96,8 @@ def n_bands(page: TiffPage) -> int:
 def read_pixels(page: TiffPage, channels: int | None) -> np.ndarray:
     """The upright bands in float32. RGB loses its extra bands if ``channels`` is 1 or 3."""
     bands = _read_bands(page)
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        bands = inverted(bands, page.bitspersample, page.sampleformat == 3)
+    if page.bitspersample < 8:
+        bands *= 255 / (2**page.bitspersample - 1)
     if is_16_bit_rgb(page):
         bands /= 257
     if _is_rgb(page) and channels in (1, 3):
@@ -85,15 +108,28 @@ def read_pixels(page: TiffPage, channels: int | None) -> np.ndarray:
 
 def _read_bands(page: TiffPage) -> np.ndarray:
     """The samples as (bands, height, width) in float32, with transparent parts white."""
-    planes = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], -1, 0)
+    planes = np.moveaxis(_samples(page)[:, 0], -1, 0)
     with np.errstate(over="ignore"):  # decode() raises for infinity
         planes = planes.astype(np.float32, order="C").reshape(-1, *planes.shape[2:])
     bands, alpha = planes[: n_bands(page)], planes[n_bands(page) :]
     white = 1 if page.dtype is None or page.dtype.kind == "f" else 2**page.bitspersample - 1
-    if len(alpha):
-        premultiplied = EXTRASAMPLE.ASSOCALPHA in page.extrasamples
-        bands = bands * (1 if premultiplied else alpha / white) + white - alpha
-    return bands
+    if len(alpha) and EXTRASAMPLE.ASSOCALPHA not in page.extrasamples:
+        bands = bands * (alpha / white)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:  # where a transparent zero is white already
+        return inverted(bands, page.bitspersample, page.sampleformat == 3)
+    return bands + white - alpha if len(alpha) else bands
+
+
+def _samples(page: TiffPage) -> np.ndarray:
+    try:
+        return page.asarray(squeeze=False, maxworkers=1)
+    except (ImportError, NotImplementedError, ValueError) as error:
+        if "imagecodecs" not in str(error) or find_spec("imagecodecs"):
+            raise
+        raise ImportError(
+            "its compression needs the package imagecodecs. In a clone of aetlearn, run: "
+            'pip install ".[tiff]"'
+        ) from error
 
 
 def _is_overview(page: TiffPage, main: TiffPage) -> bool:

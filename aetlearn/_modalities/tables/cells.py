@@ -1,7 +1,6 @@
 """Parsing the numbers, dates and missing values that a table holds as strings."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +8,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
+
+from ..._data.spelling import normalized as normalized
+from .clocks import CLOCK_UNITS as CLOCK_UNITS
+from .clocks import TIME_IN_A_DATE, ambiguous_zone, as_seconds, since_midnight
 
 # "none" and "unknown" are valid categories, and missing values only among numbers or dates.
 MISSING_MARKERS = frozenset(
@@ -30,6 +33,10 @@ _AMOUNT = re.compile(
     r"(?P<inner>[-(]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>e[-+]?\d+)?\)? ?"
     r"(?P<after>[^\d\s().,:-]{1,12}(?:(?<=m)[23]|(?<=[a-z]{2}) (?:ft|old|ago))?)?\.?\)?(?P<last>-?)"
 )
+# Excel's Accounting format writes zero as a dash beside the currency.
+_ACCOUNTING_ZERO = re.compile(
+    rf"(?:{_CURRENCY}) ?[-\u2013]|[-\u2013] ?(?:{_CURRENCY}|kr\.?|z\u0142)"
+)
 _MULTIPLES = frozenset(["k", "m", "b", "bn", "mn", "million", "billion"])
 _DIGITS = {
     mark: re.compile(
@@ -43,14 +50,13 @@ _MIN_NUMBERS_WITH_THOUSANDS = 20
 _MAX_AMOUNTS_IN_A_CATEGORY, _MAX_UNITS = 20, 5
 _MIN_UNIT_SHARE = 0.05  # cells in a rarer unit are read as missing, with a warning
 
-_CLOCK = (
-    r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
-)
-_DURATION = re.compile(rf"(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}")
-_ZONE = r"(?:z|utc|gmt|[a-z]{1,2}[sde]t)?(?: ?(?P<zone>[-+]\d\d):?(?P<part>\d\d))?"
-_TIME = re.compile(rf"[ :t]{_CLOCK} ?{_ZONE}(?!\S)")
-CLOCK_UNITS = "hm", "hms"  # distinct, since "3:45" may mean minutes and seconds
+# Leading zeros, as of a postcode, or more digits than a float keeps. A time in nanoseconds has as
+# many, but ends in zeros.
+_CODE = re.compile(r"0\d+|-?\d{16,}(?<!000)")
+# A date with dots would have a leading zero somewhere, or a year of four digits.
+_VERSION = re.compile(r"(?!.*\b(?:0\d|(?:19|20)\d\d\b))(?P<major>\d+)\.\d+\.\d+")
+_MAX_MAJOR_VERSIONS = 9  # more first parts are the days of dates such as 5.3.24
+
 # Weekdays, ordinal suffixes and punctuation, with that of Chinese, Japanese and Korean.
 _AROUND_A_DAY = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b|(?<=sep)t\b"
@@ -60,6 +66,9 @@ _EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):(?=\d\d )")  # its colons would be pars
 _QUARTER = re.compile(
     r"(?=.*q(?P<quarter>[1-4]))(?:q\d[-/ ]?)?(?P<year>(?:19|20)\d\d)(?:[-/ ]?q\d)?"
 )
+# Excel writes any month as "Jan-15", and a day without its year as "15-Jan".
+_MONTH_AND_YEAR = re.compile(r"(?P<month>[a-z]{3,9})\.?(?:-| ?')(?P<year>\d\d)")
+_FIRST_YEAR = 1950  # of the hundred that its two digits stand for
 _NAMED_MONTHS = "%d {} %Y", "{} %d %Y", "%d {} %y", "{} %Y", "%Y {} %d"
 _PLAIN_DAYS = (
     *("%Y %m %d", "%Y %m", "%m %Y"),
@@ -76,15 +85,22 @@ class Notation(NamedTuple):
     day_first: bool | None = None  # None where no date shows the order
 
 
-def normalized(text: str) -> str:
-    """Normalise case and spaces, so that "Basic", "BASIC" and "basic " are one value."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
-
-
 def untyped(level: str) -> str:
     """Normalise a level further, so that a change of dtype keeps it: 007 and 7.0 are 7."""
+    if re.fullmatch(r"\d{16,20}|\d(?:\.\d+)?e\+1\d", level):  # a long id, which a float rounds
+        return f"{float(level):.0f}"
     return FLAGS.get(level) or re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", level)
+
+
+def are_codes(cells: Sequence[str]) -> bool:
+    """Whether these distinct cells only look like numbers or dates, as 01067 and 1.2.10 do."""
+    versions = [found["major"] for cell in cells if (found := _VERSION.fullmatch(cell))]
+    dotted = [cell for cell in cells if cell.count(".") == 2 and cell[0].isdigit()]
+    # With three digits after each dot, they mark thousands.
+    are_amounts = all(_DIGITS[","].fullmatch(cell) for cell in dotted)
+    are_versions = len(versions) == len(dotted) and len(set(versions)) <= _MAX_MAJOR_VERSIONS
+    is_most = 2 * len(versions) > len(cells)
+    return (are_versions and is_most and not are_amounts) or any(map(_CODE.fullmatch, cells))
 
 
 def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
@@ -116,8 +132,13 @@ def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
         else:
             ambiguity = f"holds {either[0]!r}, whose separator may mark thousands or decimals"
     if 2 * len(amounts) > len(cells):
-        ambiguity = ambiguity or _mixed_units(amounts)
+        ambiguity = ambiguity or _mixed_units(amounts) or ambiguous_zone(amounts)
     return Notation(mark, units[0][0] if units else ""), ambiguity
+
+
+def with_plain_decimals(number: str) -> str:
+    """Spell 1.125 as 1.1250, whose point cannot mark thousands."""
+    return f"{number}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", number) else number
 
 
 def lost_thousands(values: np.ndarray) -> str:
@@ -151,6 +172,7 @@ def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
     # Dates with dots have the day first everywhere.
     elif len(differ) and not (only_first | only_second).any() and "." not in cells[differ[0]]:
         ambiguity = f"holds {cells[differ[0]]!r}, which may have the day or the month first"
+    ambiguity = ambiguity or ambiguous_zone(cells) or _days_or_years(cells)
     is_ordered = len(differ) or (only_first | only_second).any()
     return Notation(day_first=day_first if is_ordered else None), ambiguity
 
@@ -158,9 +180,10 @@ def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
 def _amount(cell: str) -> re.Match[str] | None:
     # A spreadsheet keeps a number as text by a leading apostrophe, or as ="12".
     cell = cell.replace("\u2212", "-").replace("\u2019", "'").lstrip("'=").strip('"')
-    if clock := _DURATION.fullmatch(cell):
-        total = 86400 * int(clock["days"] or 0) + _seconds_on(clock)
-        cell = f"{total:.6f} {CLOCK_UNITS[bool(clock['seconds'])]}"
+    if time := as_seconds(cell):
+        cell = "{:.6f} {}".format(*time)
+    elif _ACCOUNTING_ZERO.fullmatch(cell):
+        cell = re.sub("[-\u2013]", "0", cell)
     return _AMOUNT.fullmatch(cell) if len(cell) < 40 else None
 
 
@@ -194,31 +217,31 @@ def _fits(parts: re.Match[str], decimal_mark: str) -> bool:
     return bool(_DIGITS[decimal_mark].fullmatch(parts["digits"]))
 
 
-def _seconds_on(clock: re.Match[str]) -> float:
-    hours = int(clock["hours"])
-    if clock["half"]:
-        hours = hours % 12 + 12 * (clock["half"] == "p")
-    return 3600 * hours + 60 * int(clock["minutes"]) + float(clock["seconds"] or 0)
+def _days_or_years(cells: Sequence[str]) -> str:
+    """A phrase for the error if the numbers in cells such as "Jan-15" are the days of a month."""
+    months = [found for cell in cells if (found := _MONTH_AND_YEAR.fullmatch(cell))]
+    if set(range(1, 29)) <= {int(month["year"]) for month in months} <= set(range(1, 32)):
+        return f"holds {months[0][0]!r}, whose number may be a day or a year"
+    return ""
 
 
 def _moment(cell: str, days: list[str]) -> float:
-    """Without an offset, a time is taken as UTC."""
-    if not 6 <= len(cell) < 60 or cell.isdigit():
+    if not 6 <= len(cell) <= 80 or cell.isdigit():
         return np.nan
-    cell = _EXIF_DAY.sub(r"\1-\2-", cell)
+    cell = _EXIF_DAY.sub(r"\1-\2-", cell.replace("\u2212", "-"))
+    if month := _MONTH_AND_YEAR.fullmatch(cell):
+        cell = f"{month['month']} {_FIRST_YEAR + (int(month['year']) - _FIRST_YEAR) % 100}"
     if period := _QUARTER.fullmatch(cell):
         cell = f"{period['year']}-{3 * int(period['quarter']) - 2:02}-01"
     with suppress(ValueError):
         moment = datetime.fromisoformat(cell.upper())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    since_midnight = 0.0
-    if clock := _TIME.search(cell):
-        cell, zone = cell.replace(clock[0], " "), clock["zone"] or "+0"
-        offset = 3600 * int(zone) + 60 * int(zone[0] + (clock["part"] or "0"))
-        since_midnight = _seconds_on(clock) - offset
+    seconds = 0.0
+    if clock := TIME_IN_A_DATE.search(cell):
+        cell, seconds = cell.replace(clock[0], " "), since_midnight(clock)
     parts = re.findall(r"\d+|[^\d\s]+", _AROUND_A_DAY.sub(" ", cell))
     day = _parsed(" ".join(parts), days) if 2 <= len(parts) <= 3 else None
-    return day.replace(tzinfo=UTC).timestamp() + since_midnight if day else np.nan
+    return day.replace(tzinfo=UTC).timestamp() + seconds if day else np.nan
 
 
 def _parsed(text: str, formats: list[str]) -> datetime | None:

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, get_args
 
 import narwhals as nw
 import numpy as np
 
-from ..._data.frames import as_frame, is_missing
+from ..._data.frames import as_frame, holds_long_ids, is_missing, is_token_list
 from ..._data.source import spread_rows
 from ..texts.tokens import tokenize
 from . import cells
@@ -21,6 +22,7 @@ from .missing_codes import is_code, usual_range
 ColumnKind = Literal["number", "category", "date", "text", "ignore"]
 
 _SAMPLE_CELLS = 1000
+_NUMBER_TYPES = int, float, np.number, Decimal
 # Of the non-missing cells. Less would read codes such as "A/5 21171" and "347082" as numbers.
 _MIN_PARSED_SHARE = 0.9
 _MIN_AMBIGUOUS_SHARE = 0.25  # to raise an error for an ambiguous notation
@@ -108,11 +110,13 @@ def read_column(
 def _as_stored(name: Any, raw: Any) -> Column:
     """Numbers and dates where the type says so, and anything else as its distinct strings."""
     if isinstance(raw, np.ndarray):
-        if raw.dtype.kind in "biuf":
+        if raw.dtype.kind in "biuf" and not holds_long_ids(raw):
             return Column(name, "number", raw.astype(np.float64))
-    elif raw.dtype.is_numeric():
-        numbers = raw.cast(nw.Float64).fill_null(np.nan).to_numpy()
-        return Column(name, "number", np.asarray(numbers, np.float64))
+    elif raw.dtype.is_numeric() and not holds_long_ids(raw):
+        # Arrow refuses to cast an integer that a float would round.
+        exact = raw if raw.dtype.is_integer() else raw.cast(nw.Float64)
+        numbers = exact.fill_null(0).to_numpy().astype(np.float64)
+        return Column(name, "number", np.where(raw.is_null().to_numpy(), np.nan, numbers))
     elif raw.dtype in (nw.Datetime, nw.Duration):
         if getattr(raw.dtype, "time_zone", None):
             raw = raw.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -122,12 +126,19 @@ def _as_stored(name: Any, raw: Any) -> Column:
             kind: ColumnKind = "date" if raw.dtype == nw.Datetime else "number"
             return Column(name, kind, since / np.timedelta64(1, "s"))
     items = raw.tolist() if isinstance(raw, np.ndarray) else raw.to_list()
-    if any(isinstance(item, list | dict | np.ndarray) for item in items[:_SAMPLE_CELLS]):
+    nested = (item for item in items[:_SAMPLE_CELLS] if isinstance(item, list | dict | np.ndarray))
+    if not all(map(is_token_list, nested)):
         return Column(name, "ignore", np.full(len(items), -1), [], is_nested=True)
+    if set(map(type, items)) - {int, type(None)} == {float}:
+        return Column(name, "number", np.array(items, np.float64))
     levels: dict[str, int] = {}
     texts = (item if type(item) is str else _as_string(item) for item in items)
     codes = np.fromiter((levels.setdefault(text, len(levels)) for text in texts), int, len(items))
-    return Column(name, "category", codes, list(levels))
+    # A column of mostly numbers is parsed again, where 1.125 must not seem to have thousands.
+    numbers = {_as_string(item) for item in items if isinstance(item, _NUMBER_TYPES)}
+    padded = numbers if 2 * len(numbers) >= len(levels) else ()
+    spelled = [cells.with_plain_decimals(text) if text in padded else text for text in levels]
+    return Column(name, "category", codes, spelled)
 
 
 def _check_numbers(column: Column, kind: ColumnKind | None, usual: Any) -> None:
@@ -154,6 +165,8 @@ def _ambiguity_error(column: Column, ambiguity: str, kind: str) -> ValueError:
 def _as_string(value: Any) -> str:
     if is_missing(value):
         return ""
+    if is_token_list(value):
+        return "; ".join(value)
     if isinstance(value, float | np.floating):  # NaN turns a column of 1 and 2 into 1.0 and 2.0
         return str(value).removesuffix(".0")
     return value.isoformat() if isinstance(value, date) else str(value)
@@ -170,8 +183,7 @@ def _parsed(
     filled = column.values[is_filled[column.values]]
     judged, uses = np.unique(filled[spread_rows(len(filled), _SAMPLE_CELLS)], return_counts=True)
     sample = spelled[judged].tolist()
-    # Leading zeros make a code, such as a postcode.
-    if kind is None and (not sample or any(re.fullmatch(r"0\d+", cell) for cell in sample)):
+    if kind is None and (not sample or cells.are_codes(sample)):
         return column
     for candidate in [kind] if kind else _READERS:
         find_notation, parse = _READERS[candidate]

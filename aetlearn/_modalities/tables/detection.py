@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from ..._data.frames import as_frame, is_missing, objects_in
+from ..._data.frames import as_frame, holds_long_ids, is_missing, objects_in
 from ..._data.lazy import Array
 from ..._data.source import affordable_rows, spread_rows
 from ..vectors.scaling import have_own_units
@@ -26,7 +26,7 @@ _VALUES_PER_CHUNK = 2**22
 
 
 def is_mixed(X: Any) -> bool:
-    """Whether X is a frame, or an array of objects, with missing or non-numeric values."""
+    """Whether X is a frame, or an array of objects, with values that are no plain numbers."""
     if isinstance(X, np.ndarray):
         is_wide = X.ndim == 2 and X.shape[1] > 1 and X.dtype.kind in "OU"
         return is_wide and any(
@@ -42,6 +42,7 @@ def is_mixed(X: Any) -> bool:
     return any(
         not (column.dtype.is_numeric() or column.dtype == nw.Boolean)
         or column.null_count()
+        or holds_long_ids(column)
         or (column.dtype.is_float() and np.isnan(column.to_numpy()).any())
         for column in frame.iter_columns()
     )

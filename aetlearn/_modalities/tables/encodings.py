@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from ..._data.source import spread_rows
 from ..texts.vocabulary import Vocabulary, count_words, fit_vocabulary
 from ..vectors.skew import fit_knee, unskewed, winsorized
-from .cells import FLAGS, normalized, untyped
+from .cells import normalized, untyped
 from .columns import Column
 
 LINEAR_RANGE = 5.0  # standard deviations; values beyond it are compressed logarithmically
@@ -202,7 +202,7 @@ def _known_levels(encoding: Levels, column: Column, used: np.ndarray) -> np.ndar
     known = {level: position for position, level in enumerate(encoding["levels"])}
     levels = [normalized(column.levels[i]) if i >= 0 else "" for i in used]
     # Another file's reader may have turned True into 1, or "01067" into 1067.
-    if known.keys() <= FLAGS.keys() or all(level.isdigit() for level in known):
+    if all(untyped(level).isdigit() for level in known):
         alike = {untyped(level): position for level, position in known.items()}
         known = {level: alike.get(untyped(level), -1) for level in levels} | known
     return np.array([known.get(level, -1) for level in levels], int)

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from ..._checks import check_choice, check_number
 from ..._data.containers import unpack
 from ..._data.embeddings import refuse_embedding_column
-from ..._data.frames import as_frame
+from ..._data.frames import as_frame, refuse_loose_rows
 from .cells import Notation, normalized
 from .columns import Column, raw_columns, read_column, read_columns
 from .detection import refuse_records
@@ -44,6 +44,7 @@ def check_overrides(column_kinds: Any, column_weights: Any) -> None:
 def as_table(X: Any) -> Any:
     """X as a frame or a two-dimensional array."""
     if (frame := as_frame(X)) is not None:
+        refuse_wrong_separator(X)
         return frame.to_native()
     if isinstance(X, list | tuple) and X and all(isinstance(row, list | tuple) for row in X):
         X = np.array(X, dtype=object)
@@ -97,7 +98,9 @@ def schema_of(columns: Sequence[Column], weights: Mapping[Any, float]) -> list[C
 
 def read_with_schema(X: Any, schema: Sequence[ColumnSchema], caller: str) -> list[Column]:
     """Read the columns that have a weight: a frame's by name, and an array's by position."""
-    X, names = as_table(X), [column["name"] for column in schema]
+    names = [column["name"] for column in schema]
+    refuse_loose_rows(X, names)
+    X = as_table(X)
     raw = raw_columns(X)
     if isinstance(X, np.ndarray) or (names == list(range(len(names))) and names[0] not in raw):
         if len(raw) != len(names):
@@ -130,14 +133,31 @@ def _normalized_name(name: Any) -> str:
     return normalized(str(name).replace("_", " "))
 
 
+def refuse_wrong_separator(X: Any) -> None:
+    """Detect a CSV file whose lines were read as one column."""
+    frame = as_frame(X)
+    if frame is None or len(frame.columns) != 1 or not isinstance(frame.columns[0], str):
+        return
+    header, head = frame.columns[0], frame.head(20)
+    lines = [str(cell) for (cell,) in head.rows()]
+    if (index := nw.maybe_get_index(head)) is not None:
+        # At decimal commas, pandas has moved the start of each line into the index.
+        lines = [
+            " ".join(map(str, [*np.ravel(row), line]))
+            for row, line in zip(index, lines, strict=True)
+        ]
+    for found in re.findall(r"[;\t|]|,(?! )", header):
+        is_in_lines = sum(found in line for line in lines) > len(lines) / 2
+        if is_in_lines or (found != "," and header.count(found) > 1):
+            raise ValueError(
+                f"X has the single column {header[:60]!r}, which looks like several. Read the "
+                f"file with {found!r} as its separator."
+            )
+
+
 def _refuse_misread_file(X: Any) -> None:
-    """Detect a CSV file that was read with the wrong separator, or with its title as the header."""
+    """Detect a CSV file that was read with its title as the header."""
     names = [str(name) for name in getattr(as_frame(X), "columns", ())]
-    if len(names) == 1 and (found := re.search(r"([;\t|]).*\1", names[0])):
-        raise ValueError(
-            f"X has the single column {names[0][:60]!r}, which looks like several. Read the file "
-            f"with {found[1]!r} as its separator."
-        )
     unnamed = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|", name) for name in names[1:])
     if names and unnamed and (len(names) > 2 or _has_header_in_index(X)):
         raise ValueError(

@@ -6,7 +6,7 @@ still have topics without them, and otherwise only as the last line.
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .markup import without_markup
-from .tokens import Tokens
+from .tokens import Rule, Tokens, cleaned
 
 _SENTENCE_END = re.compile(r"(?<=[.!?\u0964])\s+|(?<=[\u3002\uff01\uff1f])")
 # The length of the n-grams that are compared. Shorter ones repeat in ordinary requests.
@@ -37,15 +37,17 @@ class Boilerplate(TypedDict):
 class Passages:
     """The tokens of some texts, with a hash for each sentence and each n-gram of words."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], rules: Collection[Rule]) -> None:
         sentences, places = [], []
         for row, text in enumerate(texts):
-            lines = without_markup(text).strip().splitlines()
+            lines = cleaned(without_markup(text), rules).strip().splitlines()
             for number, line in enumerate(lines):
                 for position, sentence in enumerate(_SENTENCE_END.split(line)):
                     sentences.append(sentence)
                     places.append((row, number + position > 0, 0 < number == len(lines) - 1))
-        self.n_texts, self.tokens = len(texts), Tokens.from_texts(sentences)
+        # The other rules have been applied, since they need whole lines.
+        self.tokens = Tokens.from_texts(sentences, [rule for rule in rules if rule == "emoji"])
+        self.n_texts = len(texts)
         # All arrays below have an entry for each word, and none for a break.
         self.positions = np.flatnonzero(~self.tokens.is_break[self.tokens.ids])
         self.ids, sentence = self.tokens.ids[self.positions], self.tokens.text_of[self.positions]
@@ -82,9 +84,9 @@ class Passages:
         return np.bincount(self.rows[left], minlength=self.n_texts)[self.rows] >= _MIN_WORDS_LEFT
 
 
-def find_boilerplate(texts: Sequence[str]) -> Boilerplate:
+def find_boilerplate(texts: Sequence[str], rules: Collection[Rule]) -> Boilerplate:
     """Duplicates of a whole text count once."""
-    passages = Passages(list(dict.fromkeys(texts)))
+    passages = Passages(list(dict.fromkeys(texts)), rules)
     enough = max(_MIN_USES, passages.n_texts // _TEXTS_PER_USE)
     later, whole = passages.is_later > 0, passages.starts_a_run
     repeats = _uses(passages.sentences, passages.rows) >= enough

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ..._data.embeddings import holds_written_vectors
-from ..._data.frames import is_missing, objects_in
+from ..._data.frames import is_missing, is_token_list, objects_in
 
 _SAMPLE_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[^\w\s]*\d[\d.,:/-]* ?[^\w\s]?")
@@ -51,6 +51,8 @@ def texts_in(X: Any, sure: bool = False) -> list[str] | None:
     ``sure`` says that texts are expected, so they are taken whatever they look like.
     """
     items = () if isinstance(X, str | bytes) else objects_in(X)
+    if _are_token_lists(items, any_lengths=sure or not isinstance(X, Sequence)):
+        items = [" ".join(item) if is_token_list(item) else item for item in items]
     if sure:
         if not len(items) and hasattr(X, "__array__") and np.size(X) == len(X):
             items = np.ravel(X).tolist()  # a column of only NaN or digits has a numeric dtype
@@ -91,6 +93,13 @@ def refuse_texts(X: Any, image_model: str) -> None:
             f"{image_model} is an image model, but X holds strings that name no image file, such "
             f"as {objects_in(X)[0]!r:.80}. For text, use a sentence model."
         )
+
+
+def _are_token_lists(items: Sequence[Any], any_lengths: bool) -> bool:
+    """Lists of strings that are all equally long may also be the rows of a table."""
+    if not all(is_token_list(item) or is_missing(item) for item in items):
+        return False
+    return any_lengths or len({len(item) for item in items if is_token_list(item)}) > 1
 
 
 def _is_cell(item: Any) -> bool:

@@ -1,25 +1,26 @@
 """Tokenising text in any script, and marking stop words.
 
-A stored vocabulary holds these tokens, so a change to the pattern changes what stored models read.
+A stored vocabulary holds these tokens, so a change to what they are needs a new ``Rule``.
 """
 
 import re
 import unicodedata
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
-_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_HIRAGANA = "\u3041-\u309f"
-_KATAKANA = "\u30a1-\u30fa\u30fc\uff66-\uff9f"
-_THAI_LAO_MYANMAR_KHMER = "\u0e01-\u0eff\u1000-\u1049\u1050-\u109f\u1780-\u17d3"
-# In these scripts no space ends a word, so a token is a character and phrases make the words.
-_UNSPACED = _HAN + _HIRAGANA + _THAI_LAO_MYANMAR_KHMER
+from .identifiers import without_addresses, without_ids
+from .scripts import EMOJI, HIRAGANA, KATAKANA, LETTER, MARKS, UNSPACED
+
+# Drop addresses, drop ids and times, and count emoji. A vocabulary also merges accented spellings.
+Rule = Literal["addresses", "ids", "emoji", "accents"]
+RULES: tuple[Rule, ...] = get_args(Rule)
+
 _MAX_WORD_LENGTH = 40
 
 # Function words are a third or more of their own language's text. Those that other languages
@@ -42,11 +43,11 @@ class Tokens:
     languages: list[np.ndarray]  # the stop words that count only in text of their own language
 
     @classmethod
-    def from_texts(cls, texts: Sequence[str]) -> Self:
+    def from_texts(cls, texts: Sequence[str], rules: Collection[Rule] = RULES) -> Self:
         vocabulary = {"\n": 0}
         ids, lengths = array("q", [0]), [1]
         for text in texts:
-            found = [*tokenize(text), "\n"]
+            found = [*tokenize(text, rules), "\n"]
             ids.extend([vocabulary.setdefault(word, len(vocabulary)) for word in found])
             lengths.append(len(found))
         text_of = np.repeat([0, *range(len(texts))], lengths)
@@ -55,9 +56,11 @@ class Tokens:
         def matches(pattern: str) -> np.ndarray:
             return np.fromiter(map(re.compile(pattern).match, words), bool, len(words))
 
-        is_break = matches(rf"\W|_|$|.{{{_MAX_WORD_LENGTH}}}")
-        is_character = matches(f"[{_UNSPACED}]")
-        is_filler = is_break | matches(rf"[\d\W]+$|[{_HIRAGANA}]|[^{_UNSPACED}]$|.*n't$")
+        is_emoji = matches(EMOJI)
+        is_break = matches(rf"\W|_|$|.{{{_MAX_WORD_LENGTH}}}") & ~is_emoji
+        is_character = matches(f"[{UNSPACED}]")
+        is_filler = is_break | matches(rf"[\d\W]+$|[{HIRAGANA}]|[^{UNSPACED}]$|.*n't$")
+        is_filler &= ~is_emoji
         languages = []
         for number, listed in enumerate(_stop_words()):
             own = np.array([vocabulary[word] for word in listed if word in vocabulary], dtype=int)
@@ -80,30 +83,35 @@ class Tokens:
 
     def spell(self, phrase: Sequence[int]) -> str:
         return re.sub(
-            f"(?<=[{_UNSPACED}{_KATAKANA}]) (?=[{_UNSPACED}{_KATAKANA}])",
+            f"(?<=[{UNSPACED}{KATAKANA}]) (?=[{UNSPACED}{KATAKANA}])",
             "",
             " ".join(self.words[list(phrase)]),
         )
 
 
-def tokenize(text: str) -> list[str]:
+def tokenize(text: str, rules: Collection[Rule] = RULES) -> list[str]:
     """Words in lower case, single characters where a script has no spaces, and "" for a break."""
-    return _pattern().findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
+    return _pattern("emoji" in rules).findall(cleaned(text, rules))
+
+
+def cleaned(text: str, rules: Collection[Rule]) -> str:
+    """The text in lower case, without what the rules drop."""
+    text = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
+    text = without_addresses(text) if "addresses" in rules else text
+    return without_ids(text) if "ids" in rules else text
 
 
 @cache
-def _pattern() -> re.Pattern[str]:
-    # \w leaves out combining marks, which are the vowels of Hindi, Thai and many others.
-    marks = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
-    letter = rf"[^\W_{_UNSPACED}{_KATAKANA}]"
-    part = rf"{letter}+(?:[{marks}\u200c\u200d]+{letter}*)*"
+def _pattern(with_emoji: bool) -> re.Pattern[str]:
+    part = rf"{LETTER}+(?:[{MARKS}\u200c\u200d]+{LETTER}*)*"
     # What matches outside the group is found as "", a break.
     address = r"https?://[!-~]+|www\.[!-~]+|[a-z0-9._+-]{1,64}@[a-z0-9.-]+"
     clitic = r"(?<=\w)'(?:s|m|d|re|ve|ll)\b|\b(?:[cdjlmnst]|qu)'(?=\w\w)"
     word = rf"{part}(?:(?:[-._]|'(?!(?:s|m|d|re|ve|ll)\b)){part})*(?:\+\+|(?<=\b\w)#)?"
     # Thai writes some vowels as letters before or after their consonant.
-    character = rf"[\u0e40-\u0e44]?[{_UNSPACED}][{marks}\u0e30\u0e32\u0e33]*"
-    return re.compile(rf"{address}|{clitic}|({word}|[{_KATAKANA}]+|{character})|[^\s\w]|\n")
+    character = rf"[\u0e40-\u0e44]?[{UNSPACED}][{MARKS}\u0e30\u0e32\u0e33]*"
+    token = rf"{word}|[{KATAKANA}]+|{character}" + f"|{EMOJI}" * with_emoji
+    return re.compile(rf"{address}|{clitic}|({token})|[^\s\w]|\n")
 
 
 @cache

@@ -1,6 +1,7 @@
 """Texts as counts of the words in a fitted vocabulary."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import TypedDict
@@ -11,59 +12,89 @@ import scipy.sparse as sp
 from ..._data.source import spread_rows
 from .boilerplate import Boilerplate, Passages, find_boilerplate
 from .documents import columns_in_use
+from .scripts import without_accents
+from .tokens import RULES, Rule, tokenize
 
 _CHARACTERS_AT_ONCE = 2**21
 _CHARACTERS_TO_FIND_BOILERPLATE = 2**23
 
 
 class Vocabulary(TypedDict):
-    words: list[str]
+    words: list[str]  # each in its most common spelling
     boilerplate: Boilerplate
+    rules: list[Rule]
 
 
 def fit_vocabulary(texts: Sequence[str], labeled: bool) -> tuple[Vocabulary, sp.csr_array]:
     """Return the vocabulary, and their counts in each text."""
     affordable = _CHARACTERS_TO_FIND_BOILERPLATE * len(texts) // (1 + sum(map(len, texts)))
-    boilerplate = find_boilerplate([texts[row] for row in spread_rows(len(texts), affordable)])
-    return extend_vocabulary(Vocabulary(words=[], boilerplate=boilerplate), texts, labeled)
+    sample = [texts[row] for row in spread_rows(len(texts), affordable)]
+    rules = [rule for rule in RULES if rule != "ids" or not _consist_of_ids(sample)]
+    empty = Vocabulary(words=[], boilerplate=find_boilerplate(sample, rules), rules=rules)
+    return extend_vocabulary(empty, texts, labeled)
 
 
 def extend_vocabulary(
     vocabulary: Vocabulary, texts: Sequence[str], labeled: bool
 ) -> tuple[Vocabulary, sp.csr_array]:
     """The same, with new words after the known ones."""
-    positions = _positions(vocabulary)
-    counts = _count(texts, vocabulary["boilerplate"], positions, grow=True)
-    columns = columns_in_use(counts, labeled, np.arange(len(vocabulary["words"])))
+    positions, uses, known = _positions(vocabulary), Counter[str](), vocabulary["words"]
+    counts = _count(texts, vocabulary, positions, uses)
+    columns = columns_in_use(counts, labeled, np.arange(len(known)))
     columns = columns[columns < len(positions)]
-    words = np.array(list(positions), dtype=object)[columns].tolist()
-    extended = Vocabulary(words=words, boilerplate=vocabulary["boilerplate"])
-    return extended, counts[:, columns].sorted_indices()
+    spellings = [*sorted(uses, key=uses.__getitem__), *known]  # the last one of a word is kept
+    spelling_of = dict(zip(_keys(spellings, vocabulary), spellings, strict=True))
+    words = np.array([spelling_of[key] for key in positions], dtype=object)[columns].tolist()
+    return vocabulary | {"words": words}, counts[:, columns].sorted_indices()
 
 
 def count_words(vocabulary: Vocabulary, texts: Sequence[str]) -> sp.csr_array:
-    return _count(texts, vocabulary["boilerplate"], _positions(vocabulary), grow=False)
+    return _count(texts, vocabulary, _positions(vocabulary))
+
+
+def _consist_of_ids(texts: Sequence[str]) -> bool:
+    """Whether most texts have nothing else, as baskets of article numbers do."""
+    sample = [texts[row][:1000] for row in spread_rows(len(texts), 200)]
+    n_filled = sum(any(tokenize(text, ["addresses", "emoji"])) for text in sample)
+    return 2 * sum(any(tokenize(text)) for text in sample) < n_filled
+
+
+def _keys(words: list[str], vocabulary: Vocabulary) -> list[str]:
+    """Spellings with the same key are one word."""
+    if "accents" not in vocabulary["rules"] or (joined := "\n".join(words)).isascii():
+        return words
+    return without_accents(joined).split("\n")
 
 
 def _positions(vocabulary: Vocabulary) -> dict[str, int]:
-    return dict(zip(vocabulary["words"], range(len(vocabulary["words"])), strict=True))
+    keys = _keys(vocabulary["words"], vocabulary)
+    return dict(zip(keys, range(len(keys)), strict=True))
 
 
 def _count(
-    texts: Sequence[str], boilerplate: Boilerplate, positions: dict[str, int], grow: bool
+    texts: Sequence[str],
+    vocabulary: Vocabulary,
+    positions: dict[str, int],
+    uses: Counter[str] | None = None,
 ) -> sp.csr_array:
+    """With ``uses``, new words are added to ``positions``, and each spelling's uses are counted."""
     parts = []
     for chunk in _chunks(texts):
-        rows, terms, spellings = _terms(Passages(chunk), boilerplate)
+        passages = Passages(chunk, vocabulary["rules"])
+        rows, terms, spellings = _terms(passages, vocabulary["boilerplate"])
         pieces = [_pieces(spelling) for spelling in spellings]
         words = list(chain.from_iterable(pieces))
-        if grow:
-            for word in words:
-                positions.setdefault(word, len(positions))
-        columns = np.array([positions.get(word, -1) for word in words], np.int32)
-        owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))[columns >= 0]
-        uses = _tally(rows, terms, (len(chunk), len(pieces)))
-        parts.append(uses @ _tally(owners, columns[columns >= 0], (len(pieces), len(positions))))
+        keys = _keys(words, vocabulary)
+        owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
+        if uses is not None:
+            for word, key, n in zip(words, keys, np.bincount(terms)[owners].tolist(), strict=True):
+                positions.setdefault(key, len(positions))
+                uses[word] += n
+        columns = np.array([positions.get(key, -1) for key in keys], np.int32)
+        of_terms = _tally(
+            owners[columns >= 0], columns[columns >= 0], (len(pieces), len(positions))
+        )
+        parts.append(_tally(rows, terms, (len(chunk), len(pieces))) @ of_terms)
     for part in parts:
         part.resize(part.shape[0], len(positions))
     return sp.csr_array(sp.vstack(parts, format="csr")).sorted_indices()

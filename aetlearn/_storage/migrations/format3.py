@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._data.source import InputSpec
 from ..fingerprint import fingerprint
-from . import format3_centroids, format3_readers
+from . import format3_centroids, format3_readers, format3_words
 from .digests import Format3Fingerprinter
 from .keys import Fit
 
@@ -12,7 +12,7 @@ MOVED_MODULES: dict[str, str] = {}
 
 
 def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
-    state = _upgrade_optimizer_key(state)
+    state = format3_words.upgrade_model(_upgrade_optimizer_key(state))
     if "config" in state:
         state = state | {"config": _with_init(state["config"])}
     if "cluster_sizes_" in state["attributes"]:  # no release kept what a clusterer started from
