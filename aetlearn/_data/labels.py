@@ -71,7 +71,7 @@ def _refuse_several_labels(y: Any, argument: str) -> None:
     if isinstance(y, list | tuple) and all(np.shape(label) == (1,) for label in labels):
         return  # a column vector
     for row, label in enumerate(labels):
-        if isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0):
+        if isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0) > 0:
             raise ValueError(
                 f"{argument} must have one label in each row, but row {row} has {label!r:.60}. "
                 "Keep one of them, or fit a model for each tag."

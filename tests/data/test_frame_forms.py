@@ -96,6 +96,13 @@ def test_two_columns_read_with_the_wrong_separator(columns, written, decimal, re
     assert repr(written) in str(caught.value)
 
 
+@pytest.mark.parametrize("title", ["Stock\n", "Stock,\n,\n", "sep=,\n"])
+def test_a_title_above_two_columns(title):
+    text = title + TABLE[["width", "colour"]].to_csv(index=False)
+    with pytest.raises(ValueError, match="looks like a title"):
+        fit(pd.read_csv(io.StringIO(text)))
+
+
 @pytest.mark.parametrize("name", ["subject; body", "subject, body"])
 def test_a_name_may_hold_a_separator(name):
     assert fit(pd.DataFrame({name: [f"{text}, thanks" for text in TEXTS]})).n_clusters_ == 3

@@ -14,10 +14,12 @@ from sklearn.utils import check_array
 from ..._checks import check_choice, check_number
 from ..._data.containers import unpack
 from ..._data.embeddings import refuse_embedding_column
-from ..._data.frames import as_frame, refuse_loose_rows
-from .cells import Notation, normalized
+from ..._data.frames import as_frame, is_missing, refuse_loose_rows
+from .cells import Notation, as_numbers, normalized
 from .columns import Column, raw_columns, read_column, read_columns
 from .detection import refuse_records
+
+_SAMPLE_LINES = 20
 
 
 class ColumnSchema(TypedDict):
@@ -136,17 +138,10 @@ def _normalized_name(name: Any) -> str:
 def refuse_wrong_separator(X: Any) -> None:
     """Detect a CSV file whose lines were read as one column."""
     frame = as_frame(X)
-    if frame is None or len(frame.columns) != 1 or not isinstance(frame.columns[0], str):
+    if frame is None or len(frame.columns) != 1 or not isinstance(header := frame.columns[0], str):
         return
-    header, head = frame.columns[0], frame.head(20)
-    lines = [str(cell) for (cell,) in head.rows()]
-    if (index := nw.maybe_get_index(head)) is not None:
-        # At decimal commas, pandas has moved the start of each line into the index.
-        lines = [
-            " ".join(map(str, [*np.ravel(row), line]))
-            for row, line in zip(index, lines, strict=True)
-        ]
     for found in re.findall(r"[;\t|]|,(?! )", header):
+        lines = [" ".join(fields) for fields in _first_lines(frame)]
         is_in_lines = sum(found in line for line in lines) > len(lines) / 2
         if is_in_lines or (found != "," and header.count(found) > 1):
             raise ValueError(
@@ -157,9 +152,11 @@ def refuse_wrong_separator(X: Any) -> None:
 
 def _refuse_misread_file(X: Any) -> None:
     """Detect a CSV file that was read with its title as the header."""
-    names = [str(name) for name in getattr(as_frame(X), "columns", ())]
+    if (frame := as_frame(X)) is None:
+        return
+    names = [str(name) for name in frame.columns]
     unnamed = all(re.fullmatch(r"Unnamed: \d+|_duplicated_\d+|", name) for name in names[1:])
-    if names and unnamed and (len(names) > 2 or _has_header_in_index(X)):
+    if unnamed and (len(names) > 2 or _has_header_in_index(X) or _has_header_in_rows(frame)):
         raise ValueError(
             f"The columns of X have no names after {names[0][:60]!r}, which looks like a title. "
             "Skip the rows above the header when you read the file."
@@ -171,3 +168,19 @@ def _has_header_in_index(X: Any) -> bool:
     if not nw.dependencies.is_pandas_dataframe(X) or X.index.nlevels < 2 or any(X.index.names):
         return False
     return all(isinstance(cell, str) for cell in (*X.index[0], *X.iloc[0]))
+
+
+def _has_header_in_rows(frame: nw.DataFrame[Any]) -> bool:
+    """Whether the first full line of two fields has no number, and a column of numbers follows."""
+    lines = [fields for fields in _first_lines(frame) if len(fields) == 2 and all(fields)]
+    is_number = np.array([~np.isnan(as_numbers(fields, Notation())) for fields in lines])
+    return len(lines) > 2 and not is_number[0].any() and bool(is_number[1:].all(0).any())
+
+
+def _first_lines(frame: nw.DataFrame[Any]) -> list[list[str]]:
+    """The fields of the file's lines, with those of which pandas has made an index."""
+    head = frame.head(_SAMPLE_LINES)
+    lines, index = head.rows(), nw.maybe_get_index(head)
+    if index is not None and index.dtype.kind == "O" and not any(index.names):
+        lines = [(*np.ravel(row), *line) for row, line in zip(index, lines, strict=True)]
+    return [["" if is_missing(field) else str(field) for field in line] for line in lines]
