@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .labels import split_labels
+from .spelling import usual_spellings
 
 
 def read_seeds(seeds: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
@@ -28,7 +29,8 @@ def read_seeds(seeds: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, tuple[s
         values = values.astype(np.int64)
     elif values.dtype.kind in "OU":  # an empty cell of a spreadsheet
         filled = np.array([bool(value.strip()) for value in values], dtype=bool)
-        rows, values = rows[filled], values[filled]
+        usual = usual_spellings(values)
+        rows, values = rows[filled], np.array([usual[value] for value in values[filled]], object)
     names, which = np.unique(values, return_inverse=True)
     return rows, which, tuple(map(str, names))
 

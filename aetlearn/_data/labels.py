@@ -9,11 +9,10 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .frames import as_frame, is_missing, objects_in
-from .spelling import normalized
+from .spelling import usual_spellings
 
 # Typed, so that an array filled with it suits torch's losses where NumPy's default is int32.
 UNLABELED = np.int64(-1)
-_MAX_LETTERS_OF_A_SYMBOL = 2  # in which case has a meaning, as in the genotypes AA and Aa
 
 
 def split_labels(
@@ -40,7 +39,8 @@ def split_labels(
     if labeled.any():
         assert_all_finite(labels, input_name=argument)
         check_classification_targets(labels)
-        _refuse_several_spellings(labels, argument)
+        if argument != "seeds":
+            _refuse_several_spellings(labels, argument)
     return labeled, labels
 
 
@@ -79,16 +79,13 @@ def _refuse_several_labels(y: Any, argument: str) -> None:
 
 
 def _refuse_several_spellings(labels: np.ndarray, argument: str) -> None:
-    """They would be classes of their own, and only the user knows whether they are one."""
-    seen: dict[str, str] = {}
-    for label in dict.fromkeys(labels.tolist()) if labels.dtype.kind in "OU" else ():
-        if isinstance(label, str) and (key := normalized(label)):
-            key = label.strip() if len(key) <= _MAX_LETTERS_OF_A_SYMBOL else key
-            if seen.setdefault(key, label) != label:
-                raise ValueError(
-                    f"{argument} holds both {seen[key]!r} and {label!r}, which differ only in case "
-                    "or spaces. Spell them alike, or rename one if they are different."
-                )
+    """Unlike seeds they are not merged, since any metric compares predictions with y as it is."""
+    for label, usual in usual_spellings(labels).items():
+        if label != usual:
+            raise ValueError(
+                f"{argument} holds both {usual!r} and {label!r}, which differ only in case or "
+                "spaces. Spell them alike, or rename one if they are different."
+            )
 
 
 def _as_column(y: Any) -> np.ndarray:

@@ -21,7 +21,7 @@ from .._modalities.tables.schema import (
     schema_of,
 )
 from .._modalities.texts.documents import DocumentSource
-from .._modalities.texts.strings import texts_in
+from .._modalities.texts.strings import joined_tokens, texts_in
 from .._modalities.texts.vocabulary import count_words, extend_vocabulary, fit_vocabulary
 from .._storage.versioned import Versioned
 
@@ -173,7 +173,7 @@ class TextEncoder(TransformerMixin, Versioned, auto_wrap_output_keys=None):
         )
         if self.schema_ is not None and (are_rows or _has_several_columns(X)):
             return _joined(read_with_schema(X, self.schema_, caller))
-        return _texts(X, caller)
+        return _texts(joined_tokens(X) if isinstance(X, list) else X, caller)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

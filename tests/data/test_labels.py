@@ -129,13 +129,17 @@ def test_labels_with_the_index_of_x_in_another_order_are_refused():
             method(shuffled, seeds=y)
 
 
-@pytest.mark.parametrize("call", [fit, fit_with_seeds])
 @pytest.mark.parametrize(
     "names", [("Loan", "loan "), ("Loan", "LOAN"), ("B", "B\u00a0"), ("Pr\u00eat", "Pre\u0302t")]
 )
-def test_two_spellings_of_a_name_are_both_shown(call, names):
+def test_two_spellings_are_one_seed_and_an_error_as_labels(names):
+    seeds = np.full(60, None)
+    seeds[np.flatnonzero(Y == 0)[:3]] = names[1], names[0], names[0]
+    model = fit_with_seeds(seeds)
+    assert model.cluster_names_[0] == names[0] and names[1] not in model.cluster_names_
+    assert model.cluster_sizes_[0] == pytest.approx(20, abs=1)
     with pytest.raises(ValueError, match="differ only in case or spaces") as caught:
-        call(marked([*names, "Card"], None))
+        fit(marked([*names, "Card"], None))
     assert all(repr(name) in str(caught.value) for name in names)
 
 

@@ -51,8 +51,8 @@ def texts_in(X: Any, sure: bool = False) -> list[str] | None:
     ``sure`` says that texts are expected, so they are taken whatever they look like.
     """
     items = () if isinstance(X, str | bytes) else objects_in(X)
-    if _are_token_lists(items, any_lengths=sure or not isinstance(X, Sequence)):
-        items = [" ".join(item) if is_token_list(item) else item for item in items]
+    if _are_token_lists(items, any_lengths=not isinstance(X, Sequence)):
+        items = joined_tokens(items)
     if sure:
         if not len(items) and hasattr(X, "__array__") and np.size(X) == len(X):
             items = np.ravel(X).tolist()  # a column of only NaN or digits has a numeric dtype
@@ -60,6 +60,10 @@ def texts_in(X: Any, sure: bool = False) -> list[str] | None:
     else:
         found = holds_texts(items) and not holds_written_vectors(items)
     return ["" if is_missing(item) else str(item) for item in items] if found else None
+
+
+def joined_tokens(items: Sequence[Any]) -> list[Any]:
+    return [" ".join(item) if is_token_list(item) else item for item in items]
 
 
 def refuse_image_paths(texts: list[str]) -> None:
