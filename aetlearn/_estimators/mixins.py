@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from .._data.frames import check_same_order
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
 from .base import NeuralEstimator
 
@@ -56,6 +57,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator. If the fit fails, the estimator is left as it was.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, None), one_pass=False)
         return self
 
@@ -76,6 +78,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, classes), one_pass=True)
         return self
 

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from ..._data.source import spread_rows
 from ..texts.vocabulary import Vocabulary, count_words, fit_vocabulary
 from ..vectors.skew import fit_knee, unskewed, winsorized
-from .cells import DASHES, FLAGS, untyped
+from .cells import DASHES, untyped
 from .columns import Column, level_key
 from .options import MAX_OPTIONS, find_separator, split_options
 from .times import end_of_day, unwrapped
@@ -289,7 +289,7 @@ def _known_levels(encoding: Levels, column: Column, used: np.ndarray) -> np.ndar
     known = {level: position for position, level in enumerate(encoding["levels"])}
     levels = _keys(column, used)
     # Another file's reader may have turned True into 1, or "01067" into 1067.
-    if all(level.lower() in FLAGS for level in known) or all(level.isdigit() for level in known):
+    if all(untyped(level.lower()).isdigit() for level in known):
         alike = {untyped(level.lower()): position for level, position in known.items()}
         known = {level: alike.get(untyped(level.lower()), -1) for level in levels} | known
     return np.array([known.get(level, -1) for level in levels], int)
