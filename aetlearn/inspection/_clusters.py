@@ -12,7 +12,7 @@ from .._clustering.graph import cluster_means
 from ._assignment import Assignment
 from ._content import Content, group_rows
 from ._embedding import Embedding
-from ._stability import co_assignment
+from ._stability import MIXED_BELOW, co_assignment, has_separate_halves
 
 _N_LEAST_TYPICAL = 24
 # With more clusters each gets fewer examples, so that the page stops growing.
@@ -43,6 +43,7 @@ class Clusters:
     # For each cluster:
     nearest: np.ndarray
     stability: np.ndarray
+    is_mixed: np.ndarray
 
     @classmethod
     def of(cls, assignment: Assignment, embedding: Embedding, model_input: Content) -> Self:
@@ -73,6 +74,7 @@ class Clusters:
 
         sample = embedding.sample[is_cluster[labels[embedding.sample]]]
         stability = np.full(n_clusters, np.nan)
+        is_mixed = np.zeros(n_clusters, bool)
         if len(sample):
             # On words and pixels, a model learns a similarity that the input alone does not show.
             outputs = None if model_input.has_column_units else assignment.log_p
@@ -82,9 +84,15 @@ class Clusters:
             both_belong = cluster_means(belongs, labels, n_clusters)[:, 0] ** 2
             together = co_assignment(points, labels[sample], n_clusters)
             stability[is_cluster] = (both_belong * together)[is_cluster]
+            is_mixed = stability < MIXED_BELOW
+            if model_input.is_raw_table:
+                for cluster in np.flatnonzero(is_mixed):
+                    is_mixed[cluster] = has_separate_halves(points[labels[sample] == cluster])
         typicality = (rankdata(scores) - 0.5) / n_rows
         nearest = embedding.nearest_clusters(is_cluster)
-        return cls(members, np.exp(own), typicality, runner_up, margin, nearest, stability)
+        return cls(
+            members, np.exp(own), typicality, runner_up, margin, nearest, stability, is_mixed
+        )
 
     def means(self, values: np.ndarray) -> list[float]:
         return [float(values[rows].mean()) if len(rows) else np.nan for rows in self.members]

@@ -5,14 +5,18 @@ shares inside and outside the cluster. For a quantity it is Cliff's delta, which
 difference on two values, and does not depend on units or outliers.
 """
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import erf
 
-from ._content import Mark, Marks, sample_for_marks, shorten
+from .._modalities.tables.cells import FLAGS, normalized
+from ._content import Mark, Marks, sample_for_marks
+from ._dependence import Redundancy
+from ._formatting import format_distinctly, format_value, to_precision_of
 
 N_COLUMNS, _N_VERSUS_NEAREST = 6, 4
 
@@ -21,7 +25,7 @@ _MIN_Z_SCORE = 3.0  # lower admits chance findings, and higher leaves small clus
 # "mid-range" and "≠" are less informative than "higher", "lower" and "=".
 _WEAK_FINDING_WEIGHT = 0.6
 _MAX_CATEGORIES = 1000
-_DIGITS_FOR_MINUTES = 4  # with more digits, a time shows its seconds
+_EXACT_DIGITS = 15
 
 
 class _Finding(NamedTuple):
@@ -38,31 +42,57 @@ def distinctive_columns(
     The former start with what also tells a cluster from its nearest, since two near clusters
     differ from the rest in the same ways.
     """
-    marks = _strongest(columns, names, labels, len(nearest), None, 2 * N_COLUMNS)
-    versus = _strongest(columns, names, labels, len(nearest), nearest, _N_VERSUS_NEAREST)
-    for own, against_nearest in zip(marks, versus, strict=True):
+    are_redundant = Redundancy(columns)
+    against_all = _strongest(
+        columns, names, labels, len(nearest), None, 2 * N_COLUMNS, are_redundant
+    )
+    versus = _strongest(
+        columns, names, labels, len(nearest), nearest, _N_VERSUS_NEAREST, are_redundant
+    )
+    for own, against_nearest in zip(against_all, versus, strict=True):
         ranks = {mark.label: rank for rank, mark in enumerate(against_nearest[:2])}
         own.sort(key=lambda mark: ranks.get(mark.label, len(ranks)))
-    return [own[:N_COLUMNS] for own in marks], versus
+    return [own[:N_COLUMNS] for own in against_all], versus
 
 
 def profile_columns(
     columns: dict[int, pd.Series], names: dict[int, str], labels: np.ndarray, n_clusters: int
 ) -> Marks:
-    """Every column in every cluster: first those that stand out, then the others' usual values."""
-    marks = _strongest(columns, names, labels, n_clusters, None, len(columns))
+    """Every column in every cluster: first those that stand out, then the others.
+
+    The others, and all flags, are described by the same level in every cluster.
+    """
+    marks = _strongest(columns, names, labels, n_clusters, None, len(columns), operator.eq)
+    flags = {i: level for i in columns if (level := positive_level(columns[i])) is not None}
+    levels = {i: own.mode() for i, own in columns.items() if not is_quantity(own)}
     for cluster in np.unique(labels):
-        inside, described = labels == cluster, {mark.column for mark in marks[cluster]}
+        inside = labels == cluster
         outside = ~inside if not inside.all() else inside
-        for position in sorted(columns.keys() - described):
-            column, finding = columns[position], _Finding("median", None)
+        described = {mark.column: mark for mark in marks[cluster]}
+        for position, column in columns.items():
             if column[inside].isna().all() or column[outside].isna().all():
                 finding = _Finding("missing", None)
-            elif not is_quantity(column):
-                finding = _Finding("=", column[inside].mode().iloc[0])
-            values = _describe(column, inside, outside, finding)
-            marks[cluster].append(Mark(names[position], *values, position, stands_out=False))
+            elif position in flags:
+                finding = _Finding("=", flags[position])
+            elif position in levels:
+                finding = _Finding("=", levels[position].iloc[0])
+            else:
+                finding = _Finding("median", None)
+            stands_out = position in described
+            if position in flags or not stands_out:
+                values = _describe(column, inside, outside, finding)
+                described[position] = Mark(names[position], *values, position, stands_out)
+        marks[cluster] = list(described.values())
     return marks
+
+
+def positive_level(column: pd.Series) -> Any:
+    """A flag's level for yes, such as True, 1 or "Yes". None for any other column."""
+    levels = column.dropna().unique()
+    if len(levels) != 2:
+        return None
+    meanings = [FLAGS.get(normalized(format_value(level))) for level in levels]
+    return levels[meanings.index("1")] if set(meanings) == {"0", "1"} else None
 
 
 def _strongest(
@@ -72,8 +102,9 @@ def _strongest(
     n_clusters: int,
     versus: np.ndarray | None,
     n_marks: int,
+    are_redundant: Callable[[int, int], bool],
 ) -> Marks:
-    """Each cluster's findings with the largest effects, at most one for a column."""
+    """Each cluster's findings with the largest effects, at most one for a fact."""
     marks: Marks = [[] for _ in range(n_clusters)]
     if len(np.unique(labels)) == 1:
         return marks
@@ -88,11 +119,13 @@ def _strongest(
     for cluster, own in enumerate(marks):
         inside = labels == cluster
         outside = ~inside if versus is None else labels == versus[cluster]
+        taken: list[int] = []
         for best in np.argsort(-effects[:, cluster], kind="stable"):
             if len(own) == n_marks or effects[best, cluster] <= 0:
                 break
             position, finding = found[best]
-            if all(mark.column != position for mark in own):
+            if not any(are_redundant(position, other) for other in taken):
+                taken.append(position)
                 described = _describe(columns[position], inside, outside, finding)
                 own.append(Mark(names[position], *described, position))
     return marks
@@ -100,24 +133,6 @@ def _strongest(
 
 def is_quantity(column: pd.Series) -> bool:
     return column.dtype.kind in "iufmM"
-
-
-def format_value(value: Any, digits: int = 4, length: int = 40) -> str:
-    if pd.isna(value) is True:
-        return "missing"
-    if isinstance(value, pd.Timestamp):
-        if digits > _DIGITS_FOR_MINUTES and (value.second or value.microsecond):
-            return str(value.round("s") if digits == _DIGITS_FOR_MINUTES + 1 else value)
-        return value.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
-    if isinstance(value, pd.Timedelta):
-        return str(value).removeprefix("0 days ")
-    if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
-        return shorten(value, length)
-    if isinstance(value, int | np.integer):  # perhaps an id, which people search for
-        return str(value)
-    if 10 ** (digits - 1) <= (size := abs(float(value))) < 1e15:
-        return f"{value:,.0f}" if size >= 10_000 else f"{value:.0f}"  # no comma in a year
-    return f"{value:.{digits}g}"
 
 
 class _Sample(NamedTuple):
@@ -195,29 +210,33 @@ def _describe(
             holds = column.isna().to_numpy()
         else:
             holds = column.isin([finding.value]).to_numpy(bool) == (relation == "=")
-            relation = f"{relation} {format_value(finding.value)}"
+            relation = f"{relation} {format_value(finding.value, _EXACT_DIGITS)}"
         return relation, f"{holds[inside].mean():.0%}", f"{holds[outside].mean():.0%}"
     sides = column[inside].dropna(), column[outside].dropna()
     if relation == "mid-range":
         quartiles = [side.quantile(q, "nearest") for side in sides for q in (0.25, 0.75)]
-        shown = _format_distinctly(quartiles[:2]) + _format_distinctly(quartiles[2:])
+        shown = format_distinctly(quartiles[:2]) + format_distinctly(quartiles[2:])
         return relation, " to ".join(shown[:2]), " to ".join(shown[2:])
-    own, others = (side.median() for side in sides)
-    if relation == "median":
-        return relation, format_value(own, 3), format_value(others, 3)
-    prefix = ""
-    if not (own > others if relation == "higher" else own < others):  # as when most are zero
-        prefix, (own, others) = "mean ", (side.mean() for side in sides)
-    if column.dtype.kind == "M":
-        relation = "later" if relation == "higher" else "earlier"
-    shown = _format_distinctly([own, others])
-    return relation, prefix + shown[0], shown[1]
+    is_date, is_higher = column.dtype.kind == "M", relation == "higher"
+    for statistic in "median", "mean":  # the medians are equal when most values are zero
+        own, others = to_precision_of(column, pd.Series([side.agg(statistic) for side in sides]))
+        if relation == "median":
+            return relation, format_value(own, 3), format_value(others, 3)
+        if own > others if is_higher else own < others:
+            word = ("later" if is_higher else "earlier") if is_date else relation
+            shown = format_distinctly([own, others])
+            return word, ("mean " if statistic == "mean" else "") + shown[0], shown[1]
+    return _describe_by_threshold(*sides, is_higher)
 
 
-def _format_distinctly(values: Sequence[Any]) -> list[str]:
-    """Format with three digits, or as many more as it takes to show the difference."""
-    for digits in range(3, 18):
-        shown = [format_value(value, digits) for value in values]
-        if len(set(shown)) == len(set(values)):
-            break
-    return shown
+def _describe_by_threshold(
+    inside: pd.Series, outside: pd.Series, is_higher: bool
+) -> tuple[str, str, str]:
+    """The shares beyond the value where they differ most, since a few extremes decide the means."""
+    values = pd.concat([inside, outside]).drop_duplicates().sort_values()
+    sides = (side.sort_values() for side in (inside, outside))
+    at_most = np.array([side.searchsorted(values, "right") / len(side) for side in sides])
+    shares = 1 - at_most if is_higher else at_most
+    best = np.argmax(shares[0] - shares[1])
+    relation = f"{'>' if is_higher else '≤'} {format_value(values.iloc[best], _EXACT_DIGITS)}"
+    return relation, f"{shares[0, best]:.0%}", f"{shares[1, best]:.0%}"

@@ -1,23 +1,24 @@
 """What the report needs from each kind of input."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._data.source import spread_rows
+from ._formatting import exact_formatter, shorten
 
 # Keywords and columns are ranked on a sample: more rows would hardly change which come first.
 _ROWS_FOR_MARKS = 20_000
 _MIN_ROWS_PER_CLUSTER = 100
 
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+MAX_ID_LENGTH = 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ FitInput = tuple[Any, dict[int, str] | None]  # X and ``column_kinds``
 Cells = list[tuple[str, list[str]]]  # a column's name, and its value in each of some rows
 
 
+class Cell(NamedTuple):
+    name: str
+    value: str
+    usual: str = ""  # in the row's cluster, if the value is odd there
+
+
 @dataclass(frozen=True)
 class Example:
     """One row of X, ready to be shown."""
@@ -51,8 +58,8 @@ class Example:
     name: str
     text: str = ""
     image: str = ""  # a data URL
-    cells: Sequence[tuple[str, str]] = ()  # a column's name, and this row's value
-    context: Sequence[tuple[str, str]] = ()
+    cells: Sequence[Cell] = ()
+    context: Sequence[Cell] = ()
 
 
 class Content(ABC):
@@ -63,6 +70,7 @@ class Content(ABC):
     n_typical, n_borderline = 5, 3
     max_listed: int | None = None
     has_column_units = False  # whether the columns of ``vectors`` may differ in unit
+    is_raw_table = False  # and not a matrix of features
     duplicate_cosine: float | None = None  # that of near-duplicates; None estimates a radius
 
     @abstractmethod
@@ -70,8 +78,8 @@ class Content(ABC):
         """Find what sets each cluster apart from all others, and from its nearest."""
 
     @abstractmethod
-    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
-        """Prepare these rows, each given with the marks of its cluster."""
+    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+        """Prepare these rows, given the labels of all rows and the marks of all clusters."""
 
     @abstractmethod
     def bodies(self, rows: np.ndarray) -> list[str]:
@@ -88,18 +96,35 @@ class Content(ABC):
     def cells(self, rows: np.ndarray) -> Cells:
         return []
 
+    def odd_cells(self, rows: np.ndarray, labels: np.ndarray) -> list[dict[int, str]]:
+        """For each row, what is usual in its cluster for those of ``cells`` that are odd there."""
+        return [{} for _ in rows]
+
+    def as_columns(self) -> pd.DataFrame:
+        """What the page shows of each row, for the table of rows."""
+        return pd.DataFrame()
+
+    @property
+    def id_name(self) -> str:
+        """What ``ids`` are: "row" for positions."""
+        if self.index is None:
+            return "row"
+        return shorten(", ".join(str(name or "index") for name in self.index.names), 60)
+
     def ids(self, rows: np.ndarray) -> list[str]:
         if self.index is None:
-            return [f"row {row}" for row in rows]
-        name = self.index.name or "index"
-        return [shorten(f"{name} {label}", 60) for label in self.index[rows].tolist()]
+            return [str(row) for row in rows]
+        texts = [map(write, level[rows].tolist()) for level, write in self._index_levels]
+        return [shorten(", ".join(parts), MAX_ID_LENGTH) for parts in zip(*texts, strict=True)]
 
+    def captions(self, rows: np.ndarray) -> list[str]:
+        return [f"{self.id_name} {label}" for label in self.ids(rows)]
 
-def shorten(value: Any, length: int) -> str:
-    """One line of at most ``length`` characters that UTF-8 can hold."""
-    text = _BLANKS.sub(" ", str(value).lstrip()[: 20 * length]).strip()
-    text = text if len(text) <= length else text[: length - 1].rstrip() + "…"
-    return text.encode(errors="replace").decode()
+    @cached_property
+    def _index_levels(self) -> list[tuple[pd.Index, Callable[[Any], str]]]:
+        assert self.index is not None
+        levels = map(self.index.get_level_values, range(self.index.nlevels))
+        return [(level, exact_formatter(level.to_series())) for level in levels]
 
 
 def common_start(sequences: Sequence[Sequence[str]]) -> int:

@@ -1,50 +1,11 @@
-"""Columns that were not clustered: reading them, and the clusters' sizes over time."""
+"""Columns that were not clustered: and the index."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._input import as_pandas
-from ._tables import Table
-
-_MAX_PERIODS = 40
-_MAX_SPANS_AWAY = 3  # a date is an outlier beyond so many times the central range
-_PERIODS = {"min": "minute", "h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter"}
-
-
-@dataclass(frozen=True)
-class Timeline:
-    column: str
-    unit: str
-    periods: list[str]
-    counts: np.ndarray  # (clusters, periods)
-
-    @classmethod
-    def of(cls, context: Table, labels: np.ndarray, n_clusters: int) -> Self | None:
-        """Count the rows by the first column of dates, in the finest periods that fit."""
-        dated = (i for i, column in context.columns.items() if column.dtype.kind == "M")
-        if (position := next(dated, None)) is None:
-            return None
-        dates = context.columns[position].dropna()
-        # One mistyped year would put all other dates into one period.
-        ticks = dates.astype("int64").astype(float)
-        low, high = ticks.quantile([0.02, 0.98])
-        if low < high:
-            dates = dates[abs(ticks - ticks.clip(low, high)) <= _MAX_SPANS_AWAY * (high - low)]
-        for code in [*_PERIODS, "Y"]:
-            ordinals = pd.PeriodIndex(dates, freq=code).asi8
-            if np.ptp(ordinals) < _MAX_PERIODS:
-                break
-        step = 1 + np.ptp(ordinals) // _MAX_PERIODS  # more than one only for years
-        bins = (ordinals - ordinals.min()) // step
-        counts = np.zeros((n_clusters, bins.max() + 1), int)
-        np.add.at(counts, (labels[dates.index], bins), 1)
-        first = dates.min().to_period(code)
-        periods = [str(first + int(i * step)).partition("/")[0] for i in range(counts.shape[1])]
-        unit = _PERIODS.get(code, "year" if step == 1 else f"{step} years")
-        return cls(context.names[position], unit, periods, counts)
+from ._frames import as_pandas
 
 
 def read_context(context: Any, n_rows: int) -> pd.DataFrame:

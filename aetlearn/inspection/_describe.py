@@ -13,7 +13,9 @@ def describe_clusters(
     """Describe each cluster by its size, keywords or columns and examples, as tables and a page.
 
     Texts get keywords, also when the clusters came from embeddings. A table gets its distinctive
-    columns, in their own units, and images are shown as thumbnails. Read more in :doc:`/report`.
+    columns, in their own units, and images are shown as thumbnails. A column that the model's
+    ``column_kinds`` sets to "ignore" is left out, also from the context and the index. Read more in
+    :doc:`/report`.
 
     Parameters
     ----------
@@ -26,7 +28,7 @@ def describe_clusters(
     vectors : array-like, sparse matrix or None, default=None
         The model's input, such as the embeddings of the texts in X. None gives it X.
     context : DataFrame, Series or None, default=None
-        Further columns, matched to X by position. They are shown and described for each cluster,
+        Further columns, matched to X by position. They are shown, the clusters sort by them,
         and the first column of dates shows the clusters over time.
     title : str or None, default=None
         The page's heading.
@@ -49,6 +51,7 @@ def describe_clusters(
     _check_extra()
     from ._assignment import assign
     from ._context import read_context, shared_index
+    from ._ignored import Ignored
     from ._input import content_of
     from ._representation import represent
     from ._summary import Summary
@@ -58,17 +61,18 @@ def describe_clusters(
         raise TypeError(f"title must be a string or None, got {type(title).__name__}.")
     X, vectors = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, vectors))
     index = shared_index(X=X, context=context, model=model, vectors=vectors)
-    assignment, steps, features = assign(model, X if vectors is None else vectors)
-    n_rows = len(assignment.labels)
+    assignment, steps, inputs = assign(model, X if vectors is None else vectors)
+    n_rows, features = len(assignment.labels), inputs[-1]
+    ignored = Ignored.of(steps, inputs, X)
 
-    content = model_input = content_of(X, steps if vectors is None else [], n_rows)
+    content = model_input = content_of(X, steps if vectors is None else [], ignored, n_rows)
     if features is not X:
-        model_input = content_of(features, steps[-1:], n_rows, "vectors")
+        model_input = content_of(features, steps[-1:], ignored, n_rows, "vectors")
     content, model_input = content or model_input, model_input or content
     if content is None or model_input is None:
         raise TypeError("X holds no texts, images or numbers. Pass vectors that describe its rows.")
-    content.index = index
-    context = Table(read_context(context, n_rows))
+    content.index = ignored.drop_levels(index)
+    context = Table(ignored.drop_columns(read_context(context, n_rows), warn_as="context"))
     points = represent(model_input, steps[-1] if steps else None, features, assignment.labels)
     return ClusterReport(Summary.of(assignment, content, model_input, points, context, title))
 

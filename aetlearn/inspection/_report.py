@@ -22,10 +22,11 @@ class ClusterReport:
         A row for each cluster, empty ones too, indexed by its label. The columns are ``name``,
         ``size``, ``share``, ``confidence``, ``stability``, ``mixed``, ``tightness``, ``nearest``,
         ``marks``, ``versus_nearest``, ``typical_rows``, ``borderline_rows`` and, if there is one,
-        ``context``.
+        ``context``. For other rows than a clusterer's own, ``share_at_fit`` follows ``share``.
     rows : DataFrame
         A row for each row of X, with its index. The columns are ``cluster``, ``name``,
-        ``confidence``, ``runner_up``, ``typicality``, and those of the context.
+        ``confidence``, ``runner_up``, ``typicality``, those of the context, and what the page
+        shows of X: its ``text``, its ``file`` or its columns.
     copies : list of ndarray
         The positions in X of each group of duplicates and near-duplicates, the largest first.
     """
@@ -74,8 +75,11 @@ class ClusterReport:
         write_atomically(path, as_csv(self.rows))
 
     def __repr__(self) -> str:
-        shown = ["name", "size", "share", "stability", "mixed", "nearest", "marks"]
-        return repr(self._summary.table[shown].round(2))
+        from ._notes import notes
+
+        shown = ["name", "size", "share", "share_at_fit", "stability", "mixed", "nearest", "marks"]
+        table = self._summary.table.filter(shown).round(2)
+        return "\n".join([repr(table), *map("".join, notes(self._summary))])
 
     def _repr_html_(self) -> str:
         from ._page import render

@@ -11,13 +11,16 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import kmeans_plusplus
 
 from .._clustering.components import whitening_axes
-from .._clustering.graph import Graph, renumber
+from .._clustering.graph import Graph, cluster_means, renumber
 from .._clustering.kmeans import kmeans
 from .._clustering.neighbors import first_of_each, nearest_neighbors
 from .._clustering.tree import Tree
 
 # A cluster of two equal, separate groups has a stability of one half.
 MIXED_BELOW = 0.55
+# Of a cluster's halves, in their standard deviations. A Gaussian has 2.7 and a uniform distribution
+# 3.5, and higher values miss classes that overlap a little.
+_MIN_SEPARATION = 4
 
 _N_RESTARTS, _SHARE_SAMPLED = 6, 0.7  # more restarts steady the second decimal, and cost time
 _N_NEIGHBORS = 10  # more connect the separate groups inside a mixed cluster
@@ -39,6 +42,19 @@ def co_assignment(points: np.ndarray, labels: np.ndarray, n_clusters: int) -> np
         cells, counts = np.unique(labels + n_clusters * others[inverse], return_counts=True)
         n_kept.append(np.bincount(cells % n_clusters, counts * (counts - 1), n_clusters))
     return np.where(n_pairs > 0, np.mean(n_kept, axis=0) / n_pairs.clip(1), 1)
+
+
+def has_separate_halves(points: np.ndarray) -> bool:
+    """Whether k-means divides a cluster at a gap.
+
+    A table's segments often cut a continuum, and restarts cut it elsewhere. Those are not mixed.
+    """
+    if len(points) < _N_NEIGHBORS or len(first_of_each(points)[0]) < 2:
+        return False
+    halves = kmeans(points, 2, 0)
+    centroids = cluster_means(points, halves)
+    axis = centroids[-1] - centroids[0]
+    return bool(axis @ axis > _MIN_SEPARATION * np.std((points - centroids[halves]) @ axis))
 
 
 def _restarts(points: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,14 +9,16 @@ import pandas as pd
 
 from ._assignment import Assignment, EditTarget
 from ._clusters import Chosen, Clusters
-from ._content import Content, Example, Mark, shorten, stratified_sample
-from ._context import Timeline
+from ._comparisons import Comparison, comparisons
+from ._content import Cell, Content, Example, Mark, stratified_sample
+from ._dependence import sole_explanations
 from ._duplicates import find_originals
 from ._embedding import Embedding
+from ._formatting import shorten
 from ._listing import Listing, rank_in_group
-from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, embed
-from ._stability import MIXED_BELOW
+from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, anchors, embed, scatter_around
 from ._tables import Table
+from ._timeline import Timeline
 
 # The sample for the measures. A larger one sharpens them a little, and costs time in proportion.
 _N_SAMPLED, _MIN_SAMPLED_PER_CLUSTER = 6000, 10
@@ -38,21 +40,38 @@ class Summary:
     marks: list[list[Mark]]
     versus_nearest: list[list[Mark]]
     context: list[list[Mark]]
+    comparisons: list[Comparison]
     timeline: Timeline | None
     tree: tuple[np.ndarray, np.ndarray]
     chosen: Chosen
     examples: dict[int, Example]
     listing: Listing
+    id_name: str
     map_rows: np.ndarray
     map_vectors: np.ndarray
+    map_anchors: np.ndarray  # for each listed row, its nearest in ``map_rows``
     has_probabilities: bool
     sees_the_model: bool  # whether its probabilities or its vectors are known
     edit_target: EditTarget
+    levels: tuple[int, ...]
+    # Only for a table:
+    sole_explanations: list[str]  # the columns that each give the clusters alone
+    text_columns: list[str]
+    identifiers: list[str]  # the columns in which copies may differ
+    n_columns_unlisted: int
+    is_raw_table: bool
 
     @cached_property
     def map_points(self) -> np.ndarray:
         """Computed lazily, since only the page needs it."""
         return embed(self.map_vectors)
+
+    @property
+    def listed_points(self) -> np.ndarray:
+        """The place of each listed row on the map. The map's own rows are listed first."""
+        points = scatter_around(self.map_points[self.map_anchors])
+        points[: len(self.map_rows)] = self.map_points[: len(points)]
+        return points
 
     @classmethod
     def of(
@@ -85,27 +104,39 @@ class Summary:
         table["mixed"] &= sees_the_model
         if context.names:
             table["context"] = _as_strings(profiles)
+        timeline = Timeline.of(context, labels, n_clusters)
+        listing = Listing.of(content, context, labels, first=map_rows)
+        raw = content if isinstance(content, Table) else Table(pd.DataFrame())
         return cls(
             title=title,
             kind=content.kind,
             table=table,
-            rows=_rows(assignment, clusters, context.frame, content.index),
+            rows=_rows(assignment, clusters, context.frame, content),
             copies=copies,
             labels=labels,
             clusters=clusters,
             marks=marks,
             versus_nearest=versus_nearest,
             context=profiles,
-            timeline=Timeline.of(context, labels, n_clusters),
+            comparisons=comparisons(context, timeline, labels, n_clusters),
+            timeline=timeline,
             tree=assignment.tree or embedding.tree(),
             chosen=chosen,
             examples=_examples(content, context, np.unique(shown), labels, marks),
-            listing=Listing.of(content, context, labels, first=map_rows),
+            listing=listing,
+            id_name=content.id_name,
             map_rows=map_rows,
             map_vectors=embedding.with_logits(map_rows, assignment.log_p),
+            map_anchors=anchors(points, labels, map_rows, listing.rows),
             has_probabilities=assignment.log_p is not None,
             sees_the_model=sees_the_model,
             edit_target=assignment.edit_target,
+            levels=assignment.levels,
+            sole_explanations=_sole_explanations(raw, labels),
+            text_columns=[raw.names[position] for position in raw.texts],
+            identifiers=[raw.names[position] for position in raw.identifiers],
+            n_columns_unlisted=len(raw.names) - raw.as_columns().shape[1],
+            is_raw_table=model_input.is_raw_table,
         )
 
 
@@ -123,7 +154,7 @@ def _table(
         "share": sizes / sizes.sum(),
         "confidence": clusters.means(clusters.confidence),
         "stability": clusters.stability,
-        "mixed": clusters.stability < MIXED_BELOW,
+        "mixed": clusters.is_mixed,
         "tightness": clusters.means(clusters.typicality),
         "nearest": _labels_at(assignment.ids, clusters.nearest),
         "marks": _as_strings(marks),
@@ -131,11 +162,14 @@ def _table(
         "typical_rows": [list(rows) for rows in chosen.typical],
         "borderline_rows": [list(rows) for rows in chosen.borderline],
     }
-    return pd.DataFrame(columns, index=assignment.ids)
+    table = pd.DataFrame(columns, index=assignment.ids)
+    if assignment.shares_at_fit is not None:
+        table.insert(table.columns.get_loc("share") + 1, "share_at_fit", assignment.shares_at_fit)
+    return table
 
 
 def _rows(
-    assignment: Assignment, clusters: Clusters, context: pd.DataFrame, index: pd.Index | None
+    assignment: Assignment, clusters: Clusters, context: pd.DataFrame, content: Content
 ) -> pd.DataFrame:
     columns = {
         "cluster": assignment.ids[assignment.labels],
@@ -144,10 +178,24 @@ def _rows(
         "runner_up": _labels_at(assignment.ids, clusters.runner_up),
         "typicality": clusters.typicality,
     }
-    context = context.reset_index(drop=True)
-    context.columns = [f"context_{name}" if name in columns else name for name in context.columns]
+    context = context.rename(columns={name: f"context_{name}" for name in columns})
     rows = pd.concat([pd.DataFrame(columns), context], axis=1)
-    return rows if index is None else rows.set_axis(index)
+    shown = content.as_columns()
+    is_new = [not (name in rows and _are_equal(rows[name], own)) for name, own in shown.items()]
+    shown = shown.loc[:, is_new].rename(columns={name: f"X_{name}" for name in rows})
+    rows = pd.concat([rows, shown], axis=1) if shown.shape[1] else rows
+    return rows if content.index is None else rows.set_axis(content.index)
+
+
+def _are_equal(one: pd.Series, other: pd.Series) -> bool:
+    return one.astype(object).fillna("").equals(other.astype(object).fillna(""))
+
+
+def _sole_explanations(table: Table, labels: np.ndarray) -> list[str]:
+    """Nothing where the table has one column, or is an embedding."""
+    if table.is_abridged or len(table.kinds) < 2:
+        return []
+    return [table.names[position] for position in sole_explanations(table.columns, labels)]
 
 
 def _labels_at(ids: pd.Index, positions: np.ndarray) -> pd.api.extensions.ExtensionArray:
@@ -171,12 +219,12 @@ def _duplicate_groups(original: np.ndarray) -> list[np.ndarray]:
 def _examples(
     content: Content, context: Table, rows: np.ndarray, labels: np.ndarray, marks: list[list[Mark]]
 ) -> dict[int, Example]:
-    examples = content.examples(rows, [marks[cluster] for cluster in labels[rows]])
+    examples = content.examples(rows, labels, marks)
     cells = [
         (name, [shorten(value, _MAX_CONTEXT_LENGTH) for value in values])
         for name, values in context.cells(rows, with_texts=True)[:_CONTEXT_IN_EXAMPLES]
     ]
     return {
-        int(row): replace(example, context=[(name, values[i]) for name, values in cells])
+        int(row): replace(example, context=[Cell(name, values[i]) for name, values in cells])
         for i, (row, example) in enumerate(zip(rows, examples, strict=True))
     }

@@ -1,7 +1,8 @@
 """Tables and sparse matrices in the report."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +13,18 @@ import scipy.sparse as sp
 from .._clustering.top_words import TermRanker
 from .._modalities.tables.cells import CLOCK_UNITS
 from .._modalities.tables.columns import Column, raw_columns, read_column
-from ._columns import N_COLUMNS, distinctive_columns, format_value, profile_columns
-from ._content import Cells, Content, Example, FitInput, Mark, Marks, moments, shorten
+from ._columns import N_COLUMNS, distinctive_columns, profile_columns
+from ._content import MAX_ID_LENGTH, Cell, Cells, Content, Example, FitInput, Mark, Marks
+from ._formatting import exact_formatter, format_value, shorten
+from ._odd_values import odd_values
 from ._phrases import distinctive_phrases
+from ._pipelines import FittedKind, Kinds
 from ._texts import Texts, excerpt
 
 _PHRASES_BESIDE_COLUMNS = 4
-# An example shows such a value first, since it explains why the row is atypical.
-_OUTLIER_Z_SCORE = 3.5
-_MAX_COLUMNS_LISTED = 30
+# A row of a matrix is listed whole up to so many columns, and beyond that by its first few.
+_MAX_NAMED_COLUMNS_LISTED = 1000
+_MAX_VALUE_LENGTH, _MAX_NAME_LENGTH = 80, 200  # the first in an example; the list has it whole
 # A wider frame of numbers is taken as an embedding, whose columns need no parsing.
 _MAX_TABLE_COLUMNS = 100
 
@@ -30,10 +34,10 @@ class Table(Content):
     n_typical = 3
     has_column_units = True
 
-    def __init__(self, frame: pd.DataFrame, kinds: Mapping[Any, str] | None = None) -> None:
+    def __init__(self, frame: pd.DataFrame, kinds: Kinds | None = None) -> None:
         if not all(getattr(dtype, "isnative", True) for dtype in set(frame.dtypes)):  # as in FITS
             frame = frame.apply(_native)
-        self.frame = frame
+        self.frame = frame.reset_index(drop=True)
         self.names = dict(enumerate(map(_column_name, frame.columns)))
         self.columns: dict[int, pd.Series] = {}  # numbers, dates and categories, by position
         self.texts: dict[int, pd.Series] = {}
@@ -41,8 +45,12 @@ class Table(Content):
         has_names = not all(isinstance(name, int | np.integer) for name in frame.columns)
         of_numbers = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes))
         self.is_matrix = of_numbers and (not has_names or frame.shape[1] > _MAX_TABLE_COLUMNS)
+        self.is_raw_table = not self.is_matrix
+        max_listed = _MAX_NAMED_COLUMNS_LISTED if has_names else _MAX_TABLE_COLUMNS
+        self.is_abridged = self.is_matrix and frame.shape[1] > max_listed
+        self._formatters: dict[int, Callable[[Any], str]] = {}
         for position, name in enumerate(frame.columns):
-            raw = _native(frame.iloc[:, position].set_axis(pd.RangeIndex(len(frame))))
+            raw = _native(self.frame.iloc[:, position])
             if self.is_matrix:
                 self.columns[position], self.kinds[position] = raw, "number"
             elif (column := _read(name, raw, (kinds or {}).get(name))).kind != "ignore":
@@ -68,36 +76,59 @@ class Table(Content):
                     own.insert(0, Mark(self.names[position], f"has {words}", column=position))
         return marks
 
-    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
-        numbers = [i for i, column in self.columns.items() if column.dtype.kind in "iuf"]
-        deviations = np.zeros((len(rows), len(self.names) + 1))
-        for i in numbers:
-            mean, deviation = moments(self.columns[i].to_numpy()[:, None])
-            deviations[:, i] = np.nan_to_num(
-                abs(self.columns[i].to_numpy()[rows] - mean) / deviation
-            )
-        values, others = self.frame.iloc[rows].to_numpy(object), self._listed(with_texts=False)
+    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+        """An odd value comes first, since it explains why the row is atypical."""
+        others = [i for i in self._listed(with_texts=False) if i != self._id_column]
+        odd = odd_values(self.columns, labels, rows)
         examples = []
-        for i, (name, text) in enumerate(zip(self.ids(rows), self.bodies(rows), strict=True)):
-            extreme = (
-                [int(deviations[i].argmax())] if deviations[i].max() > _OUTLIER_Z_SCORE else []
-            )
-            distinctive = [mark.column for mark in marks[i] if mark.column is not None]
-            shown = list(dict.fromkeys([*extreme, *distinctive, *others]))[:N_COLUMNS]
-            cells = [(self.names[j], format_value(values[i, j], self._digits)) for j in shown]
-            examples.append(Example(name, excerpt(text, marks[i]), cells=cells))
+        for row, name, text, usual in zip(
+            rows, self.captions(rows), self.bodies(rows), odd, strict=True
+        ):
+            own = marks[labels[row]]
+            distinctive = [mark.column for mark in own if mark.column is not None]
+            cells = [
+                Cell(
+                    self.names[i],
+                    shorten(*self._write(i, [row]), _MAX_VALUE_LENGTH),
+                    usual.get(i, ""),
+                )
+                for i in list(dict.fromkeys([*usual, *distinctive, *others]))[:N_COLUMNS]
+            ]
+            examples.append(Example(name, excerpt(text, own), cells=cells))
         return examples
 
     def bodies(self, rows: np.ndarray) -> list[str]:
         return self._text.bodies(rows) if self.texts else [""] * len(rows)
 
     def cells(self, rows: np.ndarray, with_texts: bool = False) -> Cells:
-        listed = self._listed(with_texts)
-        values = self.frame.iloc[rows, listed].astype(object).to_numpy().T
-        return [
-            (self.names[i], [format_value(value, self._digits, 300) for value in column])
-            for i, column in zip(listed, values, strict=True)
-        ]
+        return [(self.names[i], self._write(i, rows)) for i in self._listed(with_texts)]
+
+    def odd_cells(self, rows: np.ndarray, labels: np.ndarray) -> list[dict[int, str]]:
+        listed = enumerate(self._listed(with_texts=False))
+        return odd_values(
+            {j: self.columns[i] for j, i in listed if i in self.columns}, labels, rows
+        )
+
+    def as_columns(self) -> pd.DataFrame:
+        listed = self._listed(with_texts=True)
+        names = [self.frame.columns[i] for i in listed]
+        names = [name if isinstance(name, str) else _column_name(name) for name in names]
+        return self.frame.iloc[:, listed].set_axis(names, axis=1)
+
+    @property
+    def id_name(self) -> str:
+        return super().id_name if self._id_column is None else self.names[self._id_column]
+
+    def ids(self, rows: np.ndarray) -> list[str]:
+        if self._id_column is None:
+            return super().ids(rows)
+        return [shorten(label, MAX_ID_LENGTH) for label in self._write(self._id_column, rows)]
+
+    @cached_property
+    def identifiers(self) -> list[int]:
+        """The columns that are neither described nor compared, and differ between most rows."""
+        unread = (i for i in self.names if i not in self.kinds)
+        return [i for i in unread if self.frame.iloc[:, i].map(str).nunique() > len(self.frame) / 2]
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         if self.is_matrix:
@@ -114,13 +145,22 @@ class Table(Content):
         return self._text.fit_input() if self.texts else (np.zeros((len(self.frame), 1)), None)
 
     @property
-    def _digits(self) -> int:
-        """People look up a table's exact values, but not those of vectors."""
-        return 4 if self.is_matrix else 7
+    def _id_column(self) -> int | None:
+        """Without an index, a row is known by its first id rather than by its position."""
+        return next(iter(self.identifiers), None) if self.index is None else None
+
+    def _write(self, position: int, rows: Any) -> list[str]:
+        """People look up a table's exact values, but not those of an embedding."""
+        column = self.frame.iloc[:, position]
+        if position not in self._formatters:
+            self._formatters[position] = (
+                format_value if self.is_abridged else exact_formatter(column)
+            )
+        return list(map(self._formatters[position], column.iloc[rows].tolist()))
 
     def _listed(self, with_texts: bool) -> list[int]:
         listed = [i for i in self.names if with_texts or i not in self.texts]
-        return listed[: N_COLUMNS if len(listed) > _MAX_TABLE_COLUMNS else _MAX_COLUMNS_LISTED]
+        return listed[:N_COLUMNS] if self.is_abridged else listed
 
     @cached_property
     def _text(self) -> Texts:
@@ -160,12 +200,12 @@ class SparseTable(Content):
                         found[cluster].append(Mark(self._name(i), "present", *shares, i))
         return marks, versus
 
-    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
-        pairs = zip(self.ids(rows), rows, strict=True)
+    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+        pairs = zip(self.captions(rows), rows, strict=True)
         return [Example(name, cells=self._largest(row)) for name, row in pairs]
 
     def bodies(self, rows: np.ndarray) -> list[str]:
-        return [", ".join(map(": ".join, self._largest(row))) for row in rows]
+        return [", ".join(f"{c.name}: {c.value}" for c in self._largest(row)) for row in rows]
 
     def vectors(self, rows: np.ndarray) -> Any:
         return self.matrix[rows].toarray() if self.has_column_units else self.matrix[rows]
@@ -173,11 +213,11 @@ class SparseTable(Content):
     def fit_input(self) -> FitInput:
         return self.matrix[:, :-1].toarray() if self.has_column_units else self.matrix, None
 
-    def _largest(self, row: int) -> list[tuple[str, str]]:
+    def _largest(self, row: int) -> list[Cell]:
         entries = slice(*self.matrix.indptr[row : row + 2])
         columns, values = self.matrix.indices[entries], self.matrix.data[entries]
         largest = np.argsort(-abs(values), kind="stable")[:N_COLUMNS]
-        return [(self._name(columns[i]), format_value(values[i])) for i in largest]
+        return [Cell(self._name(columns[i]), format_value(values[i])) for i in largest]
 
     def _name(self, position: int) -> str:
         return _column_name(self.columns[position])
@@ -186,7 +226,7 @@ class SparseTable(Content):
 def _column_name(name: Any) -> str:
     if isinstance(name, int | np.integer):
         return f"column {name}"
-    return shorten(" ".join(map(str, name)) if isinstance(name, tuple) else name, 60)
+    return shorten(" ".join(map(str, name)) if isinstance(name, tuple) else name, _MAX_NAME_LENGTH)
 
 
 def _native(column: pd.Series) -> pd.Series:
@@ -200,16 +240,21 @@ def _native(column: pd.Series) -> pd.Series:
     return column.astype(np.float32) if column.dtype == np.float16 else column
 
 
-def _read(name: Any, raw: pd.Series, kind: str | None) -> Column:
+def _read(name: Any, raw: pd.Series, fitted: FittedKind | None) -> Column:
     if isinstance(raw.dtype, pd.DatetimeTZDtype):
         raw = raw.dt.tz_localize(None)  # keep the local times
-    elif kind is None and raw.dtype.kind in "iuf" and raw.dropna().between(19e6, 21e6).all():
+    elif fitted is None and raw.dtype.kind in "iuf" and raw.dropna().between(19e6, 21e6).all():
         digits = raw.astype(str).str.removesuffix(".0")  # as 20240131
         days = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
         raw = days if days.count() == raw.count() else raw
     values = raw_columns(raw.to_frame("values"))["values"]
+    # A detected kind is detected again if it can be, since a given one keeps codes such as -9999.
+    if fitted and not fitted.is_declared and fitted.kind != "ignore":
+        with suppress(ValueError):
+            if (column := read_column(name, values)).kind == fitted.kind:
+                return column
     try:
-        return read_column(name, values, kind)
+        return read_column(name, values, fitted and fitted.kind)
     except ValueError as error:
         cause = str(error).partition(", or pass")[0].replace(" of X", "", 1).rstrip(".")
         warnings.warn(f"{cause}. The report shows it, but does not describe it.", stacklevel=2)

@@ -4,12 +4,14 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from .._modalities.texts.markup import without_markup
 from .._modalities.texts.tokens import tokenize
-from ._content import Content, Example, FitInput, Mark, Marks, shorten
+from ._content import Content, Example, FitInput, Mark, Marks
+from ._formatting import shorten
 from ._phrases import distinctive_phrases
 
 _MAX_EXAMPLE_LENGTH = 320
@@ -27,9 +29,12 @@ class Texts(Content):
     def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
         return distinctive_phrases(self.texts, labels, nearest)
 
-    def examples(self, rows: np.ndarray, marks: Marks) -> list[Example]:
-        shown = zip(self.ids(rows), self.bodies(rows), marks, strict=True)
-        return [Example(name, excerpt(text, own)) for name, text, own in shown]
+    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+        shown = zip(self.captions(rows), self.bodies(rows), labels[rows], strict=True)
+        return [Example(name, excerpt(text, marks[cluster])) for name, text, cluster in shown]
+
+    def as_columns(self) -> pd.DataFrame:
+        return pd.DataFrame({"text": pd.Series(self.texts, dtype=object)})
 
     def bodies(self, rows: np.ndarray) -> list[str]:
         return [self.texts[row] for row in rows]

@@ -222,7 +222,7 @@ def test_a_keyword_keeps_its_negation(clusterer, expected):
 def test_a_long_text_is_quoted_where_its_phrase_is(clusterer):
     texts = ["Dear team, " * 500 + text + " regards" * 500 for text in TEXTS]
     page = describe_clusters(embedded(clusterer), texts).to_html()
-    examples = page.partition('<script id="data"')[0]
+    examples = page.partition("<body")[2].partition('<script id="data"')[0]
     assert "<mark>passport</mark>" in examples and len(examples) < 100_000
 
 
@@ -283,7 +283,7 @@ COLUMNS = {
     ),
     "duration": (
         pd.to_timedelta(np.array([1, 3, 9])[GROUPS], "D"),
-        "x higher (9 days 00:00:00 vs 2 days 00:00:00)",
+        "x higher (9 days vs 2 days)",
     ),
 }
 

@@ -99,8 +99,9 @@ def test_rows_agree_with_the_clusterer_and_keep_names_index_and_context():
     assert_array_equal(rows["runner_up"], np.argsort(-log_p)[:, 1])
     assert_array_equal(rankdata(rows["typicality"]), rankdata(model.score_samples(POINTS)))
     pd.testing.assert_frame_equal(
-        rows.iloc[:, 5:], context.rename(columns={"name": "context_name"})
+        rows.iloc[:, 5:7], context.rename(columns={"name": "context_name"})
     )
+    assert list(rows)[7:] == ["text"] and rows["text"].tolist() == texts.tolist()
     assert report.table["name"].tolist() == ["Cluster 0", "Fees", "Cluster 2"]
     assert report.table["marks"][model.labels_[0]] == [NAMES[0]]
 
@@ -161,7 +162,7 @@ def test_a_fit_on_a_raw_table_is_explained_in_its_columns_as_the_fit_read_them()
             "customer": [f"C{row:04}" for row in range(N)],
             "income": [f"{value:,.2f}" for value in 1000 * (POINTS[:, 0] + 10)],
             "plan": np.array(["free", "team", "pro"])[GROUPS],
-            "region": GROUPS + 11,
+            "region": np.where(GROUPS == 2, 13, 11 + np.arange(N) % 2),
             "secret": NAMES,
         }
     )

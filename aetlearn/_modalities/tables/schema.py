@@ -106,8 +106,7 @@ def read_with_schema(X: Any, schema: Sequence[ColumnSchema], caller: str) -> lis
                 "features as input."
             )
         raw = dict(zip(names, raw.values(), strict=True))
-    others = {_normalized_name(name): raw[name] for name in raw.keys() - set(names)}
-    raw = {name: others[key] for name in names if (key := _normalized_name(name)) in others} | raw
+    raw = {name: raw[given] for name, given in match_names(list(raw), names).items()}
     needed = [column for column in schema if column["weight"]]
     if lacking := [column["name"] for column in needed if column["name"] not in raw]:
         raise ValueError(f"X lacks columns that {caller} was fitted on: {lacking}.")
@@ -125,7 +124,14 @@ def read_with_schema(X: Any, schema: Sequence[ColumnSchema], caller: str) -> lis
     ]
 
 
-def _normalized_name(name: Any) -> str:
+def match_names(given: Sequence[Any], fitted: Sequence[Any]) -> dict[Any, Any]:
+    """For each fitted name that is found, the given one: itself, or else another spelling."""
+    others = {normalized_name(name): name for name in given if name not in fitted}
+    found = {name: others[key] for name in fitted if (key := normalized_name(name)) in others}
+    return found | {name: name for name in given if name in fitted}
+
+
+def normalized_name(name: Any) -> str:
     """Exports differ in whether they write "last_seen" or "Last Seen"."""
     return normalized(str(name).replace("_", " "))
 

@@ -1,0 +1,67 @@
+"""The values of a row that are unusual in its cluster."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ._columns import is_quantity
+from ._formatting import format_distinctly, format_value
+
+# In standard deviations. Less would mark a value in most rows of a wide table.
+_MIN_DEVIATION = 3.0
+_MAX_PER_ROW = 3
+# Of the deviation among all rows. Without it, any change in a nearly constant column comes first.
+_MIN_RELATIVE_SPREAD = 0.05
+_USUAL_QUANTILES = (0.05, 0.95)
+
+OddValues = dict[int, str]  # by a column's position, what is usual there; the oddest comes first
+
+
+def odd_values(
+    columns: Mapping[int, pd.Series], labels: np.ndarray, rows: np.ndarray
+) -> list[OddValues]:
+    """For each of ``rows``."""
+    deviations = np.zeros((len(rows), len(columns)), np.float32)
+    for i, column in enumerate(columns.values()):
+        deviations[:, i] = _deviations(column, labels)[rows]
+    positions, usual = list(columns), {}
+    found: list[OddValues] = [{} for _ in rows]
+    for i in np.flatnonzero((deviations > _MIN_DEVIATION).any(1)):
+        for oddest in np.argsort(-deviations[i], kind="stable")[:_MAX_PER_ROW]:
+            if deviations[i, oddest] > _MIN_DEVIATION:
+                position, cluster = key = positions[oddest], labels[rows[i]]
+                if key not in usual:
+                    usual[key] = _usual(columns[position][labels == cluster])
+                found[i][position] = usual[key]
+    return found
+
+
+def _deviations(column: pd.Series, labels: np.ndarray) -> np.ndarray:
+    """How far each value is from the other values of its cluster."""
+    is_missing = column.isna().to_numpy()
+    if not is_quantity(column):
+        return _rarities(pd.factorize(column)[0] + 1, labels)
+    values = (column.astype("int64") if column.dtype.kind in "mM" else column).to_numpy(float)
+    values = pd.Series(np.where(is_missing | np.isinf(values), np.nan, values))
+    groups = values.groupby(labels)
+    n_others, residuals = groups.transform("count") - 1, values - groups.transform("mean")
+    # Without the row itself, which would hide in the spread that it causes.
+    distances = residuals * (n_others + 1) / n_others
+    squares = (residuals**2).groupby(labels).transform("sum") - residuals * distances
+    variances = (squares / (n_others - 1)).clip(lower=_MIN_RELATIVE_SPREAD**2 * values.var())
+    deviations = (distances.abs() / np.sqrt(variances)).where(n_others > 2).fillna(0)
+    return np.maximum(deviations.to_numpy(), _rarities(is_missing.astype(int), labels))
+
+
+def _rarities(codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The deviation at which a normal density is as far below its peak as each level's count."""
+    counts = pd.Series(codes).groupby([labels, codes]).transform("size")
+    return np.sqrt(2 * np.log(counts.groupby(labels).transform("max") / counts)).to_numpy()
+
+
+def _usual(values: pd.Series) -> str:
+    if not is_quantity(values) or values.isna().mean() > 0.5:
+        return format_value(values.value_counts(dropna=False).index[0])
+    ends = [values.dropna().quantile(q, "nearest") for q in _USUAL_QUANTILES]
+    return " to ".join(dict.fromkeys(format_distinctly(ends)))
