@@ -78,8 +78,10 @@ class Content(ABC):
         """Find what sets each cluster apart from all others, and from its nearest."""
 
     @abstractmethod
-    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
-        """Prepare these rows, given the labels of all rows and the marks of all clusters."""
+    def examples(
+        self, rows: np.ndarray, labels: np.ndarray, marks: Marks, atypical: list[int]
+    ) -> list[Example]:
+        """Prepare ``rows``, given all rows' labels, all clusters' marks and the atypical rows."""
 
     @abstractmethod
     def bodies(self, rows: np.ndarray) -> list[str]:

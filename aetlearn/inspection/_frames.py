@@ -9,6 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from .._data.frames import as_frame
+from .._modalities.tables import schema
+
+_MAX_SPARSE_COLUMNS = 1000  # more are words, which would not fit in memory as a table
 
 
 def as_pandas(X: Any) -> pd.DataFrame | pd.Series | None:
@@ -24,12 +27,13 @@ def as_table(X: Any) -> pd.DataFrame | None:
     """Whatever has columns: also an array, a sparse matrix or a list of records."""
     if (frame := as_pandas(X)) is not None:
         return pd.DataFrame(frame)
-    if sp.issparse(X):
-        return pd.DataFrame(X.toarray())
+    if sp.issparse(X) and X.shape[1] > _MAX_SPARSE_COLUMNS:
+        return None
     if isinstance(X, Sequence):
         return pd.DataFrame(list(X)) if len(X) and is_record(X[0]) else None
-    has_fields = isinstance(X, np.ndarray) and X.dtype.names
-    return pd.DataFrame(np.asarray(X)) if has_fields or len(getattr(X, "shape", ())) == 2 else None
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return pd.DataFrame(X)
+    return pd.DataFrame(schema.as_table(X)) if len(getattr(X, "shape", ())) == 2 else None
 
 
 def is_record(item: Any) -> bool:

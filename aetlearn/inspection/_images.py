@@ -39,7 +39,9 @@ class Images(Content):
         nothing: list[list[Mark]] = [[] for _ in nearest]
         return nothing, nothing
 
-    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+    def examples(
+        self, rows: np.ndarray, labels: np.ndarray, marks: Marks, atypical: list[int]
+    ) -> list[Example]:
         bytes_each = _MAX_EXAMPLE_BYTES / len(rows)
         sides = [side for side in _SIDES if side**2 * _BYTES_PER_PIXEL <= bytes_each or side == 16]
         pictures = self._pictures(rows, sides[0])

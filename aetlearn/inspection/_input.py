@@ -77,9 +77,11 @@ def _without_private_columns(X: Any, first: Any, ignored: Ignored) -> tuple[Any,
         return X, {}
     if isinstance(X, pd.Series) or (frame := as_table(X)) is None:
         return None if ignored.includes(getattr(X, "name", None), X) else X, {}
-    frame, kinds = columns_read(with_fitted_names(frame, first), first)
-    frame = ignored.drop_columns(frame)
-    return frame if frame.shape[1] else None, kinds
+    read, kinds = columns_read(with_fitted_names(frame, first), first)
+    read = ignored.drop_columns(read)
+    if not kinds and read.shape == frame.shape:
+        return X, {}  # which may be no table at all, but flat images or lists of words
+    return read if read.shape[1] else None, kinds
 
 
 def _unpacked(X: Any, items: Sequence[Any]) -> Any:

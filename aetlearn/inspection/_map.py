@@ -3,14 +3,16 @@
 import numpy as np
 from sklearn.manifold import TSNE
 
-from .._clustering.neighbors import nearest_neighbors
+from .._clustering.neighbors import first_of_each, nearest_neighbors
+from ._listing import rank_in_group
 
 # t-SNE takes most of the page's time, about in proportion to the points and the steps.
 N_MAP_POINTS, MIN_MAP_POINTS_PER_CLUSTER = 1500, 5
 _N_STEPS = 400
-# How far a row lies from its nearest in the sample, in the unit square. At no distance it would
-# hide behind that row, and at more it could land among another cluster.
-_OFFSET = 0.008
+# Rows at one place are drawn in a spiral, so that each can be seen and selected. With a wider or a
+# longer one they could land among another cluster.
+_DOT_SPACING, _MAX_IN_SPIRAL = 0.01, 20
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 def embed(vectors: np.ndarray) -> np.ndarray:
@@ -23,7 +25,8 @@ def embed(vectors: np.ndarray) -> np.ndarray:
         )
         points = tsne.fit_transform(vectors)
     span = np.ptp(points, axis=0)
-    return 0.5 + (points - points.min(0) - span / 2) / np.where(span > 0, span, 1)
+    centred = (points - points.min(0) - span / 2) / np.where(span > 0, span, 1)
+    return spread(0.5 + 0.95 * centred)  # with a margin for the spirals
 
 
 def anchors(
@@ -38,6 +41,9 @@ def anchors(
     return found
 
 
-def scatter_around(places: np.ndarray) -> np.ndarray:
-    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, len(places))
-    return (places + _OFFSET * np.column_stack([np.cos(angles), np.sin(angles)])).clip(0, 1)
+def spread(points: np.ndarray) -> np.ndarray:
+    """Move apart the points that would hide each other. The first at each place stays."""
+    cells = first_of_each((points / _DOT_SPACING).astype(int))[1]
+    ranks = rank_in_group(cells) % _MAX_IN_SPIRAL
+    angles, radii = _GOLDEN_ANGLE * ranks, _DOT_SPACING / 2 * np.sqrt(ranks)
+    return points + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])

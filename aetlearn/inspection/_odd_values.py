@@ -1,6 +1,7 @@
 """The values of a row that are unusual in its cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ import pandas as pd
 from ._columns import is_quantity
 from ._formatting import format_distinctly, format_value
 
-# In standard deviations. Less would mark a value in most rows of a wide table.
-_MIN_DEVIATION = 3.0
+# In standard deviations. Less would mark a value in most rows of a wide table, which is only
+# wanted for the rows that are known to be atypical.
+_MIN_DEVIATION, _MIN_DEVIATION_IF_ATYPICAL = 3.0, 2.0
 _MAX_PER_ROW = 3
 # Of the deviation among all rows. Without it, any change in a nearly constant column comes first.
 _MIN_RELATIVE_SPREAD = 0.05
@@ -19,21 +21,27 @@ OddValues = dict[int, str]  # by a column's position, what is usual there; the o
 
 
 def odd_values(
-    columns: Mapping[int, pd.Series], labels: np.ndarray, rows: np.ndarray
+    columns: Mapping[int, pd.Series],
+    labels: np.ndarray,
+    rows: np.ndarray,
+    atypical: Sequence[int] = (),
 ) -> list[OddValues]:
     """For each of ``rows``."""
+    positions = list(columns)
     deviations = np.zeros((len(rows), len(columns)), np.float32)
     for i, column in enumerate(columns.values()):
         deviations[:, i] = _deviations(column, labels)[rows]
-    positions, usual = list(columns), {}
+    bounds = np.where(np.isin(rows, atypical), _MIN_DEVIATION_IF_ATYPICAL, _MIN_DEVIATION)
+    is_odd = deviations > bounds[:, None]
+
+    @cache
+    def usual(position: int, cluster: int) -> str:
+        return _usual(columns[position][labels == cluster])
+
     found: list[OddValues] = [{} for _ in rows]
-    for i in np.flatnonzero((deviations > _MIN_DEVIATION).any(1)):
-        for oddest in np.argsort(-deviations[i], kind="stable")[:_MAX_PER_ROW]:
-            if deviations[i, oddest] > _MIN_DEVIATION:
-                position, cluster = key = positions[oddest], labels[rows[i]]
-                if key not in usual:
-                    usual[key] = _usual(columns[position][labels == cluster])
-                found[i][position] = usual[key]
+    for i in np.flatnonzero(is_odd.any(1)):
+        oddest = np.argsort(-deviations[i], kind="stable")[: min(_MAX_PER_ROW, is_odd[i].sum())]
+        found[i] = {positions[j]: usual(positions[j], labels[rows[i]]) for j in oddest}
     return found
 
 
@@ -50,7 +58,9 @@ def _deviations(column: pd.Series, labels: np.ndarray) -> np.ndarray:
     distances = residuals * (n_others + 1) / n_others
     squares = (residuals**2).groupby(labels).transform("sum") - residuals * distances
     variances = (squares / (n_others - 1)).clip(lower=_MIN_RELATIVE_SPREAD**2 * values.var())
-    deviations = (distances.abs() / np.sqrt(variances)).where(n_others > 2).fillna(0)
+    low, high = (groups.transform("quantile", q, "nearest") for q in _USUAL_QUANTILES)
+    can_be_odd = (n_others > 2) & ~values.between(low, high)
+    deviations = (distances.abs() / np.sqrt(variances)).where(can_be_odd).fillna(0)
     return np.maximum(deviations.to_numpy(), _rarities(is_missing.astype(int), labels))
 
 

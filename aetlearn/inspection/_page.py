@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -27,18 +28,10 @@ _MAX_NAME_LENGTH = 200
 
 
 def render(summary: Summary, in_frame: bool) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(percent=_percent, colour=colour, split_at=_split_at, bars=bars)
     clusters = _clusters(summary)
     in_use = sorted((c for c in clusters if c["size"]), key=lambda c: -c["size"])
     script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
-    return environment.get_template("report.html.jinja").render(
+    return _template().render(
         summary=summary,
         title=summary.title and shorten(summary.title, _MAX_NAME_LENGTH),
         in_frame=in_frame,
@@ -58,6 +51,21 @@ def render(summary: Summary, in_frame: bool) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=_percent, colour=colour, split_at=_split_at, split_path=_split_path, bars=bars
+    )
+    return environment.get_template("report.html.jinja")
 
 
 def _asset(name: str) -> str:
@@ -118,6 +126,11 @@ def _script_data(summary: Summary, clusters: list[dict[str, Any]]) -> dict[str, 
 
 def _percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def _split_path(name: str) -> list[str]:
+    """Cut a file's name where a line may break."""
+    return re.split(r"(?<=[/_])|(?=\.)", name)
 
 
 def _split_at(text: str, marks: list[Mark]) -> list[str]:

@@ -16,7 +16,7 @@ from ._duplicates import find_originals
 from ._embedding import Embedding
 from ._formatting import shorten
 from ._listing import Listing, rank_in_group
-from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, anchors, embed, scatter_around
+from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, anchors, embed, spread
 from ._tables import Table
 from ._timeline import Timeline
 
@@ -69,9 +69,9 @@ class Summary:
     @property
     def listed_points(self) -> np.ndarray:
         """The place of each listed row on the map. The map's own rows are listed first."""
-        points = scatter_around(self.map_points[self.map_anchors])
+        points = spread(self.map_points[self.map_anchors])
         points[: len(self.map_rows)] = self.map_points[: len(points)]
-        return points
+        return points.clip(0, 1)
 
     @classmethod
     def of(
@@ -122,7 +122,7 @@ class Summary:
             timeline=timeline,
             tree=assignment.tree or embedding.tree(),
             chosen=chosen,
-            examples=_examples(content, context, np.unique(shown), labels, marks),
+            examples=_examples(content, context, np.unique(shown), labels, marks, chosen),
             listing=listing,
             id_name=content.id_name,
             map_rows=map_rows,
@@ -217,9 +217,14 @@ def _duplicate_groups(original: np.ndarray) -> list[np.ndarray]:
 
 
 def _examples(
-    content: Content, context: Table, rows: np.ndarray, labels: np.ndarray, marks: list[list[Mark]]
+    content: Content,
+    context: Table,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    marks: list[list[Mark]],
+    chosen: Chosen,
 ) -> dict[int, Example]:
-    examples = content.examples(rows, labels, marks)
+    examples = content.examples(rows, labels, marks, chosen.least_typical)
     cells = [
         (name, [shorten(value, _MAX_CONTEXT_LENGTH) for value in values])
         for name, values in context.cells(rows, with_texts=True)[:_CONTEXT_IN_EXAMPLES]

@@ -76,10 +76,12 @@ class Table(Content):
                     own.insert(0, Mark(self.names[position], f"has {words}", column=position))
         return marks
 
-    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+    def examples(
+        self, rows: np.ndarray, labels: np.ndarray, marks: Marks, atypical: list[int]
+    ) -> list[Example]:
         """An odd value comes first, since it explains why the row is atypical."""
         others = [i for i in self._listed(with_texts=False) if i != self._id_column]
-        odd = odd_values(self.columns, labels, rows)
+        odd = odd_values(self.columns, labels, rows, atypical)
         examples = []
         for row, name, text, usual in zip(
             rows, self.captions(rows), self.bodies(rows), odd, strict=True
@@ -200,7 +202,9 @@ class SparseTable(Content):
                         found[cluster].append(Mark(self._name(i), "present", *shares, i))
         return marks, versus
 
-    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+    def examples(
+        self, rows: np.ndarray, labels: np.ndarray, marks: Marks, atypical: list[int]
+    ) -> list[Example]:
         pairs = zip(self.captions(rows), rows, strict=True)
         return [Example(name, cells=self._largest(row)) for name, row in pairs]
 

@@ -29,7 +29,9 @@ class Texts(Content):
     def marks(self, labels: np.ndarray, nearest: np.ndarray) -> tuple[Marks, Marks]:
         return distinctive_phrases(self.texts, labels, nearest)
 
-    def examples(self, rows: np.ndarray, labels: np.ndarray, marks: Marks) -> list[Example]:
+    def examples(
+        self, rows: np.ndarray, labels: np.ndarray, marks: Marks, atypical: list[int]
+    ) -> list[Example]:
         shown = zip(self.captions(rows), self.bodies(rows), labels[rows], strict=True)
         return [Example(name, excerpt(text, marks[cluster])) for name, text, cluster in shown]
 

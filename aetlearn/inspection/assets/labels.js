@@ -43,7 +43,7 @@ function* boxesBeside(places, [width, height]) {
 function placeLabels() {
   const frame = map.getBoundingClientRect(), plane = svg.getBoundingClientRect();
   if (!plane.width) return;
-  const grid = makeGrid(frame.width), margin = plane.left - frame.left;
+  const grid = makeGrid(frame.height), margin = plane.left - frame.left;
   const buttons = one(".zoom").getBoundingClientRect();
   grid.take([buttons.left - frame.left, buttons.top - frame.top, buttons.width, buttons.height]);
 
@@ -51,7 +51,7 @@ function placeLabels() {
   for (const i of isFiltered() ? distinctPlaces(listed) : sampled) {
     const [x, y] = data.points[i];
     const place = [margin + (x - camera.left) * scale, margin + (y - camera.top) * scale];
-    if (place.some((at) => at < 0 || at > frame.width)) continue;
+    if (place.some((at) => at < 0 || at > frame.height)) continue;
     grid.take([place[0] - DOT_RADIUS, place[1] - DOT_RADIUS, 2 * DOT_RADIUS, 2 * DOT_RADIUS]);
     places[data.cluster[i]].push(place);
   }

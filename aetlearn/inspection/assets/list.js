@@ -1,6 +1,6 @@
 // The filter, the list of the rows that pass it, and the selection. The map shows the same rows.
 
-const PAGE_SIZE = 60, N_CLUSTERS_WITH_HITS = 8;
+const PAGE_SIZE = 60, N_CLUSTERS_WITH_HITS = 6;
 const searchField = one("#search"), list = one("#list"), explorer = one("#rows");
 const resetListKeys = useArrowKeys(list);
 

@@ -55,7 +55,7 @@ function factsElement(i, terms) {
     "small",
     {},
     make("span", { className: "id" }, ...(data.idName === "file" ? [] : [isolated(data.idName), " "]), id),
-    make("span", {}, clusterLink(data.cluster[i]), ` ${Math.round(data.confidence[i] / 10)}%`),
+    make("span", {}, clusterLink(data.cluster[i]), ` · ${Math.round(data.confidence[i] / 10)}%`),
     isDoubtful ? make("span", {}, "else ", clusterLink(data.runnerUp[i])) : "",
   );
 }

@@ -12,13 +12,19 @@ function showStored() {
 }
 
 document.documentElement.classList.add("with-script");
-restoreView();
-showStored();
+load();
+changeView(viewInHistory());
+showEdits();
 
 addEventListener("popstate", () => {
-  const isBack = history.state !== null && explorer.contains(document.activeElement);
-  restoreView();
-  if (isBack) lastOpener?.focus({ preventScroll: true });
+  const earlier = viewInHistory();
+  if (!earlier) return history.replaceState({ view, page: PAGE_KEY }, "");
+  // The same view is not drawn again, so that the list stays where it was scrolled to.
+  if (JSON.stringify(earlier) === JSON.stringify(view)) return;
+  const wasInList = explorer.contains(document.activeElement);
+  changeView(earlier);
+  if (wasInList) lastOpener?.focus({ preventScroll: true });
+});
 });
 addEventListener("storage", showStored); // the same report in another tab
 addEventListener("pageshow", (event) => event.persisted && showStored());

@@ -1,6 +1,7 @@
 // All that the reader can change. The page is drawn from this, and never from its own controls.
 
 // The view belongs to an entry of the browser's history, so that Back returns to the one before.
+const PAGE_KEY = `${data.digest} ${data.comparisons.length}`;
 const NO_FILTER = { query: "", cluster: -1, withPartial: false, onlySelected: false };
 let view = { ...NO_FILTER, order: "best", sortKey: "size", ascending: false, comparison: 0 };
 
@@ -18,11 +19,11 @@ const isSelected = (i) => selected.has(data.row[i]);
 function changeView(changes, { addToHistory = false } = {}) {
   view = { ...view, ...changes };
   showView();
-  history[addToHistory ? "pushState" : "replaceState"](view, "");
+  history[addToHistory ? "pushState" : "replaceState"]({ view, page: PAGE_KEY }, "");
 }
 
-// An entry that a link within the page has made has no view, and takes the present one.
-const restoreView = () => changeView(history.state ?? {});
+// An entry has no view if a link within the page made it, or if the file has been written anew.
+const viewInHistory = () => (history.state?.page === PAGE_KEY ? history.state.view : undefined);
 
 function store() {
   try {
