@@ -86,7 +86,7 @@ class Clusters:
             stability[is_cluster] = (both_belong * together)[is_cluster]
             is_mixed = stability < MIXED_BELOW
             if model_input.is_raw_table:
-                for cluster in np.flatnonzero(is_mixed):
+                for cluster in np.flatnonzero(is_mixed).tolist():
                     is_mixed[cluster] = has_separate_halves(points[labels[sample] == cluster])
         typicality = (rankdata(scores) - 0.5) / n_rows
         nearest = embedding.nearest_clusters(is_cluster)

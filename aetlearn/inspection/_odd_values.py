@@ -39,7 +39,7 @@ def odd_values(
         return _usual(columns[position][labels == cluster])
 
     found: list[OddValues] = [{} for _ in rows]
-    for i in np.flatnonzero(is_odd.any(1)):
+    for i in np.flatnonzero(is_odd.any(1)).tolist():
         oddest = np.argsort(-deviations[i], kind="stable")[: min(_MAX_PER_ROW, is_odd[i].sum())]
         found[i] = {positions[j]: usual(positions[j], labels[rows[i]]) for j in oddest}
     return found

@@ -88,14 +88,9 @@ class Table(Content):
         ):
             own = marks[labels[row]]
             distinctive = [mark.column for mark in own if mark.column is not None]
-            cells = [
-                Cell(
-                    self.names[i],
-                    shorten(*self._write(i, [row]), _MAX_VALUE_LENGTH),
-                    usual.get(i, ""),
-                )
-                for i in list(dict.fromkeys([*usual, *distinctive, *others]))[:N_COLUMNS]
-            ]
+            shown = list(dict.fromkeys([*usual, *distinctive, *others]))[:N_COLUMNS]
+            values = {i: shorten(self._write(i, [row])[0], _MAX_VALUE_LENGTH) for i in shown}
+            cells = [Cell(self.names[i], values[i], usual.get(i, "")) for i in shown]
             examples.append(Example(name, excerpt(text, own), cells=cells))
         return examples
 
