@@ -14,13 +14,17 @@ from pathlib import Path
 from websockets.sync.client import connect
 
 KEYS = {"Tab": "\ue004", "Enter": "\ue007", "ArrowDown": "\ue015", "Space": " "}
-# Firefox cannot be told the theme for one page, so it has the dark one throughout.
-PREFERENCES = 'user_pref("layout.css.prefers-color-scheme.content-override", 0);'
+PREFERENCES = {
+    # Firefox cannot be told the theme for one page, so it has the dark one throughout.
+    "layout.css.prefers-color-scheme.content-override": 0,
+    "network.dns.disabled": True,  # so that its own services reach no server
+}
 
 
 @contextmanager
 def launch(path, profile):
-    Path(profile, "user.js").write_text(PREFERENCES)
+    lines = (f"user_pref({json.dumps(pair)[1:-1]});" for pair in PREFERENCES.items())
+    Path(profile, "user.js").write_text("\n".join(lines))
     options = ["--headless", "--offline", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen([path, *options], stderr=subprocess.PIPE, text=True) as process:
         try:

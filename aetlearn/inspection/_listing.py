@@ -36,7 +36,7 @@ class Listing:
         odd = content.odd_cells(order, labels)
         for length in _TEXT_LENGTHS:
             listing = cls._fill(content, context, order, odd, length)
-            if len(listing.rows) == len(order) or listing._longest(content) <= _TEXT_LENGTHS[-1]:
+            if len(listing.rows) == len(order) or listing.longest(content) <= _TEXT_LENGTHS[-1]:
                 break
         return listing
 
@@ -67,7 +67,7 @@ class Listing:
         columns = [name for name, _ in cells]
         return cls(order[: len(records)], columns, records, odd[: len(records)], cut_at)
 
-    def _longest(self, content: Content) -> float:
+    def longest(self, content: Content) -> float:
         """The length of the longest text. Without any record, that is not known."""
         texts = (text for record in self.records for text in record[1 + _first_text(content) :])
         return max(map(len, texts), default=0) if self.records else np.inf

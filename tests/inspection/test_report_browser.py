@@ -316,7 +316,7 @@ def test_on_paper_it_is_a_whole_document(visit, many):
     page.fill(in_row(0, "[type=text]"), "Fees")
     command = [program("pdftotext"), "-layout", "-", "-"]
     text = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True).stdout.decode()
-    overview, _, rest = text.partition("Map\n")
+    overview, _, rest = text.replace("\ufb01", "fi").partition("Map\n")
     sheets = [sheet for sheet in overview.split("\f") if "%" in sheet]
     assert len(sheets) > 1 and all("Confidence" in sheet and "Size" in sheet for sheet in sheets)
     tree = rest.partition("Tree\n")[2].partition("Examples\n")[0]
