@@ -133,7 +133,9 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
         return 100 * (1 - exemplar_accuracy(y_test, log_p.cpu().numpy()))
 
     scoring = EpochScoring(error, on_train=True, use_caching=False)
-    model.set_params(callbacks=[scoring], checkpoint_dir=CHECKPOINTS)
+    model.set_params(
+        callbacks=[scoring], checkpoint_dir=CHECKPOINTS, max_time=trial.options.max_time
+    )
     errors = [row["error"] for row in trial.timed(model.fit, X).history_]
     if hasattr(model, "sample") and trial.seed == FRESH_SEEDS[0]:
         digits, clusters = model.sample(1000)
@@ -143,6 +145,7 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
     log_p = model.transform(X_test)
     commonest = contingency_matrix(y_test, log_p.argmax(1)).max(0).sum() / len(y_test)
     return {f"epoch {epoch}": errors[epoch - 1] for epoch in shown} | {
+        "epochs": str(len(errors)),
         "fitted model": 100 * (1 - exemplar_accuracy(y_test, log_p)),
         "by commonest class": 100 * (1 - commonest),
     }

@@ -16,10 +16,12 @@ _MAX_SPARSE_COLUMNS = 1000  # more are words, which would not fit in memory as a
 
 def as_pandas(X: Any) -> pd.DataFrame | pd.Series | None:
     """A frame or a column, without the need for Arrow. None for any other container."""
-    if isinstance(X, pd.DataFrame | pd.Series):
+    if isinstance(X, pd.Series) or (isinstance(X, pd.DataFrame) and X.columns.is_unique):
         return X
     if (frame := as_frame(X)) is None:
         return None
+    if isinstance(X, pd.DataFrame):
+        return frame.to_native()  # under the distinct names that the fit gave its columns
     return pd.DataFrame({column.name or 0: _values(column) for column in frame.iter_columns()})
 
 
