@@ -77,7 +77,8 @@ def fit_clusters(
     # Init: a clusterer partitions the sample, which any restarts have voted on.
     restarts = train_restarts(config, modality, preprocessing, batches, sample, run)
     voted = with_votes_of(restarts, sample, config)
-    initial = initial_partition(init, voted, restarts, config, run)
+    refine_labels = partial(modality.refine_labels, preprocessing.rescale)
+    initial = initial_partition(init, voted, restarts, refine_labels, config, run)
     if initial is not None:
         initial = follow_hints_in(initial, sample, voted, hints, params, run)
         initial = with_prior(initial, params.cluster_prior, len(hints.names), shrink=not hints)

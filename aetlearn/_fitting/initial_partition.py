@@ -1,5 +1,6 @@
 """The initial clusterer of a fit, and the partition that the encoder starts as."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ class Init:
         if self.estimator is None:
             return False
         return self.estimator.get_params().get(_count_parameter(self.estimator)) is None
+
+    @property
+    def is_graph_without_shares(self) -> bool:
+        """Whether it is the neighbour graph, fitted with no wish for the clusters' sizes."""
+        return self.name == "graph" and is_one_of(self.estimator.cluster_prior, ["auto"])
 
     def count(self, sample: Sample, run: TrainingRun) -> int:
         """Find the number of clusters. For an init that cannot, the neighbour graph does."""
@@ -106,16 +112,24 @@ def _count_parameter(estimator: Any) -> str:
 
 
 def initial_partition(
-    init: Init, sample: Sample, restarts: Restarts | None, config: ClustererConfig, run: TrainingRun
+    init: Init,
+    sample: Sample,
+    restarts: Restarts | None,
+    refine_labels: Callable[[Sample, np.ndarray], np.ndarray],
+    config: ClustererConfig,
+    run: TrainingRun,
 ) -> Partition | None:
     """Of the sample's regular rows and, if they have clusters, then of its frequent ones."""
     if init.estimator is None:
         return None
     whole, n_regular = sample.whole, len(sample.regular)
     labels = init.labels(sample, config.n_clusters)
+    regular = labels[:n_regular]
     if restarts is not None:
-        regular = _with_restarts(labels[:n_regular], sample, restarts, config)
-        labels = np.r_[regular, labels[n_regular:]]
+        regular = _with_restarts(regular, sample, restarts, config)
+    if init.is_graph_without_shares:
+        regular = np.unique(regular)[refine_labels(sample, renumber(regular))]
+    labels = np.r_[regular, labels[n_regular:]]
     # A resumed fit must go on from the partition that it began with.
     labels = run.recall(
         "partition", lambda: labels_of_all_rows(len(sample.source), whole.rows, labels)

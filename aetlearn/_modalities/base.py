@@ -178,6 +178,13 @@ class Modality(ABC):
         """What ``init="auto"`` means for a ``Sample``, given the bounds on its clusters."""
         return "graph"
 
+    def refine_labels(self, rescale: nn.Module, sample: Any, labels: np.ndarray) -> np.ndarray:
+        """Revise the graph's labels for a ``Sample``'s regular rows, by what its points leave out.
+
+        They are numbered consecutively, and the number of clusters stays.
+        """
+        return labels
+
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
         """The function of raw rows under which an outlier is far from all clusters."""
         return encoder.rescale

@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
 from ..._clustering.top_words import top_columns
+from ..._clustering.unequal_topics import with_unequal_topics
 from ..._config import Augmentation, Defaults, Task
 from ..._data.distinct import distinct_sample
 from ..._data.source import Source, send_rows
@@ -142,6 +143,10 @@ class Documents(Modality):
         return lambda rows: F.normalize(
             F.normalize(rescale(rows).times(basis), eps=least) - mean_direction
         )
+
+    def refine_labels(self, rescale: nn.Module, sample: Any, labels: np.ndarray) -> np.ndarray:
+        weights = self.flat_points(rescale(sample.source.read(sample.regular.rows)))
+        return with_unequal_topics(labels, weights, sample.regular.points, sample.seed)
 
     def top_columns(self, source: Source, labels: np.ndarray, n_clusters: int) -> list[np.ndarray]:
         assert isinstance(source, DocumentSource)
