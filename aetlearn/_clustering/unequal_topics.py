@@ -57,8 +57,8 @@ def with_unequal_topics(
     """
     if not 2 < labels.max() + 1 <= MANY_CLUSTERS:
         return labels
-    means = (one_hot(labels).T @ weights).toarray() / np.bincount(labels)[:, None]
-    background = normalize(np.quantile(means, [_BACKGROUND_QUANTILE], axis=0))[0]
+    means = weights.T @ normalize(one_hot(labels).toarray(), "l1", axis=0)  # by word and cluster
+    background = normalize(np.quantile(means, [_BACKGROUND_QUANTILE], axis=1))[0]
     documents = _Documents(weights, weights @ background)
     partitions = [labels, *_moves(documents, points, labels, seed)]
     overlaps = np.array([_overlap(documents, each) for each in partitions])

@@ -1,5 +1,6 @@
 """The course of a clusterer's fit, and the two ways to go on from one: training and merging."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,10 +17,11 @@ from .._data.batches import Batches
 from .._data.source import Source
 from .._modalities.base import Modality, Preprocessing
 from .._objectives.categorical import CategoricalDisCoder
+from .._sampling import Sample
 from .._training.run import TrainingRun
 from ..cluster._base import SampleClusterer
 from . import labelling
-from .head import new_networks, start_head
+from .head import new_networks, start_head, with_initial_labels
 from .hints import follow_hints_in, with_hinted_rows
 from .initial_partition import Init, initial_partition, with_prior
 from .neighbors import batches_with_neighbors
@@ -27,6 +29,7 @@ from .networks import build_clusterer, new_objective
 from .representation import fit_descriptor, represent_sample
 from .resolution import gentle, resolve_clusterer, resolve_init, with_stored_settings
 from .restarts import train_restarts, with_pilot_votes, with_votes_of
+from .undoing import undone_if_worse
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,9 @@ def fit_clusters(
     before = None
     if epochs := (config.max_epochs or 0) - (restarts.epochs if restarts else 0):
         before = labelling.complete_labels(initial, objective, source, run.device)
-        _train(objective, batches, replace(config, max_epochs=epochs), sample_size, run)
+        # A network is not judged here: it has only begun to learn the initial labels.
+        judged = voted if config.network == "prototypes" else None
+        _train(objective, batches, replace(config, max_epochs=epochs), sample_size, judged, run)
     partition = labelling.label_rows(objective, source, run.device)
     start = InitResult(
         init.estimator,
@@ -119,11 +124,14 @@ def _train(
     batches: Batches,
     config: ClustererConfig,
     sample_size: int | None,
+    judged: Sample | None,
     run: TrainingRun,
 ) -> None:
-    run.train(objective, batches, config)
-    if config.max_epochs and not run.one_pass and config.network != "prototypes":
-        labelling.calibrate(objective, batches, sample_size)
+    """The training is undone if it makes the partition of the ``judged`` sample worse."""
+    with nullcontext() if judged is None else undone_if_worse(objective, config, judged, run):
+        run.train(objective, batches, config)
+        if config.max_epochs and not run.one_pass and config.network != "prototypes":
+            labelling.calibrate(objective, batches, sample_size)
 
 
 def _without_small_clusters(
@@ -160,7 +168,15 @@ def train_further(
         objective.remember_earlier_rows()
     descriptor = partial(fit_descriptor, modality, encoder.rescale, source, n_clusters, run, config)
     batches = batches_with_neighbors(config, source, run, n_clusters, descriptor)
-    _train(objective, batches, config, sample_size, run)
+    sample = None
+    if fitted.had_whole_fit and config.max_epochs and not run.one_pass:
+        bounds = n_clusters, n_clusters
+        sample = represent_sample(modality, encoder.rescale, source, bounds, MAX_SAMPLES, run)
+        if config.init != "random":
+            # As the initial labels do in a first fit, the present ones keep it from drifting.
+            present = labelling.label_sample(objective, sample, run.device)
+            batches = with_initial_labels(objective, batches, present)
+    _train(objective, batches, config, sample_size, sample, run)
 
     partition = labelling.label_rows(objective, source, run.device)
     description, tree = fitted.description, fitted.partition.tree

@@ -65,10 +65,7 @@ def start_head(
             _fit_to_restarts(encoder, restarts, labels, config.n_clusters)
         return batches
 
-    if np.ptp(initial.prior) > 0:
-        objective.start_from(initial.prior, _WEIGHT_WHEN_UNEVEN * unevenness(initial.sizes))
-    labels = labels_of_all_rows(len(sample.source), initial.rows, initial.labels)
-    batches = replace(batches, initial_labels=labels)
+    batches = with_initial_labels(objective, batches, initial)
     if config.network == "prototypes":
         start_prototypes(encoder.head, sample, initial, run)
     elif restarts is not None:
@@ -79,6 +76,16 @@ def start_head(
     elif config.max_epochs:
         distil(objective, config, batches, run)
     return batches
+
+
+def with_initial_labels(
+    objective: CategoricalDisCoder, batches: Batches, initial: Partition
+) -> Batches:
+    """Mix the partition's labels into the pseudo-labels, and give the objective its prior."""
+    if np.ptp(initial.prior) > 0:
+        objective.start_from(initial.prior, _WEIGHT_WHEN_UNEVEN * unevenness(initial.sizes))
+    labels = labels_of_all_rows(len(batches.source), initial.rows, initial.labels)
+    return replace(batches, initial_labels=labels)
 
 
 def _fit_to_restarts(

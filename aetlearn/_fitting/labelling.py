@@ -67,6 +67,12 @@ def label_rows(objective: CategoricalDisCoder, source: Source, device: torch.dev
     return partition_of_all_rows(np.exp(log_p).argmax(1), objective.prior())
 
 
+def label_sample(objective: CategoricalDisCoder, sample: Sample, device: torch.device) -> Partition:
+    whole, prior = sample.whole, objective.prior()
+    labels = outputs_of(objective.encoder, sample.source, device, whole.rows).argmax(1)
+    return Partition(whole.rows, labels, whole.counts, prior, (None,) * len(prior))
+
+
 def complete_labels(
     partition: Partition | None,
     objective: CategoricalDisCoder,
