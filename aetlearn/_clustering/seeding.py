@@ -1,8 +1,10 @@
 """Assigning a cluster to each seed name: an existing one, a part of one, or a rare group."""
 
+import warnings
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import gamma
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import euclidean_distances
 
 from .geometry import Geometry
@@ -11,10 +13,13 @@ from .hints import Hints
 from .spreading import spread_labels
 
 # Of the test for a rare group. More finds more rare groups, and more often gives the name to a
-# small part of a large cluster.
-_SIGNIFICANCE_LEVEL = 0.05
-_MAX_SEEDS_TO_TEST = 8
+# small part of a large cluster. The second is for a group that the graph does not set apart.
+_SIGNIFICANCE_LEVEL, _STRICT_SIGNIFICANCE_LEVEL = 0.05, 0.01
+_MAX_SEEDS_TO_TEST = 8  # more would make any slight bias in their choice significant
+_RANDOM_DRAWS = 2000
 _MIN_GROUP_SIZE, _MAX_GROUP_SIZE = 8, 200  # of a rare group; a larger one is found without seeds
+_MAX_SHARE = 0.25  # of its cluster, for a group without a cut; more may be just one side of it
+_KMEANS_STEPS = 2  # the second steadies the seeds' centroid; more draw it into the large cluster
 _SIZE_PENALTY = 0.3  # without it a group keeps growing, since a larger set has a lower conductance
 
 
@@ -31,14 +36,11 @@ def with_seeded_clusters(
     counts[linear_sum_assignment(counts, maximize=True)] += 0.5  # ties go to unclaimed clusters
     matches = counts.argmax(1)
 
-    squares = euclidean_distances(graph.points, cluster_means(graph.points, labels), squared=True)
     rare = {}
     for name, cluster in enumerate(matches):
-        seeds, size = points[seed_labels == name], int(np.sum(labels == cluster))
-        if _is_rare_group(graph, labels, squares.min(1), seeds, size):
-            group = _grow_group(graph, squares.min(1), seeds)
-            if 2 * len(group) < size:
-                rare[name], matches[name] = group, -1
+        group = _rare_group(graph, labels, cluster, points[seed_labels == name], hints.names[name])
+        if group is not None:
+            rare[name], matches[name] = group, -1
 
     result = labels + n_names
     for cluster in np.unique(matches[matches >= 0]):
@@ -58,39 +60,60 @@ def with_seeded_clusters(
     return _merge_down_to(graph, renumber(result), max_clusters, n_names, list(rare))
 
 
-def _seed_affinity(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Sum two scaled scores: personalised PageRank, and nearness to the seeds' centroid.
+def _rare_group(
+    graph: Graph, labels: np.ndarray, cluster: int, seeds: np.ndarray, name: str
+) -> np.ndarray | None:
+    """The points of the seeds' own group, or None if they stand for the ``cluster``."""
+    sizes, size = np.bincount(labels)[labels], np.count_nonzero(labels == cluster)
+    # A small cluster with some of the seeds may be part of their group, and would hide it.
+    is_part = np.isin(labels, labels[seeds]) & (sizes < _MAX_SHARE * size)
+    labels = renumber(np.where(is_part, cluster, labels))
+    if len(seeds) < 2 or (p_value := _p_value(graph, labels, seeds)) >= _SIGNIFICANCE_LEVEL:
+        return None
+    centroids = cluster_means(graph.points, labels)
+    to_centroids = euclidean_distances(graph.points, centroids, squared=True).min(1)
+    if 2 * len(group := _grow_group(graph, to_centroids, seeds)) < size:
+        return group
+    # A group that overlaps its cluster has no cut in the graph, but it has a centroid of its own.
+    group = seeds
+    for _ in range(_KMEANS_STEPS):
+        group = np.union1d(np.flatnonzero(_nearness(graph, to_centroids, group) > 0), seeds)
+    if len(group) >= _MAX_SHARE * size:
+        return None
+    if p_value < _STRICT_SIGNIFICANCE_LEVEL:
+        return group
+    warnings.warn(
+        f"The seeds of {name!r} lie to one side of their cluster, but do not stand out enough to "
+        "be a rare group, so they name the cluster. For a rare group, give more seeds.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    return None
 
-    The latter is relative to ``to_centroids``, the squared distance to the nearest cluster's.
-    """
+
+def _p_value(graph: Graph, labels: np.ndarray, seeds: np.ndarray) -> float:
+    """How often random points of the seeds' clusters have a mean as far from the centroids."""
+    seeds, rng = seeds[:_MAX_SEEDS_TO_TEST], np.random.default_rng(graph.seed)
+    residuals = graph.points - cluster_means(graph.points, labels)[labels]
+    draws = [rng.choice(np.flatnonzero(labels == labels[seed]), _RANDOM_DRAWS) for seed in seeds]
+    squares = np.square(residuals[np.vstack([seeds, np.transpose(draws)])].sum(1)).sum(1)
+    return float(np.mean(squares >= squares[0]))
+
+
+def _nearness(graph: Graph, to_centroids: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """``to_centroids``, the squared distance to the nearest centroid, less that to the group's."""
+    return to_centroids - np.square(graph.points - graph.points[group].mean(0)).sum(1)
+
+
+def _seed_affinity(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Sum two scaled scores: personalised PageRank, and nearness to the seeds' centroid."""
     ranks = start = np.bincount(seeds, minlength=len(graph)).astype(np.float32)
     for _ in range(15):
         ranks = 0.85 * (graph.transitions @ ranks) + start
-    nearness = to_centroids - np.square(graph.points - graph.points[seeds].mean(0)).sum(1)
-    terms = nearness, np.log(ranks + 0.02)
+    terms = _nearness(graph, to_centroids, seeds), np.log(ranks + 0.02)
     scores = np.sum([term / (np.sort(term)[-_MAX_GROUP_SIZE:].std() or 1) for term in terms], 0)
     scores[seeds] = np.inf
     return scores
-
-
-def _is_rare_group(
-    graph: Graph, labels: np.ndarray, to_centroids: np.ndarray, seeds: np.ndarray, size: int
-) -> bool:
-    """Test whether the seeds are more outlying and closer together than random rows of a cluster.
-
-    Fisher's method combines the two kinds of p-value.
-    """
-    if len(seeds := seeds[:_MAX_SEEDS_TO_TEST]) < 2:
-        return False
-    outlying = [
-        np.mean(to_centroids[labels == labels[seed]] >= to_centroids[seed]) for seed in seeds
-    ]
-    close = []
-    for left_out in seeds:
-        scores = _seed_affinity(graph, to_centroids, seeds[seeds != left_out])
-        close.append(min(1, (np.count_nonzero(scores >= scores[left_out]) + 1) / size))
-    statistic = -np.log(outlying).sum() - (len(seeds) - 1) * np.log(close).mean()
-    return bool(gamma.sf(statistic, 2 * len(seeds) - 1) < _SIGNIFICANCE_LEVEL)
 
 
 def _grow_group(graph: Graph, to_centroids: np.ndarray, seeds: np.ndarray) -> np.ndarray:
