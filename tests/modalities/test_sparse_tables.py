@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from generated import tickets
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
@@ -24,6 +25,12 @@ def table(numbers=NUMBERS, scaler="passthrough", **options):
     return make_column_transformer(*parts).fit_transform(np.c_[numbers, CATEGORIES])
 
 
+def beside_flags(mean_counts, n_flags, share):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(mean_counts, (200, len(mean_counts)))
+    return sp.csr_array(np.c_[counts, rng.random((200, n_flags)) < share])
+
+
 def is_taken_as_documents(X):
     """Only a document's length does not matter."""
     model = clusterer(max_epochs=1, normalize=None).fit(X)
@@ -40,6 +47,11 @@ TABLES = {
     "tags": sp.csr_array(np.c_[abs(NUMBERS), RNG.rand(200, 40) < 0.1]),
     "counts alone": sp.csr_array(RNG.poisson(np.repeat([5, 30], 100)[:, None], (200, 3))),
     "numbers alone": sp.coo_array(NUMBERS),
+    "zeros beside categories": table(abs(NUMBERS).round() * (RNG.rand(200, 4) < 0.4)),
+    "counts beside tags": beside_flags([9, 9, 9], 40, 0.1),
+    "low counts beside flags": beside_flags([1, 1.5, 2], 6, 0.3),
+    "mostly empty counts beside flags": beside_flags([0.2, 0.8, 0.9, 0.9, 0.8, 0.9, 0.9], 9, 0.4),
+    "low counts beside rare tags": beside_flags([1.5, 2], 100, 0.02),
 }
 
 
@@ -54,11 +66,9 @@ def test_a_sparse_table_is_the_dense_table(X):
 
 
 DOUBTFUL = {
-    "counts beside tags": sp.csr_array(np.c_[RNG.poisson(9, (200, 3)), RNG.rand(200, 40) < 0.1]),
     "tf-idf beside numbers": sp.hstack([TfidfVectorizer().fit_transform(TEXTS), abs(NUMBERS)]),
     "counts beside numbers": sp.hstack([CountVectorizer().fit_transform(TEXTS), NUMBERS]),
     "numbers with many zeros": sp.csr_array(NUMBERS * (RNG.rand(200, 4) < 0.5)),
-    "zeros beside categories": table(abs(NUMBERS).round() * (RNG.rand(200, 4) < 0.4)),
     "categories alone": OneHotEncoder().fit_transform(CATEGORIES),
     "too wide": sp.hstack([TABLES["standardised"], sp.csr_array((200, 20_000))]),
 }
@@ -89,6 +99,14 @@ def test_what_could_be_either_stays_documents_with_a_warning(X):
 )
 def test_documents_with_stop_words_stay_documents_without_a_warning(vectorizer):
     assert is_taken_as_documents(vectorizer.fit_transform(TEXTS))
+
+
+def test_texts_whose_words_hardly_repeat_stay_documents():
+    texts = np.array(tickets(topics=[[f"w{word}" for word in range(30)]])[0], dtype=object)
+    templates = texts + np.resize([" to be sent to us", "", "", ""], len(texts))
+    signed = [f"{text} regards" for text in TEXTS]
+    assert is_taken_as_documents(CountVectorizer().fit_transform(templates))
+    assert is_taken_as_documents(CountVectorizer(max_features=60).fit_transform(signed))
 
 
 def test_a_fitted_model_keeps_its_kind():

@@ -20,6 +20,10 @@ _MAX_ALL_SPARSE_COLUMNS = 100
 _MIN_WORDS = 50  # fewer, mostly dense columns count events, not words
 # A word's counts have at least this share of ones, unless it is very frequent.
 _ONES_AMONG_COUNTS = 0.25
+# In texts so short that most words never repeat, the others have at least this share of ones.
+_ONES_AMONG_SHORT_TEXTS = 0.7
+_MIN_USES = 20  # in fewer rows, any word can repeat often
+_MIN_REPEATS_OF_A_FLAG = 0.25  # expected by chance; less admits rarer flags, and small vocabularies
 # Independent binary columns with this many expected overlaps have none with probability exp(-12).
 _AVOIDED_OVERLAPS = 12
 
@@ -55,6 +59,10 @@ def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
     flags = ones == 1
     filled = ~flags & (uses >= _MIN_DENSE_SHARE * sample.shape[0])
     partly = ~flags & ~filled
+    # Texts from templates are flags too, but for a word that one of them has twice.
+    has_many_values = len(np.unique(sample.data)) > 2
+    if has_many_values and _has_counts_beside_flags(uses, ones, sample.shape[0]):
+        return True, True
     if not filled.any():
         few_measured = 0 < partly.sum() <= _MAX_ALL_SPARSE_COLUMNS and _is_continuous(
             sample[:, partly]
@@ -75,7 +83,25 @@ def _resembles_table(sample: sp.csr_array) -> tuple[bool, bool]:
         return False, bool(centred) or _has_more_than_unit_words(sample, partly)
     if not flags.any():
         return len(uses) < _MIN_WORDS or _is_continuous(numbers), False
-    return measured and bool((numbers.data < 0).any() or (numbers.data % 1).any()), measured
+    return measured and has_many_values, measured
+
+
+def _has_counts_beside_flags(uses: np.ndarray, ones: np.ndarray, n_rows: int) -> bool:
+    """Whether a few columns often exceed one and the others never do, as no vocabulary's would.
+
+    For each column, ``uses`` counts the nonzero rows, and ``ones`` is the share of ones among them.
+    """
+    flags = ones == 1
+    if not flags.any() or not 0 < np.sum(~flags) < _MIN_WORDS:
+        return False
+    are_counts = ones[~flags] < _ONES_AMONG_SHORT_TEXTS
+    if are_counts.all() and uses[~flags].min() >= _MIN_USES:
+        return True  # a text also has words that repeat only now and then
+    # A word that occurs at random in a share of the rows repeats in about half its square. One
+    # that is in nearly all rows is a signature, and says as little as a rare one.
+    repeats = np.minimum(uses, n_rows - uses)[flags] ** 2 / (2 * n_rows)
+    are_full = repeats.sum() >= _AVOIDED_OVERLAPS and np.median(repeats) >= _MIN_REPEATS_OF_A_FLAG
+    return bool(are_full and are_counts.mean() >= 0.5)
 
 
 def _has_unit_rows(matrix: sp.csr_array) -> bool:
