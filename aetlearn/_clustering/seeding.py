@@ -72,6 +72,8 @@ def _rare_group(
         return None
     centroids = cluster_means(graph.points, labels)
     to_centroids = euclidean_distances(graph.points, centroids, squared=True).min(1)
+    if _nearness(graph, to_centroids, seeds)[seeds].mean() <= 0:  # they are of several groups
+        return None
     if 2 * len(group := _grow_group(graph, to_centroids, seeds)) < size:
         return group
     # A group that overlaps its cluster has no cut in the graph, but it has a centroid of its own.

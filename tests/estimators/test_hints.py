@@ -10,6 +10,7 @@ from generated import groups_of_each_kind
 from helpers import quick_aet
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits, make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -103,6 +104,31 @@ def test_a_rare_group_is_grown_from_its_seeds():
     rows, rare = rows[kept], digits[kept] == 4
     model = clusterer(4, cluster_prior="learn").fit(rows, seeds=seeds_of(len(rows), four=[0, 1, 2]))
     assert np.sum((model.labels_ == 0) != rare) <= 3
+
+
+def with_rare_group(shift):
+    """Three large groups, after twelve rows that overlap the first. Their mean is ``shift`` off."""
+    rng, groups = np.random.default_rng(0), np.r_[[0] * 12, np.arange(600) % 3]
+    rows = 6 * np.eye(12)[groups] + rng.normal(size=(612, 12))
+    rows[:3] -= rows[:3].mean(0) - 6 * np.eye(12)[0]
+    rows[:12, -1] += shift
+    return rows
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_clusters", [4, "auto"])
+def test_a_rare_group_that_overlaps_a_large_one_is_named_alone(n_clusters):
+    model = clusterer(n_clusters).fit(with_rare_group(4), seeds=seeds_of(612, rare=[0, 1, 2]))
+    named = model.labels_ == 0
+    assert named[:12].sum() >= 9 and named[12:].sum() <= 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_seeds_name_their_cluster_and_warn_only_if_they_lie_to_one_side():
+    seeds = seeds_of(612, first=[0, 1, 2])
+    assert clusterer(3).fit(with_rare_group(0), seeds=seeds).cluster_sizes_[0] == 212
+    with pytest.warns(ConvergenceWarning, match="seeds of 'first'.*do not stand out"):
+        assert clusterer(3).fit(with_rare_group(3.3), seeds=seeds).cluster_sizes_[0] == 212
 
 
 def test_seeded_rows_are_not_lost_to_sampling(monkeypatch):
