@@ -1,5 +1,6 @@
 """The sample of the rows on which a partition is found, as points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,11 +49,16 @@ class Subsample:
     def __getitem__(self, chosen: np.ndarray | slice) -> "Subsample":
         return Subsample(self.rows[chosen], self.points[chosen], self.counts[chosen])
 
-    def without_near_duplicates(self, n_clusters: int | None, seed: int) -> "Subsample":
-        """The first of each set stands for the others, as it does for exact duplicates."""
-        kept, inverse = np.unique(
-            near_duplicates(self.points, n_clusters, seed), return_inverse=True
-        )
+    def without_near_duplicates(
+        self,
+        n_clusters: int | None,
+        seed: int,
+        confirm: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ) -> "Subsample":
+        """The first of each set stands for the others, if ``confirm`` accepts their two rows."""
+        firsts = near_duplicates(self.points, n_clusters, seed)
+        firsts = np.where(confirm(self.rows, self.rows[firsts]), firsts, np.arange(len(self)))
+        kept, inverse = np.unique(firsts, return_inverse=True)
         return Subsample(self.rows[kept], self.points[kept], np.bincount(inverse, self.counts))
 
     def joined(self, other: "Subsample") -> "Subsample":

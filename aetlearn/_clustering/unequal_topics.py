@@ -19,9 +19,10 @@ from .kmeans import kmeans
 # The moves must cut the overlap to this share. More finds milder inequality, and also joins related
 # topics of equal size, such as the newsgroups on computers.
 _MAX_REMAINING_OVERLAP = 0.8
-# Of a word's mean weights in the clusters. With more, the words of a topic that fills most clusters
-# count as background. With less, long documents are alike for their common words.
-_BACKGROUND_QUANTILE = 0.25
+# Of a word's mean weights in the clusters. With less, long documents are alike for their common
+# words. The second serves where a topic fills so many clusters that the first takes its words for
+# the background.
+_BACKGROUND_QUANTILES = 0.25, 0.0
 _MIN_PART_SIZE = 5  # smaller parts are a few outliers, and no topic
 _MAX_MOVES = 20  # more would only mend the small clusters among very many
 
@@ -58,12 +59,14 @@ def with_unequal_topics(
     if not 2 < labels.max() + 1 <= MANY_CLUSTERS:
         return labels
     means = weights.T @ normalize(one_hot(labels).toarray(), "l1", axis=0)  # by word and cluster
-    background = normalize(np.quantile(means, [_BACKGROUND_QUANTILE], axis=1))[0]
-    documents = _Documents(weights, weights @ background)
-    partitions = [labels, *_moves(documents, points, labels, seed)]
-    overlaps = np.array([_overlap(documents, each) for each in partitions])
-    is_clear = overlaps[0] > 0 and overlaps.min() < _MAX_REMAINING_OVERLAP * overlaps[0]
-    return partitions[overlaps.argmin()] if is_clear else labels
+    for quantile in _BACKGROUND_QUANTILES:
+        background = normalize(np.quantile(means, [quantile], axis=1))[0]
+        documents = _Documents(weights, weights @ background)
+        partitions = [labels, *_moves(documents, points, labels, seed)]
+        overlaps = np.array([_overlap(documents, each) for each in partitions])
+        if overlaps[0] > 0 and overlaps.min() < _MAX_REMAINING_OVERLAP * overlaps[0]:
+            return partitions[overlaps.argmin()]
+    return labels
 
 
 def _overlap(documents: _Documents, labels: np.ndarray) -> float:

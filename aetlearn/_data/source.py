@@ -80,6 +80,10 @@ class Source(ABC):
         """Which of these rows have only missing values."""
         return np.zeros(len(rows), dtype=bool)
 
+    def may_be_duplicates(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Which pairs of rows, whose points nearly coincide, are also alike as they were read."""
+        return np.ones(len(rows), dtype=bool)
+
     def kept(self) -> "Source":
         """Return the same rows in a form that is cheap to read many times."""
         return self

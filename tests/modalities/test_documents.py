@@ -114,6 +114,36 @@ def test_nan_is_named(documents):
         clusterer().fit(X)
 
 
+def reports(sizes, length):
+    """Word counts. Each topic has three themes, whose own words are a tenth of a document."""
+    rng, topics = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    themes, shape = 3 * topics + rng.integers(3, size=len(topics)), (len(topics), length // 10)
+    common = [rng.zipf(1.4, shape) % 200 for _ in range(5)]
+    own = [200 + 150 * topics[:, None] + rng.zipf(1.2, shape) % 150 for _ in range(4)]
+    words = np.hstack([*common, *own, 1000 + 25 * themes[:, None] + rng.integers(25, size=shape)])
+    return sp.csr_array([np.bincount(row, minlength=1400) for row in words]), topics
+
+
+@pytest.mark.parametrize("length", [80, 400], ids=["with restarts", "too full for restarts"])
+@pytest.mark.parametrize("sizes", [[260, 120, 25, 20, 15], [400, 30, 25, 20], [70] * 5], ids=str)
+def test_a_large_topic_is_not_cut_into_its_themes(sizes, length):
+    X, topics = reports(sizes, length)
+    assert clustering_accuracy(topics, clusterer(n_clusters=len(sizes)).fit_predict(X)) > 0.97
+
+
+def test_copies_of_a_document_with_a_word_changed_get_no_cluster(documents):
+    X, topics = documents
+    copies = sp.lil_array(X[[0] * 50])
+    copies[np.arange(50), 180 + np.arange(50)] = 1
+    sample_size = len(clusterer(max_epochs=5).fit(sp.vstack([X, copies])).init_.labels_)
+    assert sample_size == len(topics)
+
+
+def test_a_uniform_prior_still_cuts_a_large_topic():
+    X, _ = reports([260, 120, 25, 20, 15], 80)
+    assert clusterer(n_clusters=5, cluster_prior="uniform").fit(X).cluster_sizes_.max() < 150
+
+
 def test_unequal_topics(documents):
     X, topics = documents
     rows = np.concatenate([np.flatnonzero(topics == t)[:n] for t, n in enumerate([80, 20, 12])])

@@ -128,6 +128,12 @@ class DocumentSource(Source):
             whole_numbers or (rows and np.mean([np.mean(r == r.min()) for r in rows]) > 0.5)
         )
 
+    def may_be_duplicates(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Those that share two thirds of their words by idf: LSA can map a topic to one point."""
+        first, second = self.matrix[rows] != 0, self.matrix[others] != 0
+        idf = self.idf()
+        return 3 * ((first * second) @ idf) >= first @ idf + second @ idf
+
     def read(self, rows: np.ndarray) -> SparseRows:
         if len(rows) == len(self) == 1:
             values, columns, offsets = (part.copy() for part in self._parts)
