@@ -63,20 +63,21 @@ def with_unequal_topics(
         background = normalize(np.quantile(means, [quantile], axis=1))[0]
         documents = _Documents(weights, weights @ background)
         partitions = [labels, *_moves(documents, points, labels, seed)]
-        overlaps = np.array([_overlap(documents, each) for each in partitions])
-        if overlaps[0] > 0 and overlaps.min() < _MAX_REMAINING_OVERLAP * overlaps[0]:
+        between, within = np.transpose([_mean_similarities(documents, each) for each in partitions])
+        if between[0] <= 0 or within.min() <= 0:
+            continue
+        # Tighter clusters earn nothing: splitting the texts that fit no topic always gives those.
+        overlaps = between / within.clip(max=within[0])
+        if overlaps.min() < _MAX_REMAINING_OVERLAP * overlaps[0]:
             return partitions[overlaps.argmin()]
     return labels
 
 
-def _overlap(documents: _Documents, labels: np.ndarray) -> float:
-    """The mean similarity between clusters over that within them, or 1 if there is none within."""
+def _mean_similarities(documents: _Documents, labels: np.ndarray) -> list[float]:
+    """Between clusters, and within them. The overlap is their ratio."""
     totals, counts = documents.pair_sums(labels)
     is_within = np.eye(len(totals), dtype=bool)
-    if totals[is_within].sum() <= 0 or not counts[is_within].any():
-        return 1.0
-    between, within = (totals[each].sum() / counts[each].sum() for each in (~is_within, is_within))
-    return float(between / within)
+    return [totals[each].sum() / max(counts[each].sum(), 1) for each in (~is_within, is_within)]
 
 
 def _moves(
