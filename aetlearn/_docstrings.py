@@ -112,6 +112,9 @@ random_state : int, RandomState or None, default=None
     "sample attributes": """
 n_clusters_ : int
     The number of clusters, as given or found.
+n_clusters_levels_ : ndarray of int
+    After ``n_clusters="auto"``: up to four numbers of clusters that the data supports, ascending
+    and well apart, with ``n_clusters_`` among them.
 labels_ : ndarray of shape (n_samples,)
     The cluster of each row. In the ``init_`` of a ``DisCoderClusterer``, of each sampled row.
 n_features_in_ : int

@@ -86,7 +86,7 @@ def take_sample(
     drawn = Subsample.of(rows, outputs_of(descriptor, source, device, rows), counts)
     if has_more and search_all_rows:
         drawn = _with_rare_groups(drawn, descriptor, source, device)
-    drawn = drawn.without_near_duplicates(n_clusters, seed, source.may_be_duplicates)
+    drawn = drawn.without_near_duplicates(n_clusters, source.may_be_duplicates)
     frequent = drawn.are_frequent()
     regular = drawn[~frequent]
     outliers = are_outliers(regular.points) & (regular.counts < 3)

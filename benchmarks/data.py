@@ -85,9 +85,8 @@ class Data(NamedTuple):
         return Data(self.X[:cut], self.y[:cut], self.X[cut:], self.y[cut:])
 
     def rows(self, chosen: np.ndarray) -> "Data":
-        return Data(
-            self.X[chosen], self.y[chosen], embedded=self.embedded, peer_steps=self.peer_steps
-        )
+        X = self.X.iloc[chosen] if isinstance(self.X, pd.DataFrame) else self.X[chosen]
+        return Data(X, self.y[chosen], embedded=self.embedded, peer_steps=self.peer_steps)
 
     def words(self) -> "Data":
         return Data(TfidfVectorizer().fit_transform(self.text), self.y)

@@ -24,6 +24,7 @@ class Trial:
 
     seed: int
     options: Namespace
+    set_name: str = ""
     data: Data = field(init=False)
     seconds: float | None = None
     earlier: dict[str, float | None] = field(default_factory=dict)  # other methods' seconds
@@ -64,7 +65,7 @@ def run(name: str, benchmark: Benchmark, options: Namespace, provenance: dict) -
             if once and seed != seeds[0]:
                 continue
             key = {"set": set_name, "method": method, "seed": None if once else seed}
-            trial = Trial(seed, options, earlier=earlier)
+            trial = Trial(seed, options, set_name, earlier=earlier)
             print(name, *key.values(), sep=" | ", end=" | ", flush=True)
             try:
                 outcome = _measure(benchmark, set_name, method, trial)

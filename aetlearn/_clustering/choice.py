@@ -7,6 +7,7 @@ from .geometry import Geometry
 from .kmeans import kmeans
 from .proposals import propose
 from .score import scores
+from .thin_groups import thin_groups_or
 
 _MAX_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square; beyond, k-means alone serves
 
@@ -32,4 +33,5 @@ def best_partition(
     complete = [each for each, count in zip(proposals, counts, strict=True) if count == max(counts)]
     best = complete[scores(geometry, complete, shares).argmax()]
     finalists = best, reassigned(geometry.plain, best)
-    return finalists[scores(geometry, finalists, shares).argmax()]
+    best = finalists[scores(geometry, finalists, shares).argmax()]
+    return best if shares is not None or min_share else thin_groups_or(best, geometry)

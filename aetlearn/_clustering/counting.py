@@ -1,61 +1,88 @@
-"""How many clusters there are, and whether there are any."""
+"""How many clusters there are, whether there are any, and which other numbers are plausible.
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+A weighted sum of the measures in count_evidence.py gives each number a probability. The chosen
+one is not the most probable, which a little noise would change, but the one whose partitions agree
+best with those of the probable numbers. ``python -m benchmarks.bench fit count`` fits the weights.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
+from scipy.special import softmax
 
-from .geometry import Geometry, are_directions
-from .graph import Graph
+from .count_evidence import Candidate, Evidence, Method
+from .geometry import Geometry
+from .graph import cluster_means, renumber
+from .kmeans import kmeans
+from .latent_classes import partitions_on_path
 from .micro_clusters import MicroTree
-from .score import cut_ratio, graph_measures, weighted_sum
+from .mixture import Mixture
+from .null_sample import relative_cut_ratio
+from .score import weighted_sum
 
-# Of the measures in score.py, and of how two of them change with the next finer cut.
-# ``python -m benchmarks.bench fit count`` fits these weights.
 WEIGHTS = {
-    "modularity": 21.6,
-    "cut": -8.1,
-    "valley": 20.8,
-    "own": 4.1,
-    "next valley": -36.8,
-    "next own": -1.9,
+    "agreement": 18.7,
+    "silhouette": 9.1,
+    "valley": 28.7,
+    "next valley": -32.5,
+    "next modularity": -39.4,
+    "next own": -7.2,
 }
+# The levels of a category always have a valley between them, so tables have weights of their own.
+WEIGHTS_FOR_CLASSES = {
+    "agreement": 7.9,
+    "silhouette": 14.0,
+    "link": -28.8,
+    "next own": -7.3,
+    "log count": -1.7,
+}
+SEED = 0  # of the count's own random draws, so that the same points always give the same number
+# Higher temperatures give a steadier number, and hedge between levels that are both real.
+_TEMPERATURE, _TEMPERATURE_FOR_LEVELS = 1.5, 3.0
+# A further level is so many times another, and adds so much to the expected adjusted Rand index.
+_MAX_LEVELS, _MIN_RATIO_OF_LEVELS, _MIN_GAIN_OF_LEVEL = 4, 1.39, 0.02
 # The cut ratio, relative to that of a uniform null sample. Below the first bound the clusters are
 # clear, and above the second there are none. Higher bounds keep overlapping clusters, and find
 # some in noise.
 _CLEAR, _FAINT = 0.7, 0.92
-_PSEUDO_EDGES = 16  # added to each cut, since the ratio of two small cuts is mostly noise
 _MIN_POINTS, _MIN_DUPLICATES = 12, 5  # for a count, and for a repeated row to be a cluster
 _USUAL_COUNT = 10  # sets the graph's number of neighbours
-_STEP = 1.2  # the factor between the numbers that are tried first; less takes longer
 # The most clusters that are cut from the usual trees, and from a finer one.
 _MAX_FOR_A_TREE, _MAX_FOR_A_FINE_TREE, _MAX_BY_DEEPEST_VALLEYS = 50, 300, 12
-
-Cut = Callable[[int], np.ndarray]
 
 
 class Count(NamedTuple):
     n_clusters: int
     clear: bool
+    alternatives: tuple[int, ...] = ()  # other plausible numbers, the most useful first
 
 
-class Candidate(NamedTuple):
-    labels: np.ndarray
-    measures: dict[str, float]
-    nearby: Callable[[], Iterator["Candidate"]]  # the cuts of its tree between the steps
+class Search(NamedTuple):
+    """The numbers among which to choose."""
+
+    evidence: Evidence
+    weights: dict[str, float]
+    candidates: list[Candidate]
+    are_clear: bool  # or none is, and these are all
+    is_faint: Callable[[Candidate], bool]  # whether one that is not clear is still above noise
 
 
 def count_clusters(
-    points: np.ndarray, counts: np.ndarray, low: int, high: int, min_share: float, seed: int
+    points: np.ndarray,
+    counts: np.ndarray,
+    low: int,
+    high: int,
+    min_share: float,
+    classes: Mixture | None = None,
 ) -> Count:
-    """The number of clusters in the best cut of several trees.
+    """The number of clusters in the neighbour graph, or in a latent class model of the points.
 
     Each point stands for its count of rows, and a cluster needs ``min_share`` of them.
     """
     shares = counts / counts.sum()
-    # Where the graph finds nothing, rows that are each repeated often may be the groups.
+    # Where nothing else is found, rows that are each repeated often may be the groups.
     repeated = (shares >= min_share) & (counts >= _MIN_DUPLICATES)
     fallback = Count(low, False)
     if shares[repeated].sum() > 0.9 and 1 < repeated.sum() <= high:
@@ -63,92 +90,103 @@ def count_clusters(
     if len(points) < _MIN_POINTS:
         return fallback
 
-    def count_of(candidate: Candidate) -> int:
-        return int(np.count_nonzero(np.bincount(candidate.labels, shares) >= min_share))
+    def n_large(candidate: Candidate) -> int:
+        return int(np.count_nonzero(np.bincount(candidate.partitions[0], shares) >= min_share))
 
-    def allowed(found: Iterator[Candidate]) -> list[Candidate]:
-        return [each for each in found if max(low, 2) <= count_of(each) <= high]
+    search = search_counts(points, low, high, classes, lambda found: n_large(found) >= max(low, 2))
+    if not search.candidates:
+        return fallback
+    best, *others = choose_levels(search, low, high)
+    if not search.are_clear and (fallback.clear or not search.is_faint(best)):
+        return fallback
+    first, *rest = (max(low, n_large(each)) for each in (best, *others))
+    return Count(first, search.are_clear, tuple(rest))
+
+
+def search_counts(
+    points: np.ndarray,
+    low: int,
+    high: int,
+    classes: Mixture | None,
+    is_allowed: Callable[[Candidate], bool] = bool,
+) -> Search:
+    geometry = Geometry.of(points, int(np.clip(len(points) // 12, 2, _USUAL_COUNT)), SEED)
+    high = min(high, max(low, len(points) // 3))
+    methods = _graph_methods(geometry, high)
+    if classes is None:
+        evidence, ratio = Evidence(geometry, methods.values()), relative_cut_ratio(geometry)
+        found = list(filter(is_allowed, evidence.candidates(low, high)))
+        clear = [each for each in found if ratio(each.partitions[0]) < _CLEAR]
+
+        def is_faint(candidate: Candidate) -> bool:
+            return ratio(candidate.partitions[0]) < _FAINT
+
+        return Search(evidence, WEIGHTS, clear or found, bool(clear), is_faint)
+    on_path, most = partitions_on_path(classes, points, high, SEED)
+    beyond_path = methods["densest groups"]._replace(first=len(on_path) + 1)
+    path = Method(lambda count: on_path[count - 1], 2, len(on_path), "latent classes")
+    evidence = Evidence(geometry, [path, methods["k-means"], beyond_path])
+    found = list(filter(is_allowed, evidence.candidates(low, max(low, most))))
+    return Search(evidence, WEIGHTS_FOR_CLASSES, found, most > 1, lambda _: False)
+
+
+def choose_levels(search: Search, low: int, high: int) -> list[Candidate]:
+    """The best candidate, and then those that agree most with what it leaves out."""
 
     def value(candidate: Candidate) -> float:
-        return weighted_sum(candidate.measures, WEIGHTS)
+        return weighted_sum(candidate.measures, search.weights)
 
-    geometry = geometry_for_counting(points, seed)
-    if not (options := allowed(candidates(geometry, low, high))):
-        return fallback
-    ratio = _relative_cut_ratio(geometry)
-    clear = [each for each in options if ratio(each.labels) < _CLEAR]
-    best = max(clear or options, key=value)
-    best = max([best, *allowed(best.nearby())], key=value)
-    if clear or (ratio(best.labels) < _FAINT and not fallback.clear):
-        return Count(count_of(best), bool(clear))
-    return fallback
-
-
-def geometry_for_counting(points: np.ndarray, seed: int) -> Geometry:
-    return Geometry.of(points, int(np.clip(len(points) // 12, 2, _USUAL_COUNT)), seed)
+    counts = np.array([each.count for each in search.candidates])
+    values = np.array([value(each) for each in search.candidates])
+    similarities = search.evidence.similarities(search.candidates)
+    chosen = [consensus(values, similarities)]
+    while len(chosen) < _MAX_LEVELS:
+        added = (similarities - similarities[chosen].max(0)).clip(min=0)
+        gains = added @ softmax(values / _TEMPERATURE_FOR_LEVELS)
+        gains *= [_is_apart(count, counts[chosen]) for count in counts]
+        if gains.max() < _MIN_GAIN_OF_LEVEL:
+            break
+        chosen.append(int(gains.argmax()))
+    return [search.evidence.between_steps(search.candidates[at], low, high, value) for at in chosen]
 
 
-def candidates(geometry: Geometry, low: int, high: int) -> Iterator[Candidate]:
-    """Cuts of each tree, at numbers that grow by steps."""
-    high = min(high, max(low, len(geometry) // 3))
-    plain, whitened = geometry.density_trees
-    chains: list[tuple[Cut, int, int]] = [
-        (geometry.plain_tree.cut, 2, _MAX_FOR_A_TREE),
-        (geometry.whitened_tree.cut, 2, _MAX_FOR_A_TREE),
-        (partial(plain.cut, size_power=0.5), 2, _MAX_BY_DEEPEST_VALLEYS),
-        (whitened.cut, 2, high),
-    ]
+def consensus(values: np.ndarray, similarities: np.ndarray) -> int:
+    """The position of the candidate with the highest expected adjusted Rand index."""
+    return int(np.argmax(similarities @ softmax(values / _TEMPERATURE)))
+
+
+def levels_around(n_clusters: int, alternatives: Iterable[int]) -> np.ndarray:
+    """The number that a fit ended with, and the alternatives that are still well apart, sorted."""
+    levels = [n_clusters]
+    for count in alternatives:
+        if len(levels) < _MAX_LEVELS and _is_apart(count, levels):
+            levels.append(count)
+    return np.sort(levels)
+
+
+def _is_apart(count: int, others: Iterable[int]) -> bool:
+    return all(max(count / other, other / count) > _MIN_RATIO_OF_LEVELS for other in others)
+
+
+def _graph_methods(geometry: Geometry, high: int) -> dict[str, Method]:
+    fine = None
     if high > _MAX_FOR_A_TREE:
         fine = MicroTree.of(geometry.whitened, 2 * min(high, _MAX_FOR_A_FINE_TREE))
-        chains.append((fine.cut, _MAX_FOR_A_TREE + 1, _MAX_FOR_A_FINE_TREE))
-    for cut, first, last in chains:
-        yield from _cuts(geometry, cut, max(low, first), min(high, last))
 
+    def whitened_tree(count: int) -> np.ndarray:
+        return (fine if fine and count > _MAX_FOR_A_TREE else geometry.whitened_tree).cut(count)
 
-def _cuts(geometry: Geometry, cut: Cut, first: int, last: int) -> Iterator[Candidate]:
-    @cache
-    def measured(count: int) -> tuple[np.ndarray, dict[str, float]]:
-        labels = cut(count)
-        return labels, graph_measures(geometry, labels)
+    def kmeans_from_tree(count: int) -> np.ndarray:
+        points = geometry.plain.points
+        start = cluster_means(points, renumber(whitened_tree(count)))
+        return kmeans(points, len(start), SEED, init=start, n_init=1, max_iter=8)
 
-    def candidate(count: int) -> Candidate:
-        (labels, own), (_, finer) = measured(count), measured(_next(count))
-        measures = own | {
-            "next valley": finer["valley"] - own["valley"],
-            "next own": (finer["own"] - own["own"]) / np.log(_next(count) / count),
-        }
-        nearby = range(max(first, int(count / _STEP) + 1), min(last + 1, _next(count)))
-        return Candidate(labels, measures, lambda: map(candidate, nearby))
-
-    count = first
-    while count <= last and (count == first or measured(count)[0].max() + 1 == count):
-        yield candidate(count)
-        count = last if count < last < _next(count) else _next(count)
-
-
-def _next(count: int) -> int:
-    return max(count + 1, int(_STEP * count))
-
-
-def _relative_cut_ratio(geometry: Geometry) -> Callable[[np.ndarray], float]:
-    graph = geometry.plain
-    null = Geometry.of(_null_sample(graph.points, graph.seed), geometry.n_clusters, graph.seed)
-
-    def smoothed_cut_ratio(graph: Graph, labels: np.ndarray) -> float:
-        return cut_ratio(graph, labels) + _PSEUDO_EDGES / graph.weights.sum()
-
-    @cache
-    def of_null_sample(count: int) -> float:
-        return smoothed_cut_ratio(null.plain, null.plain_tree.cut(count))
-
-    return lambda labels: smoothed_cut_ratio(graph, labels) / of_null_sample(int(labels.max()) + 1)
-
-
-def _null_sample(points: np.ndarray, seed: int) -> np.ndarray:
-    """As many uniform points with the same principal variances, and so without clusters."""
-    spreads = np.linalg.svd(points - points.mean(0), compute_uv=False) / np.sqrt(len(points))
-    null = np.random.default_rng(seed).uniform(-1, 1, (len(points), len(spreads))) * spreads
-    # Unit vectors gather at both ends of a long axis, so the null sample must be normalised too.
-    for _ in range(10 * are_directions(points)):
-        null = normalize(null * spreads / null.std(0).clip(min=1e-12))
-    return null.astype(np.float32)
+    plain, whitened = geometry.density_trees
+    valleys = partial(plain.cut, size_power=0.5)
+    return {
+        "plain tree": Method(partial(geometry.plain_tree.cut), 2, _MAX_FOR_A_TREE, "plain layout"),
+        "whitened tree": Method(whitened_tree, 2, _MAX_FOR_A_FINE_TREE, "whitened layout"),
+        "k-means": Method(kmeans_from_tree, 2, _MAX_FOR_A_FINE_TREE, "whitened layout"),
+        "deepest valleys": Method(valleys, 2, _MAX_BY_DEEPEST_VALLEYS, "plain density"),
+        "densest groups": Method(partial(whitened.cut), 2, len(geometry), "whitened density"),
+    }

@@ -24,8 +24,8 @@ class DensityTree(NamedTuple):
     depths: np.ndarray  # (edge, side): how far their mean log density lies above the edge's
 
     @classmethod
-    def of(cls, graph: Graph) -> "DensityTree":
-        core = graph.distances[:, :_CORE_NEIGHBOR][:, -1]
+    def of(cls, graph: Graph, core_neighbor: int = _CORE_NEIGHBOR) -> "DensityTree":
+        core = graph.distances[:, :core_neighbor][:, -1]
         core = core.clip(min=np.median(core) / 10 + 1e-12)  # so that near-duplicates make no mode
         edges = minimum_spanning_tree(_reachability(graph, core)).tocoo()
         order = np.argsort(edges.data, kind="stable")

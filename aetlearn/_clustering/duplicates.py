@@ -21,7 +21,7 @@ _MIN_POINTS, _MIN_PER_CLUSTER = 40, 3
 _ROWS_PER_PROBE, _MIN_PROBES = 8, 300
 
 
-def near_duplicates(points: np.ndarray, n_clusters: int | None, seed: int) -> np.ndarray:
+def near_duplicates(points: np.ndarray, n_clusters: int | None) -> np.ndarray:
     """For each distinct point, the position of the first of its set, or else its own.
 
     ``n_clusters`` is None if they will be counted.
@@ -49,7 +49,7 @@ def near_duplicates(points: np.ndarray, n_clusters: int | None, seed: int) -> np
     # If most points are in sets, those are the clusters, unless they form clusters themselves.
     if n_clusters is None and are_duplicates.mean() > 0.5:
         chosen = points[first[are_duplicates]]
-        if not count_clusters(chosen, np.ones(len(chosen)), 1, len(chosen), 0, seed).clear:
+        if not count_clusters(chosen, np.ones(len(chosen)), 1, len(chosen), 0).clear:
             return own
     return np.where(are_duplicates[sets], first[sets], own)
 

@@ -1,4 +1,4 @@
-"""Fitting a latent class model, and choosing its number of classes.
+"""Fitting a latent class model.
 
 EM gets stuck easily, so it starts with too many classes and merges them one pair at a time. Such
 a merge path also gives a fit for every number of classes.
@@ -20,10 +20,7 @@ _OWN_COVARIANCE = 0.5
 _MIN_VARIANCE = 0.015  # of a standardised column, against the same collapse
 _MIN_SHARE_OF_POINT_MASS = 0.25  # less blurs columns that have few distinct values
 _N_DIRECT_STARTS, _N_MERGES_TRIED, _ITERATIONS_ON_PATH = 4, 3, 10  # more take longer, for little
-_MAX_CLASSES_ON_PATH = 20  # a path's time grows with their square
-_MIN_AGREEMENT = 0.95  # with a partition into more classes than that, to take its number
-_NEGLIGIBLE_GAIN = 0.005  # in nats a row; less lets the last, tiny gains make an elbow
-_CLASSES_AHEAD = 2  # over which the gain after an elbow is averaged
+_MAX_CLASSES_ON_PATH = 24  # a path's time grows with their square
 
 
 class Design(NamedTuple):
@@ -77,33 +74,19 @@ def fit_classes(model: Mixture, points: np.ndarray, n_classes: int, n_paths: int
     return model.fit(max(fits, key=lambda fit: fit.log_likelihood).responsibilities)
 
 
-def count_classes(
-    model: Mixture,
-    points: np.ndarray,
-    candidate: np.ndarray,
-    bounds: tuple[int, int],
-    n_paths: int,
-    seed: int,
-) -> int:
-    """The number at the elbow of the likelihood, within ``bounds``.
+def partitions_on_path(
+    model: Mixture, points: np.ndarray, high: int, seed: int
+) -> tuple[list[np.ndarray], int]:
+    """The labels for one class, two classes and so on, and the most classes that are plausible.
 
-    ``candidate`` is another method's partition. Its number is taken where it is beyond the merge
-    paths and the model agrees with it.
+    An information criterion is only such a bound: real classes are never quite Gaussian, so it
+    would go on dividing them. The bound is ``high`` if the criterion still rises at the path's end.
     """
-    (low, high), n_proposed = bounds, int(candidate.max()) + 1
-    high = min(high, max(_MAX_CLASSES_ON_PATH, 2 * low), len(points) // 2 - 1)
-    if high < low:
-        return n_proposed
-    fits = _merge_paths(
-        model, points, 1, high + _CLASSES_AHEAD, n_paths, np.random.RandomState(seed)
-    )
-    best = fits[_elbow(model, fits, low, high)]
-    if n_proposed > high:
-        proposed = model.fit_from_labels(candidate)
-        agrees = np.mean(proposed.log_joint.argmax(1) == candidate) >= _MIN_AGREEMENT
-        if agrees and _icl(model, proposed) > _icl(model, best):
-            return n_proposed
-    return max(low, len(np.unique(model.fit(best.responsibilities).log_joint.argmax(1))))
+    last = min(high + 1, _MAX_CLASSES_ON_PATH, len(points) // 2 - 1)
+    fits = _merge_paths(model, points, 1, last, 1, np.random.RandomState(seed))
+    in_order = [fits[count] for count in range(1, last + 1)]
+    most = int(np.argmax([_icl(model, fit) for fit in in_order])) + 1
+    return [fit.log_joint.argmax(1) for fit in in_order], most if most < last else high
 
 
 def _merge_paths(
@@ -152,30 +135,8 @@ def _after_cheapest_merge(model: Mixture, fit: Fit) -> np.ndarray:
     return max(tried, key=lambda each: each.log_likelihood).responsibilities
 
 
-def _elbow(model: Mixture, fits: dict[int, Fit], low: int, high: int) -> int:
-    """The number of classes after which the gain in likelihood drops most.
-
-    An information criterion is only an upper bound: real classes are never quite Gaussian, so it
-    would go on dividing them.
-    """
-    in_order = [fits[count] for count in range(1, len(fits) + 1)]
-    bound = min(high, int(np.argmax([_icl(model, fit) for fit in in_order])) + 1)
-    if bound <= max(low, 1):
-        return low
-    curve = np.maximum.accumulate([_completed_likelihood(model, fit) for fit in in_order])
-    curve /= model.total
-    at = np.arange(max(low, 2), bound + 1) - 1
-    last_gain, mean_gain = curve[at] - curve[at - 1], (curve[at] - curve[0]) / at
-    next_gain = (curve[at + _CLASSES_AHEAD] - curve[at]) / _CLASSES_AHEAD
-    return int(at[np.argmax(np.sqrt(last_gain * mean_gain) / (next_gain + _NEGLIGIBLE_GAIN))]) + 1
-
-
-def _completed_likelihood(model: Mixture, fit: Fit) -> float:
-    """The log-likelihood, less half the entropy of the responsibilities."""
-    return fit.log_likelihood - model.weights @ entr(fit.responsibilities).sum(1) / 2
-
-
 def _icl(model: Mixture, fit: Fit) -> float:
     """The integrated completed likelihood, with half its penalties since estimates are smoothed."""
-    penalty = fit.n_components * model.parameters_per_component * np.log(model.total) / 4
-    return _completed_likelihood(model, fit) - penalty
+    entropy = model.weights @ entr(fit.responsibilities).sum(1)
+    complexity = fit.n_components * model.parameters_per_component * np.log(model.total) / 2
+    return fit.log_likelihood - (entropy + complexity) / 2

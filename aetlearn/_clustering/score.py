@@ -40,20 +40,20 @@ def weighted_sum(measured: dict[str, float], weights: dict[str, float]) -> float
 
 def measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
     """The labels are numbered consecutively."""
-    found = graph_measures(geometry, labels)
-    # Compressed, since the likelihood of clusters with a singular covariance has no bound.
-    found["own"] = float(np.arcsinh(found["own"]))
-    return found | {"shared": shared_log_likelihood(geometry.plain.points, labels)}
+    shared = shared_log_likelihood(geometry.plain.points, labels)
+    return graph_measures(geometry, labels) | {"shared": shared}
 
 
 def graph_measures(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
     """Those that are cheap however many columns there are."""
     inside, by_chance = _weight_inside(geometry.plain, labels)
+    gain = log_likelihood(geometry.components, labels) - geometry.log_likelihood
     return {
         "modularity": inside - by_chance,
         "cut": float(np.log(cut_ratio(geometry.whitened, labels) + _NEGLIGIBLE_CUT)),
         "valley": _valley(geometry.plain, labels),
-        "own": log_likelihood(geometry.components, labels) - geometry.log_likelihood,
+        # Compressed, since the likelihood of clusters with a singular covariance has no bound.
+        "own": float(np.arcsinh(gain)),
     }
 
 

@@ -52,11 +52,10 @@ class Subsample:
     def without_near_duplicates(
         self,
         n_clusters: int | None,
-        seed: int,
         confirm: Callable[[np.ndarray, np.ndarray], np.ndarray],
     ) -> "Subsample":
         """The first of each set stands for the others, if ``confirm`` accepts their two rows."""
-        firsts = near_duplicates(self.points, n_clusters, seed)
+        firsts = near_duplicates(self.points, n_clusters)
         firsts = np.where(confirm(self.rows, self.rows[firsts]), firsts, np.arange(len(self)))
         kept, inverse = np.unique(firsts, return_inverse=True)
         return Subsample(self.rows[kept], self.points[kept], np.bincount(inverse, self.counts))

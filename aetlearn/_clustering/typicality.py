@@ -29,7 +29,7 @@ def fit_typicality(points: np.ndarray | sp.csr_array, labels: np.ndarray) -> Typ
     """
     if not sp.issparse(points):
         points = points[first_of_each(points)[0]]
-        points = points[np.unique(near_duplicates(points, int(labels.max()) + 1, seed=0))]
+        points = points[np.unique(near_duplicates(points, int(labels.max()) + 1))]
         return Centroids.of_micro_clusters(points)._asdict()
     hashes = points @ np.random.default_rng(0).random((points.shape[1], 2), np.float32)
     distinct = first_of_each(hashes)[0]

@@ -23,6 +23,7 @@ from .._checks import (
     check_number,
     cluster_bounds,
 )
+from .._clustering.counting import levels_around
 from .._clustering.hints import Hints
 from .._clustering.names import renamed, with_default_names
 from .._clustering.partition import partition_of_all_rows
@@ -101,6 +102,10 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
     ----------
     n_clusters_ : int
         The number of clusters, as given or found.
+    n_clusters_levels_ : ndarray of int
+        After ``n_clusters="auto"``: up to four numbers of clusters that the data supports,
+        ascending and well apart, with ``n_clusters_`` among them. :meth:`merge`, :meth:`split` and
+        :meth:`update` return a clusterer without it.
     labels_ : ndarray of shape (n_samples,)
         The cluster of each row of the last fit.
     init_ : estimator or None
@@ -226,7 +231,11 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
                 clusters, initial = fit_clusters(
                     params, modality, preprocessing, source, hints, run
                 )
-                self.init_, self.init_labels_ = initial
+                self.init_, self.init_labels_ = initial.init, initial.labels
+                self.__dict__.pop("n_clusters_levels_", None)
+                if params.n_clusters == "auto":
+                    n_clusters = clusters.partition.n_clusters
+                    self.n_clusters_levels_ = levels_around(n_clusters, initial.levels)
             else:
                 clusters = train_further(self._clusters(), params, modality, source, run)
             self._keep_config(clusters.config)
@@ -520,6 +529,7 @@ class DisCoderClusterer(Float32TransformerMixin, ClusterMixin, CategoricalEstima
         """The parameters follow, so that training can go on."""
         self.config_, self._optimizer_state = clusters.config, None
         self._keep_clusters(clusters)
+        self.__dict__.pop("n_clusters_levels_", None)
         changed: dict[str, Any] = {"n_clusters": self.n_clusters_}
         if not isinstance(self.get_params(deep=False)["cluster_prior"], str):
             changed["cluster_prior"] = self.cluster_prior_.tolist()

@@ -46,6 +46,7 @@ class InitResult(NamedTuple):
 
     init: Any  # the fitted initial clusterer, or None
     labels: np.ndarray  # of all rows
+    levels: list[int]  # the plausible numbers of clusters, if they were counted
 
 
 def fit_clusters(
@@ -103,6 +104,7 @@ def fit_clusters(
     start = InitResult(
         init.estimator,
         labelling.with_labels_of(partition.labels, initial) if before is None else before,
+        init.levels,
     )
 
     tree = labelling.grow_tree(partition, voted)

@@ -64,9 +64,7 @@ def encode_sample(
         points = fit_projection(code, n_clusters)(torch.from_numpy(code)).numpy()
     kept = Subsample.of(np.arange(len(rows)), points, counts)
     kept = kept.without_near_duplicates(
-        n_clusters,
-        run.seed,
-        lambda some, others: source.may_be_duplicates(rows[some], rows[others]),
+        n_clusters, lambda some, others: source.may_be_duplicates(rows[some], rows[others])
     )
     return EncodedSample(replace(kept, rows=rows[kept.rows]), features[kept.rows], code[kept.rows])
 

@@ -43,6 +43,7 @@ class Init:
         if name != "random" and not isinstance(params.init, str):
             given = clone(params.init)
         self.estimator: Any = given
+        self.levels: list[int] = []  # the plausible numbers of clusters, once they are counted
         self._last_fit: tuple[Sample, np.ndarray] | None = None
 
     @property
@@ -65,6 +66,7 @@ class Init:
         is_ours = isinstance(self.estimator, SampleClusterer)
         counter = self._fit_ours(self.estimator if is_ours else GraphClustering(), sample, "auto")
         self._last_fit = (sample, counter.labels_) if is_ours else None
+        self.levels = counter.n_clusters_levels_.tolist()
         return run.processes.broadcast(counter.n_clusters_)
 
     def labels(self, sample: Sample, n_clusters: int) -> np.ndarray:

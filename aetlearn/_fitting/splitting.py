@@ -48,7 +48,7 @@ def split_cluster(
     count, high = low, max(low, min(high, len(members) // min_size))
     if low < high:
         smallest = min_size / len(members)
-        count = count_clusters(subsample.points, subsample.counts, low, high, smallest, run.seed)[0]
+        count = count_clusters(subsample.points, subsample.counts, low, high, smallest)[0]
     part = Sample(source, nn.Identity(), subsample, subsample[:0], run.seed, modality.table_encoder)
     parts = NAMED_INITS[modality.default_init(part, (count, count))](count).fit(part).labels_
     geometry = part.geometry(count)

@@ -151,7 +151,7 @@ def _new_groups(
     if len(candidates := sample.subsample[is_candidate]) < min_size:
         return groups
     points, high = candidates.points, min(_MAX_NEW_GROUPS, len(candidates) // min_size)
-    count, clear = count_clusters(points, candidates.counts, 1, high, min_size / len(points), seed)
+    count, clear, _ = count_clusters(points, candidates.counts, 1, high, min_size / len(points))
     groups[is_candidate] = find_partition(points, count if clear else 1, seed)
     is_new = are_new(sample.features, groups, ratios, reference)
     is_new &= np.bincount(groups[is_candidate]) >= min_size

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from .._checks import check_cluster_counts, check_number, cluster_bounds
-from .._clustering.counting import Count, count_clusters
+from .._clustering.counting import Count, count_clusters, levels_around
 from .._clustering.kmeans import kmeans
 from .._clustering.score import scores
 from .._clustering.tree import Tree
@@ -59,13 +59,19 @@ class SampleClusterer(ClusterMixin, Versioned, ABC):
             else:
                 sample = self._take_sample(X, seed)
             low, high = cluster_bounds(self, len(sample.source))
-            n_clusters = self._count_with_frequent_rows(sample, low, high) if low < high else low
+            count = Count(low, True)
+            if low < high:
+                count = self._count_with_frequent_rows(sample, low, high)
+            n_clusters = count.n_clusters
             labels = self._label(sample, n_clusters)
             if self.n_clusters == "auto":
                 labels = self._without_small_clusters(sample, labels, n_clusters, low)
                 n_clusters = max(low, int(labels.max()) + 1)
             self._fit_predictor(sample, labels)
         self.n_clusters_ = n_clusters
+        self.__dict__.pop("n_clusters_levels_", None)
+        if self.n_clusters == "auto":
+            self.n_clusters_levels_ = levels_around(n_clusters, count.alternatives)
         self.labels_ = labels if is_sample else self.predict(X)
         return self
 
@@ -90,15 +96,15 @@ class SampleClusterer(ClusterMixin, Versioned, ABC):
     def _count(self, sample: Sample, low: int, high: int) -> Count:
         """The number of clusters among the sample's regular rows."""
         regular, min_share = sample.regular, self.min_cluster_size / len(sample.source)
-        return count_clusters(regular.points, regular.counts, low, high, min_share, sample.seed)
+        return count_clusters(regular.points, regular.counts, low, high, min_share)
 
     def _check_params(self) -> None:
         check_cluster_counts(self)
         check_number("max_samples", self.max_samples, 2, integer=True)
 
-    def _count_with_frequent_rows(self, sample: Sample, low: int, high: int) -> int:
+    def _count_with_frequent_rows(self, sample: Sample, low: int, high: int) -> Count:
         n_frequent = len(sample.frequent) if len(sample.frequent) < high else 0
-        count, clear = self._count(sample, max(1, low - n_frequent), high - n_frequent)
+        count, clear, others = self._count(sample, max(1, low - n_frequent), high - n_frequent)
         count += n_frequent
         if not (clear or n_frequent):
             warnings.warn(
@@ -116,7 +122,7 @@ class SampleClusterer(ClusterMixin, Versioned, ABC):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        return count
+        return Count(count, clear, tuple(other + n_frequent for other in others))
 
     def _label(self, sample: Sample, n_clusters: int) -> np.ndarray:
         """Labels for the whole sample.

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_number, cluster_bounds
-from .._clustering.counting import Count
+from .._clustering.counting import Count, count_clusters
 from .._clustering.kmeans import kmeans
-from .._clustering.latent_classes import Design, count_classes, fit_classes
+from .._clustering.latent_classes import Design, fit_classes
 from .._clustering.mixture import Coefficients, Mixture
 from .._clustering.prototypes import with_private_centroids
 from .._clustering.subsample import Subsample, expected_clusters, subsample_size
@@ -133,13 +133,9 @@ class LatentClassClustering(SampleClusterer):
             self.feature_names_in_ = self.table_encoder_.feature_names_in_
 
     def _count(self, sample: Sample, low: int, high: int) -> Count:
-        regular, by_graph = sample.regular, super()._count(sample, low, high)
-        candidate = kmeans(regular.points, min(by_graph.n_clusters, len(regular)), sample.seed)
-        mixture = self._mixture(sample)
-        count = count_classes(
-            mixture, regular.points, candidate, (low, high), self.n_init, sample.seed
-        )
-        return Count(max(low, count), count > 1)
+        regular, min_share = sample.regular, self.min_cluster_size / len(sample.source)
+        classes = self._mixture(sample)
+        return count_clusters(regular.points, regular.counts, low, high, min_share, classes)
 
     def _partition(self, sample: Sample, n_clusters: int) -> np.ndarray:
         regular = sample.regular

@@ -25,7 +25,8 @@ class TableEncoder(TransformerMixin, Versioned):
     Each column is read as numbers, dates, categories or text. Numbers and dates are standardised,
     after a transform if they are skewed, categories are one-hot encoded, and text is reduced by
     latent semantic analysis. Each column is then weighted by its mutual information with the
-    others, and missing values are imputed. Ids, constants and columns of weight 0 are dropped.
+    others, in which columns that repeat one fact count once, and missing values are imputed. Two
+    dates also give their interval. Ids, constants and columns of weight 0 are dropped.
 
     Read more in :doc:`/tables`.
 
@@ -33,7 +34,8 @@ class TableEncoder(TransformerMixin, Versioned):
     ----------
     column_kinds : "auto" or dict, default="auto"
         How to read some columns, by name or, in an array, by position: "number", "category",
-        "date", "text" or "ignore". The others are read as their values suggest.
+        "date", "text" or "ignore". Their values are then taken literally, so that "NA" is a level
+        and 999 a number. The other columns are read as their values suggest.
     column_weights : "auto" or dict, default="auto"
         The weights of some columns. The others keep their automatic weights, from 0 to 1.
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from .. import records
+from ..counts import LEFT_OUT_WEIGHTS
 from . import stages, summary, weights
 from .peers import peer_scores
 from .tasks import Task, all_tasks
@@ -36,11 +37,18 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def left_out(rule: str, tasks: list[Task], seed: int) -> dict[str, float]:
-    candidates = [weights.candidates(rule, task, seed) for task in tasks]
-    fitted = weights.fit_weights(candidates).round(1).tolist()
-    print(f"Weights of the {rule}:", dict(zip(weights.RULES[rule][1], fitted, strict=True)))
-    return weights.left_out_accuracies(candidates)
+def left_out(name: str, tasks: list[Task], options: argparse.Namespace) -> dict[str, float]:
+    rule, candidates = weights.RULES[name], weights.candidates(name, tasks, options.seed)
+
+    def named(values: np.ndarray) -> dict[str, float]:
+        return dict(zip(rule.weights, values.round(1).tolist(), strict=True))
+
+    print(f"Weights of the {name}:", named(weights.fit_weights(candidates, rule.ridge)))
+    without = weights.left_out_weights(candidates, rule.ridge)
+    for collection, values in without.items() if options.store and name != "choice" else ():
+        record = {"set": collection, "method": name, "seed": options.seed, "scores": named(values)}
+        records.store(LEFT_OUT_WEIGHTS, record)
+    return {each.task.name: each.accuracy(without[each.task.collection]) for each in candidates}
 
 
 def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespace) -> list[list]:
@@ -85,10 +93,10 @@ def main(arguments: list[str]) -> None:
     for name in options.names:
         with warnings.catch_warnings(action="ignore"):
             if options.action == "fit":
-                name, scores = f"{name}, left out", left_out(name, tasks, options.seed)
+                name, scores = f"{name}, left out", left_out(name, tasks, options)
             else:
                 scores = {task.name: variant(name)(task, options.seed) for task in tasks}
-        rows += report(name, tasks, scores, options)
+        rows += report(name, [task for task in tasks if task.name in scores], scores, options)
     print(summary.table(rows))
 
 

@@ -6,14 +6,17 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NoReturn
+from unittest.mock import patch
 
 import numpy as np
 
 from aetlearn import DisCoderClusterer
+from aetlearn._clustering import counting
 from aetlearn._clustering.geometry import Geometry
 from aetlearn._clustering.proposals import Proposals, propose
 from aetlearn._clustering.subsample import Subsample
-from aetlearn.cluster import GraphClustering
+from aetlearn.cluster import GraphClustering, LatentClassClustering
+from aetlearn.cluster._base import SampleClusterer
 
 from ..data import CACHE
 from .tasks import Task
@@ -67,16 +70,30 @@ class _Intercept(GraphClustering):
 
 
 @cached
-def represented(
-    task: Task, seed: int, n_clusters: str | None = None
-) -> tuple[Subsample, np.ndarray]:
+def represented(task: Task, seed: int) -> tuple[Subsample, np.ndarray]:
     """The points that a fit's init gets, and their classes."""
     params = {"n_init": 1} if task.family == "images" else {}
     try:
-        fit(task, seed, n_clusters, init=_Intercept(), **params)
+        fit(task, seed, init=_Intercept(), **params)
     except _Reached as reached:
         return reached.args[0], task.load().y[reached.args[0].rows]
     raise AssertionError("The fit did not call its init.")
+
+
+def counted(task: Task, seed: int) -> tuple[counting.Search, np.ndarray]:
+    """The numbers among which a fit with "auto" chooses, and the classes of its points."""
+
+    def stop(init: SampleClusterer, sample: Any, low: int, high: int) -> NoReturn:
+        classes = init._mixture(sample) if isinstance(init, LatentClassClustering) else None
+        search = counting.search_counts(sample.regular.points, low, high, classes)
+        raise _Reached(search, task.load().y[sample.regular.rows])
+
+    try:
+        with patch.object(SampleClusterer, "_count_with_frequent_rows", stop):
+            fit(task, seed, "auto")
+    except _Reached as reached:
+        return reached.args
+    raise AssertionError("The fit did not count.")
 
 
 @cached

@@ -97,6 +97,7 @@ def with_timestamps(whole: Data, rng: np.random.Generator) -> Data:
 
 
 DISTRACTIONS = {"a repeated fact": with_repeated_fact, "timestamps": with_timestamps}
+_CHANGES_OF_RAW = "skewed", "shrunken", "few", *DISTRACTIONS
 
 
 def encoded_table(name: str) -> Data:
@@ -136,7 +137,7 @@ def all_tasks() -> Iterator[Task]:
         yield from _with_copies("lsa", name, partial(_lsa, name), "skewed")
     for name in data.names_in("tables"):
         yield from _with_copies("tables", name, partial(encoded_table, name), "shrunken", "noisy")
-        yield from _with_copies("raw tables", name, partial(data.table, name), *DISTRACTIONS)
+        yield from _with_copies("raw tables", name, partial(data.table, name), *_CHANGES_OF_RAW)
     for name in data.names_in("shapes"):
         yield from _with_copies("shapes", name, partial(data.shape, name), "shrunken")
     for name in IMAGES:

@@ -81,7 +81,8 @@ def test_latent_classes_of_categories_with_missing_values():
     model = LatentClassClustering(3, random_state=0).fit(frame[:400])
     assert model.table_encoder_.column_kinds_["a"] == "category"
     later = frame[400:].assign(h="a new answer")[list("hgfedcba")]
-    assert adjusted_rand_score(y[400:], model.predict(later)) > 0.9
+    with pytest.warns(UserWarning, match=r"\['h'\] of X are empty, or hold only values"):
+        assert adjusted_rand_score(y[400:], model.predict(later)) > 0.9
 
 
 def test_in_a_pipeline_and_a_search():

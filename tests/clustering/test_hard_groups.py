@@ -54,6 +54,24 @@ def test_shapes(shape, given):
     assert adjusted_rand_score(y, labels_of(X, y.max() + 1, given)) > 0.97
 
 
+def spirals():
+    turn, y = np.tile(np.linspace(1.5, 8, 100), 3), np.repeat(np.arange(3), 100)
+    angle = turn + 2 * np.pi * y / 3
+    return turn[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), y
+
+
+def rings():
+    angle, y = np.tile(np.linspace(0, 2 * np.pi, 101)[1:], 3), np.repeat(np.arange(3), 100)
+    return (1 + 0.6 * y[:, None]) * np.column_stack([np.cos(angle), np.sin(angle)]), y
+
+
+@pytest.mark.parametrize("shape", [spirals, rings, lambda: make_moons((150, 40), random_state=0)])
+def test_thin_groups_that_the_graph_links(shape):
+    X, y = shape()
+    X += np.random.default_rng(0).normal(0, 0.02, X.shape)
+    assert adjusted_rand_score(y, labels_of(X, y.max() + 1)) > 0.97
+
+
 def test_the_number_has_no_ceiling_and_a_reached_bound_is_named():
     X, y = make_blobs(2300, n_features=16, centers=230, center_box=(-20, 20), random_state=0)
     assert adjusted_rand_score(y, labels_of(X, 230, given=False)) == 1

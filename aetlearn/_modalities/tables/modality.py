@@ -73,7 +73,7 @@ class Tables(Vectors):
             return "graph"
         count = bounds[0]
         if count < bounds[1]:
-            count = count_clusters(regular.points, regular.counts, *bounds, 0, sample.seed)[0]
+            count = count_clusters(regular.points, regular.counts, *bounds, 0)[0]
         geometry = sample.geometry(count)
         is_clear = (
             count > 1 and cut_ratio(geometry.plain, best_partition(geometry, count)) < _CLEAR_CUT

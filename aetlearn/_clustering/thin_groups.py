@@ -1,0 +1,29 @@
+"""Curves that lie so close together that the neighbour graph links them, such as spirals."""
+
+import numpy as np
+
+from .density import DensityTree
+from .geometry import Geometry
+
+# Points are coordinates if so few components have that share of the variance. Among more
+# dimensions, single linkage finds subgroups such as one writer's digits, and not the classes.
+_MAX_DIMENSIONS, _SHARE_OF_VARIANCE = 3, 0.99
+_N_NEIGHBORS = 3  # more would reach across to the next curve
+_MIN_SHARE_OF_MEAN_SIZE = 0.2  # less takes an island of outliers for a group
+_MIN_RATIO_OF_CUTS = 5  # less lets chance gaps decide, which single linkage always seeks out
+
+
+def thin_groups_or(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """Single linkage's partition, if it parts far fewer nearest neighbours than ``labels`` do."""
+    graph, n_clusters = geometry.plain, int(labels.max()) + 1
+    variances = np.sort(geometry.components.var(0))[::-1]
+    if variances[:_MAX_DIMENSIONS].sum() < _SHARE_OF_VARIANCE * graph.points.var(0).sum():
+        return labels
+
+    def n_cut(labels: np.ndarray) -> int:
+        return np.count_nonzero(labels[graph.neighbors[:, :_N_NEIGHBORS]] != labels[:, None])
+
+    linked = DensityTree.of(graph, core_neighbor=1).cut(n_clusters)
+    sizes = np.bincount(linked, minlength=n_clusters)
+    is_even = len(sizes) == n_clusters and sizes.min() >= _MIN_SHARE_OF_MEAN_SIZE * sizes.mean()
+    return linked if is_even and _MIN_RATIO_OF_CUTS * n_cut(linked) < n_cut(labels) else labels
