@@ -16,14 +16,15 @@ from sklearn.pipeline import make_pipeline
 
 from aetlearn import DisCoderClassifier, DisCoderClusterer
 
-from . import data, measures, peers
+from . import counts, data, measures, peers
 from .data import Data
 from .runner import Benchmark, Trial, seeded
-from .suite import clusterer
+from .suite import clusterer, collections
 
 TABLES = (
-    *("autompg", "credit", "dermatology", "ecoli", "heart", "mice"),
-    *("mushroom", "penguins", "segment", "soybean", "thyroid", "wholesale"),
+    *("anneal", "autompg", "biopsies", "colic", "credit", "dermatology", "drybean", "ecoli"),
+    *("heart", "hepatitis", "mice", "mushroom", "olive", "penguins", "seeds", "segment"),
+    *("soybean", "thyroid", "votes", "wholesale", "winecolour", "zoo"),
 )
 
 
@@ -89,7 +90,7 @@ def cost(model: Any, trial: Trial) -> dict:
 
 RAW_TABLES = Benchmark(
     "Tables as ``pandas.read_csv`` gives them, with the true number of clusters. The peers get "
-    "medians for gaps, standardised numbers, one-hot categories and no ids.",
+    "medians for missing values, standardised numbers, one-hot categories and no ids.",
     {name: lambda _, name=name: data.table(name) for name in TABLES},
     {
         "DisCoderClusterer": clusterer(),
@@ -109,7 +110,17 @@ BENCHMARKS = {
             "DisCoderClusterer": seeded(DisCoderClusterer, "auto"),
             "KMeans by silhouette": by_hand(peers.silhouette_kmeans),
         },
+        measure=counts.left_out,
         compared=("ARI", "clusters"),
+    ),
+    "levels": Benchmark(
+        'The adjusted Rand index under "auto", for the best of ``n_clusters_levels_`` when it is '
+        "fitted as the number, and for the true number. Then that between two fits with other "
+        "seeds, and with the rows in another order too.",
+        {name: lambda _, name=name: data.table(name) for name in TABLES}
+        | collections(*data.VECTORS),
+        {"DisCoderClusterer": seeded(DisCoderClusterer, "auto")},
+        counts.levels_and_agreement,
     ),
     "noisy_tables": replace(
         RAW_TABLES,

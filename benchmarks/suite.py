@@ -10,7 +10,7 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from aetlearn import DisCoderClassifier, DisCoderClusterer
 
-from . import data, measures, peers
+from . import counts, data, measures, peers
 from .data import Data
 from .runner import Benchmark, Trial, seeded
 
@@ -85,7 +85,8 @@ PIXELS = replace(
 
 def number_not_given(benchmark: Benchmark, about: str, **more: Callable) -> Benchmark:
     against, compared = "UMAP then HDBSCAN", ("ARI", "clusters")
-    return replace(benchmark, about=about, methods=AUTO | more, compared=compared, against=against)
+    changed = {"methods": AUTO | more, "compared": compared, "measure": counts.left_out}
+    return replace(benchmark, about=about, against=against, **changed)
 
 
 BENCHMARKS = {

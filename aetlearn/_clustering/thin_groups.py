@@ -8,7 +8,8 @@ from .geometry import Geometry
 # Points are coordinates if so few components have that share of the variance. Among more
 # dimensions, single linkage finds subgroups such as one writer's digits, and not the classes.
 _MAX_DIMENSIONS, _SHARE_OF_VARIANCE = 3, 0.99
-_N_NEIGHBORS = 3  # more would reach across to the next curve
+# Both are tried. Six reach across to a close curve, and three miss a cut at a chance gap.
+_N_NEIGHBORS = np.array([3, 6])
 _MIN_SHARE_OF_MEAN_SIZE = 0.2  # less takes an island of outliers for a group
 _MIN_RATIO_OF_CUTS = 5  # less lets chance gaps decide, which single linkage always seeks out
 
@@ -20,10 +21,12 @@ def thin_groups_or(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
     if variances[:_MAX_DIMENSIONS].sum() < _SHARE_OF_VARIANCE * graph.points.var(0).sum():
         return labels
 
-    def n_cut(labels: np.ndarray) -> int:
-        return np.count_nonzero(labels[graph.neighbors[:, :_N_NEIGHBORS]] != labels[:, None])
+    def n_cut(labels: np.ndarray) -> np.ndarray:
+        by_rank = (labels[graph.neighbors] != labels[:, None]).sum(0)
+        return by_rank.cumsum()[_N_NEIGHBORS.clip(max=len(by_rank)) - 1]
 
     linked = DensityTree.of(graph, core_neighbor=1).cut(n_clusters)
     sizes = np.bincount(linked, minlength=n_clusters)
     is_even = len(sizes) == n_clusters and sizes.min() >= _MIN_SHARE_OF_MEAN_SIZE * sizes.mean()
-    return linked if is_even and _MIN_RATIO_OF_CUTS * n_cut(linked) < n_cut(labels) else labels
+    is_better = (_MIN_RATIO_OF_CUTS * n_cut(linked) < n_cut(labels)).any()
+    return linked if is_even and is_better else labels

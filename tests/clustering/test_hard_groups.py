@@ -69,7 +69,9 @@ def rings():
 def test_thin_groups_that_the_graph_links(shape):
     X, y = shape()
     X += np.random.default_rng(0).normal(0, 0.02, X.shape)
-    assert adjusted_rand_score(y, labels_of(X, y.max() + 1)) > 0.97
+    model = DisCoderClusterer(y.max() + 1, random_state=0).fit(X)
+    assert adjusted_rand_score(y, model.init_labels_) == 1
+    assert np.mean(model.labels_ == model.init_labels_) > 0.97  # a prototype spans five rows
 
 
 def test_the_number_has_no_ceiling_and_a_reached_bound_is_named():
