@@ -15,7 +15,7 @@ import aetlearn
 from aetlearn import DisCoderClusterer
 
 ROOT = Path(aetlearn.__file__).parent
-ON_TOP = {"base", "datasets", "inspection", "metrics", "plotting", "recipes"}
+ON_TOP = {"base", "datasets", "inspection", "labeling", "metrics", "plotting", "recipes"}
 # A part imports only from itself and from the rows above it.
 LAYERS = [
     {"_checks", "_config", "_docstrings", "_sparse", "losses"},
@@ -29,8 +29,8 @@ LAYERS = [
     {"_fitting"},
     {"_validation"},
     {"_estimators"},
-    ON_TOP - {"inspection"},
-    {"inspection"},
+    ON_TOP - {"inspection", "labeling"},
+    {"inspection", "labeling"},
     {"__init__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}

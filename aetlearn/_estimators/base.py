@@ -393,7 +393,8 @@ class NeuralEstimator(BaseEstimator):
         source, device = validate_input(self, X), self._device()
         with serving.in_float32(device, self.encoder_.built_in):
             if network is None:
-                settings = [self.encoder_, *(getattr(self, name) for name in self._reading_params)]
+                params = (getattr(self, name) for name in self._reading_params)
+                settings = [self.encoder_, device, *params]
                 network = serving.kept_network(self.objective_, settings, self._checked_network)
             return outputs_of(network, source, device)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from .._checks import check_number
@@ -13,8 +14,10 @@ from .._data.labels import split_labels
 from .._data.source import Source
 from .._docstrings import with_shared_docs
 from .._fitting.classes import fit_classes, resolve_classifier
+from .._fitting.given_labels import describe_given_labels
 from .._fitting.networks import build_classifier, class_logits
 from .._fitting.resolution import gentle
+from .._networks.calibration import CalibratedClassifier, CalibrationState, with_columns
 from .._objectives.categorical import CategoricalDisCoder
 from .discoder import CategoricalEstimator
 from .mixins import NeuralClassifier
@@ -25,7 +28,8 @@ from .mixins import NeuralClassifier
 class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
     """Classify tables, texts, images or vectors from a few labels and many unlabelled rows.
 
-    ``-1``, None, NaN or ``pd.NA`` in ``y`` marks a row without a label. Read more in
+    ``-1``, None, NaN or ``pd.NA`` in ``y`` marks a row without a label. Labels that the others
+    contradict are left out, and ``predict_proba`` is calibrated. Read more in :doc:`/labeling` and
     :doc:`/discoder`.
 
     Parameters
@@ -43,6 +47,12 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, without -1.
+    label_confidence_ : ndarray of shape (n_samples,)
+        For each row of the fit, the probability of its given label as judged without that label,
+        and NaN where there is none. The lowest are the most likely to be wrong.
+    given_labels_ : dict of ndarray
+        For each labelled row of the fit its position, ``"row"``, and its ``"label"``. A few have
+        their ``"score"`` by :meth:`score_samples`, by which a report recognises the rows of the fit.
     {table attributes}
     {shared attributes}
 
@@ -66,7 +76,39 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
     weight_averaging: float | None = None
 
     _config_class = ClassifierConfig
-    _private_results = ("_class_counts", "_had_whole_fit")
+    _private_results = ("_class_counts", "_had_whole_fit", "_calibration", "_label_confidence")
+
+    @property
+    def label_confidence_(self) -> np.ndarray:
+        """The probability of each row's given label, as judged without that label."""
+        check_is_fitted(self)
+        if self._label_confidence is None:
+            raise AttributeError("This classifier has not judged its labels. Fit it again.")
+        return self._label_confidence
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Measure how much each row is like some labelled class.
+
+        It is low in the parts of the training data that no label is near, and far from all of it.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of paths
+            In a form like that at fit.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,), float32
+            The log-odds that the row is of a labelled class. Below zero it is probably of none.
+        """
+        check_is_fitted(self)
+        if self._calibration is None:
+            raise ValueError(
+                "This classifier lacks what score_samples needs. Fit it again, with fit and not "
+                "partial_fit."
+            )
+        self._device()
+        return self._outputs(X, self._calibrated().known_log_odds)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy on the labelled rows.
@@ -112,9 +154,13 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
             if keeps:
                 self.objective_.remember_earlier_rows()
             earlier = self._class_counts if one_pass and not run.reset else None
-            self._class_counts: np.ndarray = fit_classes(
-                self.objective_, self.config_, modality, source, y, earlier, run
-            )
+            fit = fit_classes(self.objective_, self.config_, modality, source, y, earlier, run)
+            self._class_counts: np.ndarray = fit.counts
+            self._label_confidence: np.ndarray | None = fit.label_confidence
+            if run.reset or fit.calibration is not None:
+                self._calibration: CalibrationState | None = fit.calibration
+            score = None if self._calibration is None else self._calibrated().known_log_odds
+            self.given_labels_ = describe_given_labels(y, self.classes_, score, source, run.device)
             whole = bool(config.max_epochs) and not one_pass
             self._had_whole_fit: bool = went_on_from_fit or whole
         return source
@@ -123,4 +169,16 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         return build_classifier(self.config_, self._modality, len(self.classes_))
 
     def _output_network(self) -> nn.Module:
-        return nn.Sequential(class_logits(self.encoder_, self.config_), nn.Softmax(1))
+        if self._calibration is None:
+            return nn.Sequential(class_logits(self.encoder_, self.config_), nn.Softmax(1))
+        return self._calibrated()
+
+    def _calibrated(self) -> CalibratedClassifier:
+        assert self._calibration is not None
+        logits = class_logits(self.encoder_, self.config_)
+        return CalibratedClassifier(logits, self._calibration).to(self.encoder_.device).eval()
+
+    def _add_columns(self, source: Source, n_known: int) -> None:
+        super()._add_columns(source, n_known)
+        if self._calibration is not None:
+            self._calibration = with_columns(self._calibration, self.input_spec_.shape[0])

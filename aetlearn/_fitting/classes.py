@@ -1,28 +1,27 @@
-"""The course of a classifier's fit: labels spread over a subsample, then training on all rows."""
+"""The course of a classifier's fit: judging the labels, training on all rows, and calibration."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+from scipy.special import softmax
 
 from .._checks import is_one_of
-from .._clustering.geometry import Geometry
-from .._clustering.partition import Partition, labels_of_all_rows, partition_of_subsample
-from .._clustering.spreading import spread_labels
-from .._clustering.subsample import Subsample, subsample_size
+from .._clustering.partition import labels_of_all_rows
 from .._config import ClassifierConfig, Params
 from .._data.labels import UNLABELED
-from .._data.source import Source, affordable_rows, spread_rows
+from .._data.source import Source
 from .._data.subset import Subset
-from .._modalities.base import Modality
-from .._networks.encoder import Encoder
+from .._modalities.base import Descriptor, Modality
+from .._networks.calibration import CalibrationState
 from .._objectives.categorical import CategoricalDisCoder
-from .._sparse import concatenate
-from .._training.inference import device_chunks, outputs_of
+from .._training.inference import outputs_of
 from .._training.run import TrainingRun
+from .calibration import fit_calibration, seconds_to_calibrate
 from .distillation import distil
+from .given_labels import JudgedSample, judge_labels
 from .neighbors import batches_with_neighbors
 from .networks import class_logits
 from .representation import fit_descriptor
@@ -32,9 +31,6 @@ from .self_training import train_in_rounds
 # Added to each class, since a few labels say little about its share.
 _PRIOR_COUNT = 5
 _PASSES_FOR_LABELED_ROWS = 0.5  # they are up to half a batch
-# The time to spread labels over a labelled and an unlabelled row, in passes of the encoder.
-_PASSES_TO_SPREAD = 8
-_SHARE_FOR_SPREADING, _MIN_TO_SPREAD_OVER = 0.2, 500  # under max_time
 
 
 def resolve_classifier(
@@ -60,6 +56,12 @@ def resolve_classifier(
     return replace(config, mirror=run.processes.broadcast(mirror), zoom=defaults.zoom)
 
 
+class ClassifierFit(NamedTuple):
+    counts: np.ndarray  # the rows of each class that the prior rests on
+    label_confidence: np.ndarray
+    calibration: CalibrationState | None  # None if this fit leaves it as it was
+
+
 def fit_classes(
     objective: CategoricalDisCoder,
     config: ClassifierConfig,
@@ -68,8 +70,41 @@ def fit_classes(
     y: np.ndarray,
     earlier_counts: np.ndarray | None,
     run: TrainingRun,
+) -> ClassifierFit:
+    """``earlier_counts`` are those of a stream's earlier calls."""
+    encoder, n_classes = objective.encoder, objective.head_shape[1]
+    fit = partial(fit_descriptor, modality, encoder.rescale, source, n_classes, run, config)
+    descriptor = cache(fit)
+    has_all_classes = len(np.unique(y[y != UNLABELED])) == n_classes
+    if not run.reset and (run.one_pass or not has_all_classes):
+        # Too few labels to judge one another, but the network has yet to see them.
+        proba = softmax(outputs_of(encoder, source, run.device), axis=1)
+        confidence = np.where(y != UNLABELED, proba[np.arange(len(y)), y], np.nan)
+        counts = _train(objective, config, source, y, descriptor, None, earlier_counts, run)
+        return ClassifierFit(counts, confidence, None)
+
+    sample = judge_labels(encoder, modality, source, y, n_classes, descriptor, run)
+    if config.selection == "two_views":  # the paper's method takes every label as it is
+        y = sample.trusted_labels
+    if not run.one_pass:
+        run.kept_back = seconds_to_calibrate(encoder, source, sample, run)
+    counts = _train(objective, config, source, y, descriptor, sample, None, run)
+    calibration = None
+    if not run.one_pass:
+        calibration = fit_calibration(encoder.eval(), config, modality, source, sample, run)
+    return ClassifierFit(counts, sample.label_confidence, calibration)
+
+
+def _train(
+    objective: CategoricalDisCoder,
+    config: ClassifierConfig,
+    source: Source,
+    y: np.ndarray,
+    descriptor: Callable[[], Descriptor],
+    sample: JudgedSample | None,
+    earlier_counts: np.ndarray | None,
+    run: TrainingRun,
 ) -> np.ndarray:
-    """Return the rows of each class that the prior rests on, with a stream's ``earlier_counts``."""
     encoder, n_classes, one_pass = objective.encoder, objective.head_shape[1], run.one_pass
     shares_from, unlabeled = y, y == UNLABELED
     if not (run.reset or one_pass) and (unlabeled.all() or config.init == "graph"):
@@ -81,14 +116,13 @@ def fit_classes(
     labeled_rows = np.flatnonzero(y != UNLABELED)
     partly_labeled = 0 < len(labeled_rows) < len(y)
     labels: dict[str, Any] = {"y": y, "labeled_rows": labeled_rows} if len(labeled_rows) else {}
-    descriptor = partial(fit_descriptor, modality, encoder.rescale, source, n_classes, run, config)
     batches = batches_with_neighbors(config, source, run, n_classes, descriptor, **labels)
 
     counts = np.bincount(shares_from[shares_from != UNLABELED], minlength=n_classes)
     if earlier_counts is not None:
         counts = counts + earlier_counts
-    elif run.reset and config.init == "graph" and config.max_epochs and partly_labeled:
-        partition = _spread_labels(encoder, modality, source, y, n_classes, run)
+    elif sample and run.reset and config.init == "graph" and config.max_epochs and partly_labeled:
+        partition = sample.pseudo_labels
         counts = partition.sizes.astype(np.int64)
         if not one_pass:
             initial_labels = labels_of_all_rows(len(source), partition.rows, partition.labels)
@@ -101,30 +135,3 @@ def fit_classes(
     else:
         run.train(objective, batches, config, averaging=config.weight_averaging)
     return counts
-
-
-def _spread_labels(
-    encoder: Encoder,
-    modality: Modality,
-    source: Source,
-    y: np.ndarray,
-    n_classes: int,
-    run: TrainingRun,
-) -> Partition:
-    """Some rows, with and without labels, and a pseudo-label for each."""
-    parts = np.flatnonzero(y != UNLABELED), np.flatnonzero(y == UNLABELED)
-    n_rows = affordable_rows(subsample_size(n_classes), source.values_per_row, 2**24)
-    per_row = _PASSES_TO_SPREAD * run.seconds_per_row(encoder, source)
-    n_rows = run.rows_in_time(n_rows, per_row, _SHARE_FOR_SPREADING, _MIN_TO_SPREAD_OVER)
-    rows = np.concatenate([part[spread_rows(len(part), n_rows)] for part in parts])
-    descriptor = fit_descriptor(modality, encoder.rescale, source, n_classes, run, rows=rows)
-    subsample = Subsample.of(rows, outputs_of(descriptor, source, run.device, rows))
-    rows, labels = subsample.rows, y[subsample.rows]
-    if len(rows) > 1:
-        geometry = Geometry.of(subsample.points, n_classes, run.seed)
-        describe = modality.linear_features(encoder)
-        with torch.no_grad():
-            chunks = [describe(chunk) for chunk in device_chunks(source, run.device, rows)]
-        features = modality.flat_points(concatenate(*chunks))
-        labels = run.processes.broadcast(spread_labels(geometry, features, labels, n_classes))
-    return partition_of_subsample(rows, labels, subsample.counts, n_classes)

@@ -193,8 +193,10 @@ class TwoViewLogits(nn.Module):
         self.encoder, self.zoom, self.mirror = encoder, zoom, mirror
 
     def forward(self, raw: Tensor) -> Tensor:
-        other = enlarge(raw.flip(3) if self.mirror else raw, self.zoom)
-        return (self.encoder(raw) + self.encoder(other)) / 2
+        return (self.encoder(raw) + self.of_second_view(raw)) / 2
+
+    def of_second_view(self, raw: Tensor) -> Tensor:
+        return self.encoder(enlarge(raw.flip(3) if self.mirror else raw, self.zoom))
 
 
 def _frozen_parts(module: nn.Module) -> tuple[str, ...]:

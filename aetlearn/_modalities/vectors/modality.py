@@ -33,6 +33,7 @@ from .units import refuse_extreme_units, typical_ranges, warn_of_other_units
 _MAX_CURVED_DIMENSION = 40
 _ROWS_TO_SAMPLE = 4000
 _NOISE_IN_NEIGHBOR_DISTANCES = 0.7  # more smooths the borders, and mixes close clusters
+_CLASS_NOISE_IN_NEIGHBOR_DISTANCES = 3.0  # a network needs more, to fill the space between rows
 # Scaling, noise and projection cost so much for a value. Wide rows get fewer epochs.
 _FLOPS_PER_VALUE, _MAX_FLOPS_FOR_PROTOTYPES = 1000, 2e10
 _SCALES = {"compressed": CompressedScale, "robust": ClippedScale}
@@ -85,6 +86,9 @@ class Vectors(Modality):
             # More keeps the start's mistakes. Less lets small clusters drift away.
             anchor_weight=0.1 if task == "clusters" else 0.5,
         )
+        if task == "classes":  # in few columns, the usual noise would blur the classes
+            noise = _CLASS_NOISE_IN_NEIGHBOR_DISTANCES * _neighbor_distance(scaled)
+            curved = replace(curved, view=VectorNoise(min(0.5, noise)))
         linear = encoder in ("auto", "linear")
         if task == "clusters" and n_groups > MANY_CLUSTERS and linear:
             # A step costs rows times clusters, and needs a few rows of each. So the head starts

@@ -17,6 +17,9 @@ def upgrade_model(state: dict[str, Any]) -> dict[str, Any]:
         state = state | {"config": _with_init(state["config"])}
     if "cluster_sizes_" in state["attributes"]:  # no release kept what a clusterer started from
         state = state | {"attributes": state["attributes"] | {"init_": None, "init_labels_": None}}
+    if "_class_counts" in state["attributes"]:  # nor did any calibrate a classifier
+        unchecked = {"_calibration": None, "_label_confidence": None, "given_labels_": None}
+        state = state | {"attributes": state["attributes"] | unchecked}
     return format3_readers.upgrade_model(format3_centroids.upgrade_model(state))
 
 

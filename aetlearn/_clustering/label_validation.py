@@ -1,0 +1,143 @@
+"""Cross-validated label spreading: wrong labels, probabilities, and points of no known class."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, softmax
+
+from .geometry import Geometry
+from .spreading import Spread, has_few_labels, spread_probabilities
+
+# Few labels get the most folds, since each label counts. Many get the fewest, which saves time.
+_MIN_FOLDS, _MAX_FOLDS, _LABELS_TIMES_FOLDS = 4, 10, 3000
+# A Gaussian prior on the weights of the three models. A higher precision steadies a fit to ten
+# labels, and follows a collection's own evidence later.
+PRIOR_WEIGHTS, _PRIOR_PRECISION = np.array([0.77, 0.49, 0.4]), 5.0
+_PRIOR_WRONG, _PRIOR_RIGHT = 1.0, 20.0  # pseudo-counts for the share of wrong labels
+# Of the smoothed probabilities in a pseudo-label. More is safer with ten labels, and less gains
+# more from hundreds.
+_WEIGHT_OF_SMOOTHED = 0.75
+# The distance counts twice: the label mass is also low in a large class that has few labels.
+_CLOSENESS_WEIGHTS = np.array([2.0, 1.0])
+# Of the step from unknown to known, in deviations of the labelled points' closeness.
+_STEP_WIDTH = 0.3
+# A label is left out from these odds that it is wrong. Lower, right ones are lost too.
+_MIN_ODDS_OF_WRONG = 3.0
+# But not in this share of the points that is farthest from other labels. There it is most often
+# the only label of a part of its class.
+_REMOTE_SHARE = 0.05
+
+
+class Validation(NamedTuple):
+    """Arrays with a row for each point. A labelled point is judged without its label."""
+
+    proba: np.ndarray  # calibrated, given that the point is of a known class
+    predicted: np.ndarray
+    is_wrong: np.ndarray  # whether it has a label that should be left out
+    known_log_odds: np.ndarray  # that it is of a class that has labels
+
+
+def validate_labels(
+    geometry: Geometry, features: Any, y: np.ndarray, n_classes: int, seed: int
+) -> Validation:
+    """``y`` is negative for points without a label."""
+    labeled, few = np.flatnonzero(y >= 0), has_few_labels(y, n_classes)
+    # The only label of a class says nothing about the models, and they nothing about it.
+    judged = labeled[np.bincount(y[labeled])[y[labeled]] > 1]
+    folds, is_wrong = _stratified_folds(y, seed), np.zeros(len(y), bool)
+    for _ in range(2):  # the second time, wrong labels no longer cast doubt on their neighbours
+        trusted = np.where(is_wrong, -1, y)
+        spread = _held_out(geometry, features, trusted, n_classes, few, folds)
+        weights, noise = _fit_weights(spread.log_proba_by_model[judged], y[judged])
+        logits = spread.log_proba_by_model @ weights
+        proba = softmax(logits, axis=1)
+        closeness = spread.closeness / (spread.closeness.std(0) + 1e-12) @ _CLOSENESS_WEIGHTS
+        is_remote = closeness < np.quantile(closeness, _REMOTE_SHARE)
+        is_wrong = _are_wrong(proba, y, judged, noise) & ~is_remote
+        if not is_wrong.any():
+            break
+    predicted = (logits + _WEIGHT_OF_SMOOTHED * spread.log_proba).argmax(1)
+    return Validation(proba, predicted, is_wrong, _known_log_odds(closeness, labeled))
+
+
+def _stratified_folds(y: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Unlike ``StratifiedKFold``, it takes classes that have fewer labels than there are folds."""
+    rows = np.random.RandomState(seed).permutation(np.flatnonzero(y >= 0))
+    rows = rows[np.argsort(y[rows], kind="stable")]
+    count = min(np.clip(_LABELS_TIMES_FOLDS // len(rows), _MIN_FOLDS, _MAX_FOLDS), len(rows))
+    return [rows[start::count] for start in range(count)]
+
+
+def _held_out(
+    geometry: Geometry,
+    features: Any,
+    y: np.ndarray,
+    n_classes: int,
+    few: bool,
+    folds: list[np.ndarray],
+) -> Spread:
+    """From all labels for an unlabelled point, and from the other folds for a labelled one."""
+    result = spread_probabilities(geometry, features, y, n_classes, few)
+    for fold in folds:
+        others = y.copy()
+        others[fold] = -1
+        if (others >= 0).any():
+            without = spread_probabilities(geometry, features, others, n_classes, few)
+            for whole, part in zip(result, without, strict=True):
+                whole[fold] = part[fold]
+    return result
+
+
+def _fit_weights(log_proba_by_model: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Stacking with label noise: the models' weights, and the share of labels that are wrong.
+
+    A wrong label is taken to be any other class with equal chance.
+    """
+    rows, n_others = np.arange(len(y)), log_proba_by_model.shape[1] - 1
+    models = log_proba_by_model.astype(np.float64)
+
+    def negative_log_posterior(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, noise = parameters[:-1], expit(parameters[-1])
+        proba = softmax(models @ weights, axis=1)
+        own, shift = proba[rows, y], weights - PRIOR_WEIGHTS
+        likelihood = (1 - noise) * own + noise * (1 - own) / n_others
+        log_prior = _PRIOR_WRONG * np.log(noise) + _PRIOR_RIGHT * np.log1p(-noise)
+        log_prior -= _PRIOR_PRECISION * shift @ shift / 2
+
+        log_own_by_weights = models[rows, y] - np.einsum("nk,nkm->nm", proba, models)
+        by_weights = (1 - noise - noise / n_others) * (own / likelihood) @ log_own_by_weights
+        by_noise = noise * (1 - noise) * (((1 - own) / n_others - own) / likelihood).sum()
+        by_noise += _PRIOR_WRONG * (1 - noise) - _PRIOR_RIGHT * noise
+        gradient = np.append(by_weights - _PRIOR_PRECISION * shift, by_noise)
+        return -np.log(likelihood).sum() - log_prior, -gradient
+
+    bounds = [(0, 5)] * len(PRIOR_WEIGHTS) + [(-9, -1)]
+    start = np.append(PRIOR_WEIGHTS, -3)
+    found = minimize(negative_log_posterior, start, jac=True, bounds=bounds).x
+    return found[:-1], float(expit(found[-1]))
+
+
+def _are_wrong(proba: np.ndarray, y: np.ndarray, judged: np.ndarray, noise: float) -> np.ndarray:
+    """By Bayes' rule. A class keeps its more probable half, or it could vanish."""
+    own, is_wrong = proba[judged, y[judged]], np.zeros(len(y), bool)
+    medians = {label: np.median(own[y[judged] == label]) for label in np.unique(y[judged])}
+    is_low = own < np.array([medians[label] for label in y[judged]])
+    if_wrong, if_right = noise * (1 - own) / (proba.shape[1] - 1), (1 - noise) * own
+    is_wrong[judged] = is_low & (if_wrong > _MIN_ODDS_OF_WRONG * if_right)
+    return is_wrong
+
+
+def _known_log_odds(closeness: np.ndarray, labeled: np.ndarray) -> np.ndarray:
+    """Positive-unlabelled learning of a logistic step in the closeness.
+
+    Held-out labelled points are of known classes. So the step lies where many points are less
+    close than all of those, and without such points it lies below all. It is the posterior's median.
+    """
+    width = _STEP_WIDTH * max(closeness[labeled].std(), 0.1 * closeness.std(), 1e-6)
+    scaled = closeness / width
+    # Evenly spaced, so that a wide gap between two groups of points is a probable place.
+    steps = np.linspace(scaled.min() - 8, np.median(scaled), 100)
+    known_shares = expit(scaled[:, None] - steps).mean(0)
+    log_likelihood = (log_expit(scaled[labeled, None] - steps) - np.log(known_shares)).sum(0)
+    return scaled - steps[np.searchsorted(softmax(log_likelihood).cumsum(), 0.5)]

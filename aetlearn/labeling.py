@@ -1,0 +1,192 @@
+"""Choosing the rows that are most worth a label."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from ._checks import check_number
+from ._clustering.coverage import covering_points
+from ._clustering.geometry import Geometry
+from ._clustering.label_validation import PRIOR_WEIGHTS
+from ._clustering.spreading import has_few_labels, spread_probabilities
+from ._clustering.subsample import Subsample
+from ._data.distinct import distinct_sample
+from ._data.labels import UNLABELED, split_labels
+from ._data.source import Source, spread_rows
+from ._data.subset import Subset
+from ._estimators.classifier import DisCoderClassifier
+from ._fitting.given_labels import are_rows_of_fit
+from ._fitting.pretraining import modality_to_go_on_with
+from ._modalities.base import Descriptor
+from ._modalities.registry import modality_of
+from ._training.devices import prediction_device
+from ._training.global_state import plain_torch
+from ._training.inference import outputs_of
+from ._validation import take_for_fit, validate_input
+from .plotting._base import steps_of, transformed
+
+__all__ = ["suggest_rows"]
+
+# Of the unlabelled rows, and again of the labelled. More finds rarer groups, and time and memory
+# grow with the square.
+_MAX_SAMPLED = 6000
+# The representation is made for a group for each so many labels, within these bounds.
+_LABELS_PER_GROUP, _MIN_GROUPS, _MAX_GROUPS = 2, 10, 100
+
+
+def suggest_rows(
+    X: Any,
+    n_rows: int,
+    *,
+    y: Any = None,
+    classifier: Any = None,
+    random_state: int | np.random.RandomState | None = None,
+) -> np.ndarray:
+    """Find the unlabelled rows that are most worth a label.
+
+    Before any label, they are typical rows that together cover the collection. Later they are those
+    in doubt, and those in regions that have no label. A few rounds gain more than as many labels at
+    once. Read more in :doc:`/labeling`.
+
+    Parameters
+    ----------
+    X : array-like, DataFrame, strings, sparse matrix or list of paths
+        Whatever :class:`~aetlearn.DisCoderClassifier` takes, or with a ``classifier`` what that
+        takes.
+    n_rows : int
+        How many to suggest.
+    y : array-like of shape (n_samples,) or None, default=None
+        The labels so far. ``-1``, None, NaN or ``pd.NA`` marks a row without one. None stands for
+        those of ``classifier`` if X holds the rows of its fit, and else for no labels.
+    classifier : DisCoderClassifier, Pipeline that ends in one, or None, default=None
+        Fitted. It lends its way to read X and its uncertainty. None reads X as the defaults do, and
+        spreads the labels over the neighbour graph.
+    random_state : int, RandomState or None, default=None
+        Makes the result repeatable.
+
+    Returns
+    -------
+    rows : ndarray of shape (n_rows,)
+        Positions in X, the most useful first. None is empty or a duplicate of a labelled or another
+        suggested row, so there are fewer if X has no more such rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from aetlearn.labeling import suggest_rows
+    >>> X, y = make_blobs([200, 50, 50], n_features=5, random_state=0)
+    >>> sorted(y[suggest_rows(X, 3, random_state=0)].tolist())
+    [0, 1, 2]
+    """
+    check_number("n_rows", n_rows, 1, integer=True)
+    rng = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    if classifier is None:
+        device = prediction_device("auto")
+        source, spec = take_for_fit(DisCoderClassifier(), X, device, embed=True)
+        source, modality = source.kept(), modality_of(spec)
+        normalize = modality.resolve_normalize("auto", source)
+        rescale = modality.fit_preprocessing(source, normalize).rescale.to(device)
+        labels, proba = _class_numbers(y, len(source)), None
+    else:
+        classifier, X = _last_step(classifier, X)
+        source, device = validate_input(classifier, X).kept(), prediction_device(classifier.device)
+        proba, encoder = classifier.predict_proba(X), classifier.encoder_
+        modality, rescale = modality_of(classifier.input_spec_), encoder.rescale
+        modality = modality_to_go_on_with(modality, classifier.config_, encoder, device)
+        labels = _labels_of_fit(classifier, X) if y is None else None
+        labels = _class_numbers(y, len(source)) if labels is None else labels
+
+    n_labels = np.count_nonzero(labels != UNLABELED) + n_rows
+    n_groups = int(np.clip(n_labels // _LABELS_PER_GROUP, _MIN_GROUPS, _MAX_GROUPS))
+    with plain_torch(device):
+        describe = modality.descriptor(modality.descriptor_name, rescale, source, n_groups, device)
+        is_taken, chosen = labels != UNLABELED, np.empty(0, np.intp)
+        is_open = ~is_taken & ~source.are_empty(np.arange(len(source)))
+        while len(chosen) < n_rows and is_open.any():  # again only if a sample is used up
+            drawn, counts = _draw(source, np.flatnonzero(is_open), rng)
+            sample = _distinct_points(source, describe, device, is_taken, drawn, counts)
+            found = _most_useful(sample, is_taken, labels, proba, n_groups, n_rows - len(chosen), rng)
+            chosen, is_taken[found], is_open[drawn] = np.append(chosen, found), True, False
+    return chosen
+
+
+def _last_step(classifier: Any, X: Any) -> tuple[DisCoderClassifier, Any]:
+    """The classifier at the end of a Pipeline, and its input."""
+    *steps, last = steps_of(classifier)
+    if not isinstance(last, DisCoderClassifier):
+        raise TypeError(
+            "classifier must be a fitted DisCoderClassifier or a Pipeline that ends in one; got "
+            f"{type(last).__name__}."
+        )
+    check_is_fitted(last)
+    return last, transformed(steps, X)
+
+
+def _class_numbers(y: Any, n_rows: int) -> np.ndarray:
+    numbers = np.full(n_rows, UNLABELED)
+    if y is not None:
+        is_labeled, labels = split_labels(y, n_rows, "suggest_rows", allow_unlabeled=True)
+        numbers[is_labeled] = np.unique(labels, return_inverse=True)[1]
+    return numbers
+
+
+def _labels_of_fit(classifier: DisCoderClassifier, X: Any) -> np.ndarray | None:
+    """None unless X is known to hold the rows of the fit."""
+    given = classifier.given_labels_
+    if given is None or np.isnan(given["score"]).all():
+        return None
+    numbers = np.full(len(classifier.label_confidence_), UNLABELED)
+    numbers[given["row"]] = np.searchsorted(classifier.classes_, given["label"])
+    return numbers if are_rows_of_fit(given, len(numbers), classifier.score_samples(X)) else None
+
+
+def _draw(
+    source: Source, rows: np.ndarray, rng: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of these rows, and how many rows each stands for."""
+    rows = rng.permutation(rows)
+    drawn, counts = distinct_sample(Subset(source, rows), _MAX_SAMPLED)
+    return rows[drawn], counts
+
+
+def _distinct_points(
+    source: Source,
+    describe: Descriptor,
+    device: torch.device,
+    is_taken: np.ndarray,
+    drawn: np.ndarray,
+    counts: np.ndarray,
+) -> Subsample:
+    """Some rows that are taken, and the drawn ones that are no duplicates of any."""
+    taken = np.flatnonzero(is_taken)
+    rows, counts = np.append(taken, drawn), np.append(np.ones(len(taken)), counts)
+    sample = Subsample.of(rows, outputs_of(describe, source, device, rows), counts)
+    n_taken = np.count_nonzero(is_taken[sample.rows])
+    return sample[np.append(spread_rows(n_taken, _MAX_SAMPLED), np.arange(n_taken, len(sample)))]
+
+
+def _most_useful(
+    sample: Subsample,
+    is_taken: np.ndarray,
+    labels: np.ndarray,
+    proba: np.ndarray | None,
+    n_groups: int,
+    n_rows: int,
+    rng: np.random.RandomState,
+) -> np.ndarray:
+    is_taken, labels = is_taken[sample.rows], labels[sample.rows]
+    if np.count_nonzero(~is_taken) < 2:
+        return sample.rows[~is_taken]
+    n_groups = max(1, min(n_groups, len(sample) // 10))
+    geometry = Geometry.of(sample.points, n_groups, rng.randint(2**31))
+    if proba is not None:
+        proba = proba[sample.rows]
+    elif (n_classes := labels.max() + 1) > 1:
+        few = has_few_labels(labels, n_classes)
+        spread = spread_probabilities(geometry, sample.points, labels, n_classes, few)
+        proba = softmax(spread.log_proba_by_model @ PRIOR_WEIGHTS, axis=1)
+    return sample.rows[covering_points(geometry.whitened, is_taken, proba, sample.counts, n_rows)]
