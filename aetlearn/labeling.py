@@ -109,7 +109,9 @@ def suggest_rows(
         while len(chosen) < n_rows and is_open.any():  # again only if a sample is used up
             drawn, counts = _draw(source, np.flatnonzero(is_open), rng)
             sample = _distinct_points(source, describe, device, is_taken, drawn, counts)
-            found = _most_useful(sample, is_taken, labels, proba, n_groups, n_rows - len(chosen), rng)
+            found = _most_useful(
+                sample, is_taken, labels, proba, n_groups, n_rows - len(chosen), rng
+            )
             chosen, is_taken[found], is_open[drawn] = np.append(chosen, found), True, False
     return chosen
 

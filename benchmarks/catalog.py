@@ -5,6 +5,7 @@ from . import (
     features,
     first_steps,
     gpu,
+    labels,
     large,
     papers,
     pretrained,
@@ -18,7 +19,7 @@ from . import (
 )
 
 _MODULES = (
-    *(suite, raw, report, edits, large, features, pretrained),
+    *(suite, raw, report, edits, labels, large, features, pretrained),
     *(papers, first_steps, scale, profiles, serving, releases, gpu),
 )
 BENCHMARKS = {name: each for module in _MODULES for name, each in module.BENCHMARKS.items()}
@@ -26,5 +27,6 @@ GROUPS = {
     "suite": ["vectors", "few_labels", "words", "pixels"],
     "raw": ["tables", "auto_tables", "noisy_tables", "few_label_tables", "strings"],
     "edits": list(edits.BENCHMARKS),
+    "labels": list(labels.BENCHMARKS),
     "explore": ["auto_vectors", "auto_words", "auto_pixels", "outliers"],
 }

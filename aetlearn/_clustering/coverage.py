@@ -18,12 +18,16 @@ from .spreading import neighborhood_means
 _WEIGHT_WHEN_SURE = 0.1
 # The kernel reaches the share of the points that so many labels would cover. More favours the
 # centres of large groups, and fewer dense spots.
-_LABELS_IN_REACH = 1.5
+_LABELS_IN_REACH = 2.0
 _SMOOTHING = 0.8  # along the graph; more follows curved groups, and merges those that touch
 
 
 def covering_points(
-    graph: Graph, is_labeled: np.ndarray, proba: np.ndarray | None, counts: np.ndarray, n_points: int
+    graph: Graph,
+    is_labeled: np.ndarray,
+    proba: np.ndarray | None,
+    counts: np.ndarray,
+    n_points: int,
 ) -> np.ndarray:
     """Up to ``n_points`` unlabelled points, the most useful first.
 

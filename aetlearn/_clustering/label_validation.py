@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 
 from .geometry import Geometry
+from .graph import cluster_means
 from .spreading import Spread, has_few_labels, spread_probabilities
 
 # Few labels get the most folds, since each label counts. Many get the fewest, which saves time.
@@ -58,7 +59,8 @@ def validate_labels(
         if not is_wrong.any():
             break
     predicted = (logits + _WEIGHT_OF_SMOOTHED * spread.log_proba).argmax(1)
-    return Validation(proba, predicted, is_wrong, _known_log_odds(closeness, labeled))
+    classes = np.where((y < 0) | is_wrong, predicted, y)
+    return Validation(proba, predicted, is_wrong, _known_log_odds(closeness, classes, labeled))
 
 
 def _stratified_folds(y: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -128,16 +130,17 @@ def _are_wrong(proba: np.ndarray, y: np.ndarray, judged: np.ndarray, noise: floa
     return is_wrong
 
 
-def _known_log_odds(closeness: np.ndarray, labeled: np.ndarray) -> np.ndarray:
+def _known_log_odds(closeness: np.ndarray, classes: np.ndarray, labeled: np.ndarray) -> np.ndarray:
     """Positive-unlabelled learning of a logistic step in the closeness.
 
     Held-out labelled points are of known classes. So the step lies where many points are less
-    close than all of those, and without such points it lies below all. It is the posterior's median.
+    close than all of those, and without such points below all. It is the posterior's median.
     """
     width = _STEP_WIDTH * max(closeness[labeled].std(), 0.1 * closeness.std(), 1e-6)
     scaled = closeness / width
     # Evenly spaced, so that a wide gap between two groups of points is a probable place.
     steps = np.linspace(scaled.min() - 8, np.median(scaled), 100)
-    known_shares = expit(scaled[:, None] - steps).mean(0)
+    # Within each class, since people often label as many rows of a small class as of a large one.
+    known_shares = cluster_means(expit(scaled[:, None] - steps), classes)[classes[labeled]] + 1e-300
     log_likelihood = (log_expit(scaled[labeled, None] - steps) - np.log(known_shares)).sum(0)
     return scaled - steps[np.searchsorted(softmax(log_likelihood).cumsum(), 0.5)]

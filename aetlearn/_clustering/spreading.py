@@ -112,6 +112,8 @@ def _logistic_proba(features: Any, y: np.ndarray, n_classes: int) -> np.ndarray:
         return proba
     squares = features.power(2) if sp.issparse(features) else features**2
     features = features / (np.sqrt(squares.sum() / len(y)) or 1)
+    if sp.issparse(features) and len(words := np.unique(features[known].indices)):
+        features = features[:, words]  # the others would get no weight
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is only a first guess
         warnings.filterwarnings("ignore", "The number of unique classes")

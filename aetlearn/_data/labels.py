@@ -36,7 +36,10 @@ def split_labels(
     labels = _typed(y[labeled], argument)
     if labeled.any():
         assert_all_finite(labels, input_name=argument)
-        check_classification_targets(labels)
+        with warnings.catch_warnings():
+            if not labeled.all():  # one or two labels a class are then no sign of a regression
+                warnings.filterwarnings("ignore", "The number of unique classes")
+            check_classification_targets(labels)
     return labeled, labels
 
 

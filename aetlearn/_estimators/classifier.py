@@ -52,7 +52,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         and NaN where there is none. The lowest are the most likely to be wrong.
     given_labels_ : dict of ndarray
         For each labelled row of the fit its position, ``"row"``, and its ``"label"``. A few have
-        their ``"score"`` by :meth:`score_samples`, by which a report recognises the rows of the fit.
+        their ``"score"`` by :meth:`score_samples`, by which a report recognises those rows.
     {table attributes}
     {shared attributes}
 

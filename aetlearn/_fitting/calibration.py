@@ -15,7 +15,6 @@ from .._clustering.duplicates import near_duplicates
 from .._clustering.neighbors import first_of_each
 from .._clustering.prototypes import micro_clusters_of, private_centroids
 from .._config import ClassifierConfig
-from .._data.labels import UNLABELED
 from .._data.source import Source, spread_rows
 from .._modalities.base import Modality
 from .._modalities.vectors.representation import fit_projection
@@ -39,9 +38,10 @@ _MAX_AXES_OF_DOCUMENTS = 100  # each has a weight for every word
 # The log-odds of a known class at the median distance to a centroid, and at the 99th percentile.
 # Lower ones find new kinds of rows sooner, and doubt the fringes of known classes.
 _USUAL_LOG_ODDS, _FAR_LOG_ODDS = 10.0, 1.5
-# Where the network departs from label spreading it is more often right. This is the accuracy that
-# it gains for each such row, if it began from the pseudo-labels and if it learned on its own.
-_GAIN_WHEN_DISTILLED, _GAIN_ON_ITS_OWN = 0.1, 0.5
+# How much a network's choice of a class raises the odds that label spreading gives to it, if it did
+# not start from those pseudo-labels, and if it went on from them in rounds. More suits the largest
+# collections, and overrates the others.
+_BAYES_FACTOR_ALONE, _BAYES_FACTOR_AFTER_ROUNDS = 5.0, 2.0
 
 
 def seconds_to_calibrate(
@@ -68,9 +68,10 @@ def fit_calibration(
     logits, features = (concatenate(*parts) for parts in outputs)
     assert isinstance(logits, torch.Tensor)
 
-    is_distilled = config.init == "graph" and not config.n_rounds
-    gain = _GAIN_WHEN_DISTILLED if is_distilled else _GAIN_ON_ITS_OWN
-    right = _chance_of_right(logits.argmax(1).cpu().numpy(), sample, some, gain)
+    predicted, proba = logits.argmax(1).cpu().numpy(), sample.validation.proba[some]
+    factor = _BAYES_FACTOR_AFTER_ROUNDS if config.n_rounds else 1.0
+    factor = factor if config.init == "graph" else _BAYES_FACTOR_ALONE
+    right = _chance_of_right(predicted, proba, sample.trusted_labels[rows], factor)
     known = sample.validation.known_log_odds[some]
     state = _fit_centroids(modality.flat_points(features), known, right, logits.shape[1], run.seed)
     local = CalibratedClassifier(network, state).to(run.device).log_odds(features)[1]
@@ -80,19 +81,13 @@ def fit_calibration(
 
 
 def _chance_of_right(
-    predicted: np.ndarray, sample: JudgedSample, some: np.ndarray, gain: float
+    predicted: np.ndarray, proba: np.ndarray, y: np.ndarray, bayes_factor: float
 ) -> np.ndarray:
-    """For each of some rows of the sample, that the network's prediction is right."""
-    proba, by_spreading = sample.validation.proba[some], sample.validation.predicted[some]
-    errors = 1 - proba[np.arange(len(some)), by_spreading]
-    error = errors.mean() - gain * np.mean(predicted != by_spreading)
-    # It is no better on new rows than on the labels that it was trained on.
-    y = sample.trusted_labels[sample.pseudo_labels.rows[some]]
-    training_error = np.sum((predicted != y) & (y != UNLABELED)) / max(np.sum(y != UNLABELED), 1)
-    excess = max(training_error, error, errors.mean() / 4) - errors.mean()
-    room = 1 - errors if excess > 0 else errors
-    errors = errors + excess * room / max(room.mean(), 1e-12)
-    return (1 - errors).clip(1 / proba.shape[1], 1 - 1e-4)
+    """For each row, that the network's prediction is right, by cross-validated ``proba``."""
+    # A label that it repeats says nothing, so there it counts as good as label spreading.
+    chance = np.where(predicted == y, proba.max(1), proba[np.arange(len(y)), predicted])
+    chance = bayes_factor * chance / (bayes_factor * chance + 1 - chance)
+    return chance.clip(1e-4, 1 - 1e-4)
 
 
 def _fit_centroids(

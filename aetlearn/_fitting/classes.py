@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from .._checks import is_one_of
 from .._clustering.partition import labels_of_all_rows
+from .._clustering.subsample import MAX_SAMPLES
 from .._config import ClassifierConfig, Params
 from .._data.labels import UNLABELED
 from .._data.source import Source
@@ -47,6 +48,8 @@ def resolve_classifier(
     if params.selection == "same_view":
         return replace(config, init="random", class_conditional=False)
     config = replace(config, n_rounds=defaults.n_rounds, label_smoothing=defaults.label_smoothing)
+    if len(source) <= MAX_SAMPLES:  # too few rows for DisCoder to beat label spreading on its own
+        config = replace(config, init="graph")
     if not is_one_of(params.view, ["auto"]) or not config.max_epochs or not run.reset:
         return config
     rows = np.flatnonzero(y != UNLABELED)

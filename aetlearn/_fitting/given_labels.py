@@ -65,7 +65,9 @@ def judge_labels(
     labels = np.where(votes.any(1), votes.argmax(1), UNLABELED)
     geometry = Geometry.of(points, n_classes, run.seed)
     features = linear_features(encoder, modality, source, rows)
-    found = run.processes.broadcast(validate_labels(geometry, features, labels, n_classes, run.seed))
+    found = run.processes.broadcast(
+        validate_labels(geometry, features, labels, n_classes, run.seed)
+    )
 
     # Beside its duplicates' labels, the probabilities from the other points count as one label.
     confidence = np.full(len(y), np.nan)

@@ -82,7 +82,9 @@ def inverse_temperature(logits: Tensor, right_log_odds: Tensor, coefficients: Te
     """A column. Its log is linear in the local log-odds and in the log of the row's margin."""
     first, second = logits.topk(2).values.unbind(1)
     bias, by_log_odds, by_margin = coefficients.unbind()
-    return (bias + by_log_odds * right_log_odds + by_margin * (first - second).log1p()).exp()[:, None]
+    return (bias + by_log_odds * right_log_odds + by_margin * (first - second).log1p()).exp()[
+        :, None
+    ]
 
 
 def with_columns(state: CalibrationState, n_features: int) -> CalibrationState:
