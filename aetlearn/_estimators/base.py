@@ -392,11 +392,12 @@ class NeuralEstimator(BaseEstimator):
     def _outputs(self, X: Any, network: Callable[[Rows], Tensor] | None = None) -> np.ndarray:
         source, device = validate_input(self, X), self._device()
         with serving.in_float32(device, self.encoder_.built_in):
-            if network is None:
-                params = (getattr(self, name) for name in self._reading_params)
-                settings = [self.encoder_, device, *params]
-                network = serving.kept_network(self.objective_, settings, self._checked_network)
+            network = self._kept_network(device) if network is None else network
             return outputs_of(network, source, device)
+
+    def _kept_network(self, device: torch.device) -> Any:
+        settings = [self.encoder_, device, *(getattr(self, name) for name in self._reading_params)]
+        return serving.kept_network(self.objective_, settings, self._checked_network)
 
     def _checked_network(self) -> nn.Module:
         """The place for checks that are too costly to make again for each prediction."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
@@ -83,7 +84,7 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         """The probability of each row's given label, as judged without that label."""
         check_is_fitted(self)
         if self._label_confidence is None:
-            raise AttributeError("This classifier has not judged its labels. Fit it again.")
+            raise NotFittedError("This classifier has not judged its labels. Fit it again.")
         return self._label_confidence
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -103,12 +104,11 @@ class DisCoderClassifier(NeuralClassifier, CategoricalEstimator):
         """
         check_is_fitted(self)
         if self._calibration is None:
-            raise ValueError(
+            raise NotFittedError(
                 "This classifier lacks what score_samples needs. Fit it again, with fit and not "
                 "partial_fit."
             )
-        self._device()
-        return self._outputs(X, self._calibrated().known_log_odds)
+        return self._outputs(X, self._kept_network(self._device()).known_log_odds)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy on the labelled rows.

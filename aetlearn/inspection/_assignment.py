@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -82,7 +83,10 @@ def _from_predictions(estimator: Any, features: Any) -> Assignment:
         ids = pd.Index(estimator.classes_)
     if ids is not None and not pd.Index(labels).isin(ids).all():  # such as noise
         ids = log_p = None
-    scores = estimator.score_samples(features) if hasattr(estimator, "score_samples") else None
+    try:
+        scores = estimator.score_samples(features) if hasattr(estimator, "score_samples") else None
+    except NotFittedError:  # a classifier that is not calibrated
+        scores = None
     return replace(_from_labels(labels, ids), log_p=log_p, scores=scores)
 
 

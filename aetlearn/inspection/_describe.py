@@ -50,6 +50,7 @@ def describe_clusters(
     from ._assignment import assign
     from ._context import read_context, shared_index
     from ._input import content_of
+    from ._label_lists import LabelLists
     from ._representation import represent
     from ._summary import Summary
     from ._tables import Table
@@ -70,7 +71,9 @@ def describe_clusters(
     content.index = index
     context = Table(read_context(context, n_rows))
     points = represent(model_input, steps[-1] if steps else None, features, assignment.labels)
-    return ClusterReport(Summary.of(assignment, content, model_input, points, context, title))
+    summary = Summary.of(assignment, content, model_input, points, context, title)
+    summary.label_lists = LabelLists.of(steps, assignment, content)
+    return ClusterReport(summary)
 
 
 def _check_extra() -> None:

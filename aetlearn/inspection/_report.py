@@ -28,12 +28,17 @@ class ClusterReport:
         ``confidence``, ``runner_up``, ``typicality``, and those of the context.
     copies : list of ndarray
         The positions in X of each group of duplicates and near-duplicates, the largest first.
+    doubtful_labels, unknown_rows : DataFrame or None
+        Of a :class:`~aetlearn.DisCoderClassifier`, indexed by the position in X: see
+        :doc:`/labeling`.
     """
 
     def __init__(self, summary: "Summary") -> None:
         self._summary = summary
         self.table, self.rows = summary.table.copy(), summary.rows
         self.copies = list(summary.copies)
+        lists = summary.label_lists
+        self.doubtful_labels, self.unknown_rows = lists and lists.doubtful, lists and lists.unknown
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the report as one page that needs no network.

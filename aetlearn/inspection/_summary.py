@@ -13,6 +13,7 @@ from ._content import Content, Example, Mark, shorten, stratified_sample
 from ._context import Timeline
 from ._duplicates import find_originals
 from ._embedding import Embedding
+from ._label_lists import LabelLists
 from ._listing import Listing, rank_in_group
 from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, embed
 from ._stability import MIXED_BELOW
@@ -48,6 +49,7 @@ class Summary:
     has_probabilities: bool
     sees_the_model: bool  # whether its probabilities or its vectors are known
     edit_target: EditTarget
+    label_lists: LabelLists | None = None
 
     @cached_property
     def map_points(self) -> np.ndarray:
