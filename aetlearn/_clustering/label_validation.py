@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, softmax
 
 from .geometry import Geometry
 from .graph import cluster_means
@@ -15,16 +15,16 @@ _MIN_FOLDS, _MAX_FOLDS, _LABELS_TIMES_FOLDS = 4, 10, 3000
 # A Gaussian prior on the weights of the three models. A higher precision steadies a fit to ten
 # labels, and follows a collection's own evidence later.
 PRIOR_WEIGHTS, _PRIOR_PRECISION = np.array([0.77, 0.49, 0.4]), 5.0
-_PRIOR_WRONG, _PRIOR_RIGHT = 1.0, 20.0  # pseudo-counts for the share of wrong labels
+_PRIOR_WRONG, _PRIOR_RIGHT = 2.0, 20.0  # pseudo-counts for the share of wrong labels
 # Of the smoothed probabilities in a pseudo-label. More is safer with ten labels, and less gains
 # more from hundreds.
 _WEIGHT_OF_SMOOTHED = 0.75
-# The distance counts twice: the label mass is also low in a large class that has few labels.
-_CLOSENESS_WEIGHTS = np.array([2.0, 1.0])
 # Of the step from unknown to known, in deviations of the labelled points' closeness.
 _STEP_WIDTH = 0.3
-# A label is left out from these odds that it is wrong. Lower, right ones are lost too.
-_MIN_ODDS_OF_WRONG = 3.0
+_STEP_FLOOR = 0.1  # or one stray label would rule out a step above it
+# A label is left out from these odds that it is wrong: of the second round, and of the training.
+# Lower, right ones are lost too.
+_MIN_ODDS_OF_WRONG = 0.3, 3.0
 # But not in this share of the points that is farthest from other labels. There it is most often
 # the only label of a part of its class.
 _REMOTE_SHARE = 0.05
@@ -47,20 +47,30 @@ def validate_labels(
     # The only label of a class says nothing about the models, and they nothing about it.
     judged = labeled[np.bincount(y[labeled])[y[labeled]] > 1]
     folds, is_wrong = _stratified_folds(y, seed), np.zeros(len(y), bool)
-    for _ in range(2):  # the second time, wrong labels no longer cast doubt on their neighbours
-        trusted = np.where(is_wrong, -1, y)
-        spread = _held_out(geometry, features, trusted, n_classes, few, folds)
+    # In the second round, wrong labels no longer blur the evidence on the others.
+    for min_odds in _MIN_ODDS_OF_WRONG:
+        left_out = is_wrong
+        spread = _held_out(geometry, features, np.where(left_out, -1, y), n_classes, few, folds)
         weights, noise = _fit_weights(spread.log_proba_by_model[judged], y[judged])
-        logits = spread.log_proba_by_model @ weights
-        proba = softmax(logits, axis=1)
-        closeness = spread.closeness / (spread.closeness.std(0) + 1e-12) @ _CLOSENESS_WEIGHTS
+        proba, closeness = softmax(spread.log_proba_by_model @ weights, axis=1), _summed(spread)
         is_remote = closeness < np.quantile(closeness, _REMOTE_SHARE)
-        is_wrong = _are_wrong(proba, y, judged, noise) & ~is_remote
+        is_wrong = _are_wrong(proba, y, judged, noise, min_odds) & ~is_remote
         if not is_wrong.any():
             break
+    if (is_wrong != left_out).any():
+        final = spread_probabilities(geometry, features, np.where(is_wrong, -1, y), n_classes, few)
+        for whole, part in zip(spread, final, strict=True):
+            whole[y < 0] = part[y < 0]
+    logits = spread.log_proba_by_model @ weights
     predicted = (logits + _WEIGHT_OF_SMOOTHED * spread.log_proba).argmax(1)
     classes = np.where((y < 0) | is_wrong, predicted, y)
-    return Validation(proba, predicted, is_wrong, _known_log_odds(closeness, classes, labeled))
+    known_log_odds = _known_log_odds(_summed(spread), classes, labeled)
+    return Validation(softmax(logits, axis=1), predicted, is_wrong, known_log_odds)
+
+
+def _summed(spread: Spread) -> np.ndarray:
+    """The two measures of closeness to the labels, each in its own deviations."""
+    return (spread.closeness / (spread.closeness.std(0) + 1e-12)).sum(1)
 
 
 def _stratified_folds(y: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -120,13 +130,15 @@ def _fit_weights(log_proba_by_model: np.ndarray, y: np.ndarray) -> tuple[np.ndar
     return found[:-1], float(expit(found[-1]))
 
 
-def _are_wrong(proba: np.ndarray, y: np.ndarray, judged: np.ndarray, noise: float) -> np.ndarray:
+def _are_wrong(
+    proba: np.ndarray, y: np.ndarray, judged: np.ndarray, noise: float, min_odds: float
+) -> np.ndarray:
     """By Bayes' rule. A class keeps its more probable half, or it could vanish."""
     own, is_wrong = proba[judged, y[judged]], np.zeros(len(y), bool)
     medians = {label: np.median(own[y[judged] == label]) for label in np.unique(y[judged])}
     is_low = own < np.array([medians[label] for label in y[judged]])
     if_wrong, if_right = noise * (1 - own) / (proba.shape[1] - 1), (1 - noise) * own
-    is_wrong[judged] = is_low & (if_wrong > _MIN_ODDS_OF_WRONG * if_right)
+    is_wrong[judged] = is_low & (if_wrong > min_odds * if_right)
     return is_wrong
 
 
@@ -134,13 +146,13 @@ def _known_log_odds(closeness: np.ndarray, classes: np.ndarray, labeled: np.ndar
     """Positive-unlabelled learning of a logistic step in the closeness.
 
     Held-out labelled points are of known classes. So the step lies where many points are less
-    close than all of those, and without such points below all. It is the posterior's median.
+    close than all of those, and without such points below all. It is the posterior's mean.
     """
     width = _STEP_WIDTH * max(closeness[labeled].std(), 0.1 * closeness.std(), 1e-6)
     scaled = closeness / width
     # Evenly spaced, so that a wide gap between two groups of points is a probable place.
     steps = np.linspace(scaled.min() - 8, np.median(scaled), 100)
     # Within each class, since people often label as many rows of a small class as of a large one.
-    known_shares = cluster_means(expit(scaled[:, None] - steps), classes)[classes[labeled]] + 1e-300
-    log_likelihood = (log_expit(scaled[labeled, None] - steps) - np.log(known_shares)).sum(0)
-    return scaled - steps[np.searchsorted(softmax(log_likelihood).cumsum(), 0.5)]
+    known = _STEP_FLOOR + expit(scaled[:, None] - steps)
+    log_likelihood = np.log(known[labeled] / cluster_means(known, classes)[classes[labeled]]).sum(0)
+    return scaled - softmax(log_likelihood) @ steps

@@ -37,11 +37,11 @@ _ROWS_PER_CENTROID, _MAX_CENTROIDS = 8, 500  # more centroids are more exact, an
 _MAX_AXES_OF_DOCUMENTS = 100  # each has a weight for every word
 # The log-odds of a known class at the median distance to a centroid, and at the 99th percentile.
 # Lower ones find new kinds of rows sooner, and doubt the fringes of known classes.
-_USUAL_LOG_ODDS, _FAR_LOG_ODDS = 10.0, 1.5
-# How much a network's choice of a class raises the odds that label spreading gives to it, if it did
-# not start from those pseudo-labels, and if it went on from them in rounds. More suits the largest
-# collections, and overrates the others.
-_BAYES_FACTOR_ALONE, _BAYES_FACTOR_AFTER_ROUNDS = 5.0, 2.0
+_USUAL_LOG_ODDS, _FAR_LOG_ODDS = 25.0, 1.5
+# How much a network's choice of a class raises the odds that cross-validation gives to it: if it
+# started from the pseudo-labels, went on from them in rounds, or did without them. More suits the
+# largest collections, and overrates the others.
+_BAYES_FACTOR, _BAYES_FACTOR_AFTER_ROUNDS, _BAYES_FACTOR_ALONE = 1.15, 2.0, 5.0
 
 
 def seconds_to_calibrate(
@@ -69,7 +69,7 @@ def fit_calibration(
     assert isinstance(logits, torch.Tensor)
 
     predicted, proba = logits.argmax(1).cpu().numpy(), sample.validation.proba[some]
-    factor = _BAYES_FACTOR_AFTER_ROUNDS if config.n_rounds else 1.0
+    factor = _BAYES_FACTOR_AFTER_ROUNDS if config.n_rounds else _BAYES_FACTOR
     factor = factor if config.init == "graph" else _BAYES_FACTOR_ALONE
     right = _chance_of_right(predicted, proba, sample.trusted_labels[rows], factor)
     known = sample.validation.known_log_odds[some]
