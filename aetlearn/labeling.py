@@ -7,6 +7,7 @@ import torch
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from ._checks import check_number
 from ._clustering.coverage import covering_points
@@ -21,7 +22,7 @@ from ._data.subset import Subset
 from ._estimators.classifier import DisCoderClassifier
 from ._fitting.given_labels import are_rows_of_fit
 from ._fitting.pretraining import modality_to_go_on_with
-from ._modalities.base import Descriptor
+from ._modalities.base import Descriptor, Modality
 from ._modalities.registry import modality_of
 from ._training.devices import prediction_device
 from ._training.global_state import plain_torch
@@ -84,36 +85,41 @@ def suggest_rows(
     """
     check_number("n_rows", n_rows, 1, integer=True)
     rng = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    if classifier is not None:
+        classifier, X = _last_step(classifier, X)
+    device = prediction_device("auto" if classifier is None else classifier.device)
+    with plain_torch(device):
+        proba = None if classifier is None else classifier.predict_proba(X)
+        source, modality, rescale = _read(X, classifier, device)
+        labels = _labels_of_fit(classifier, X) if y is None and classifier is not None else None
+        labels = _class_numbers(y, len(source)) if labels is None else labels
+        is_taken, chosen = labels != UNLABELED, np.empty(0, np.intp)
+        n_groups = (np.count_nonzero(is_taken) + n_rows) // _LABELS_PER_GROUP
+        n_groups = int(np.clip(n_groups, _MIN_GROUPS, _MAX_GROUPS))
+        describe = modality.descriptor(modality.descriptor_name, rescale, source, n_groups, device)
+
+        is_open = ~is_taken & ~source.are_empty(np.arange(len(source)))
+        while (n_left := n_rows - len(chosen)) and is_open.any():  # again if a sample is used up
+            drawn, counts = _draw(source, np.flatnonzero(is_open), rng)
+            sample = _distinct_points(source, describe, device, is_taken, drawn, counts)
+            found = _most_useful(sample, is_taken, labels, proba, n_groups, n_left, rng)
+            chosen = np.append(chosen, found)
+            is_taken[found], is_open[drawn] = True, False
+    return chosen
+
+
+def _read(
+    X: Any, classifier: DisCoderClassifier | None, device: torch.device
+) -> tuple[Source, Modality, nn.Module]:
+    """The rows, their modality and their scaling, as the classifier or a default one has them."""
     if classifier is None:
-        device = prediction_device("auto")
         source, spec = take_for_fit(DisCoderClassifier(), X, device, embed=True)
         source, modality = source.kept(), modality_of(spec)
         normalize = modality.resolve_normalize("auto", source)
-        rescale = modality.fit_preprocessing(source, normalize).rescale.to(device)
-        labels, proba = _class_numbers(y, len(source)), None
-    else:
-        classifier, X = _last_step(classifier, X)
-        source, device = validate_input(classifier, X).kept(), prediction_device(classifier.device)
-        proba, encoder = classifier.predict_proba(X), classifier.encoder_
-        modality, rescale = modality_of(classifier.input_spec_), encoder.rescale
-        modality = modality_to_go_on_with(modality, classifier.config_, encoder, device)
-        labels = _labels_of_fit(classifier, X) if y is None else None
-        labels = _class_numbers(y, len(source)) if labels is None else labels
-
-    n_labels = np.count_nonzero(labels != UNLABELED) + n_rows
-    n_groups = int(np.clip(n_labels // _LABELS_PER_GROUP, _MIN_GROUPS, _MAX_GROUPS))
-    with plain_torch(device):
-        describe = modality.descriptor(modality.descriptor_name, rescale, source, n_groups, device)
-        is_taken, chosen = labels != UNLABELED, np.empty(0, np.intp)
-        is_open = ~is_taken & ~source.are_empty(np.arange(len(source)))
-        while len(chosen) < n_rows and is_open.any():  # again only if a sample is used up
-            drawn, counts = _draw(source, np.flatnonzero(is_open), rng)
-            sample = _distinct_points(source, describe, device, is_taken, drawn, counts)
-            found = _most_useful(
-                sample, is_taken, labels, proba, n_groups, n_rows - len(chosen), rng
-            )
-            chosen, is_taken[found], is_open[drawn] = np.append(chosen, found), True, False
-    return chosen
+        return source, modality, modality.fit_preprocessing(source, normalize).rescale.to(device)
+    modality, encoder = modality_of(classifier.input_spec_), classifier.encoder_
+    modality = modality_to_go_on_with(modality, classifier.config_, encoder, device)
+    return validate_input(classifier, X).kept(), modality, encoder.rescale
 
 
 def _last_step(classifier: Any, X: Any) -> tuple[DisCoderClassifier, Any]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from sklearn.preprocessing import StandardScaler
 
 from .geometry import Geometry
 from .graph import cluster_means
@@ -70,7 +71,7 @@ def validate_labels(
 
 def _summed(spread: Spread) -> np.ndarray:
     """The two measures of closeness to the labels, each in its own deviations."""
-    return (spread.closeness / (spread.closeness.std(0) + 1e-12)).sum(1)
+    return StandardScaler().fit_transform(spread.closeness).sum(1)
 
 
 def _stratified_folds(y: np.ndarray, seed: int) -> list[np.ndarray]:

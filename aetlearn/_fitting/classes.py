@@ -89,11 +89,12 @@ def fit_classes(
     sample = judge_labels(encoder, modality, source, y, n_classes, descriptor, run)
     if config.selection == "two_views":  # the paper's method takes every label as it is
         y = sample.trusted_labels
-    if not run.one_pass:
+    calibrates = not run.one_pass and (run.reset or config.max_epochs)
+    if calibrates:
         run.kept_back = seconds_to_calibrate(encoder, source, sample, run)
     counts = _train(objective, config, source, y, descriptor, sample, None, run)
     calibration = None
-    if not run.one_pass:
+    if calibrates:
         calibration = fit_calibration(encoder.eval(), config, modality, source, sample, run)
     return ClassifierFit(counts, sample.label_confidence, calibration)
 

@@ -13,6 +13,7 @@ from aetlearn import DisCoderClassifier
 from aetlearn._clustering.mirroring import mirror_keeps_classes, rows_of_each_class
 from aetlearn._fitting import classes, self_training
 from aetlearn._fitting.self_training import most_confident_by_q
+from aetlearn._networks.calibration import logits_and_features
 from aetlearn._objectives.views import RandomMirror
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -85,7 +86,9 @@ def test_both_views_are_saved_and_exported(up_and_down, tmp_path):
         np.testing.assert_allclose(exported(batch), expected, atol=1e-5)
         second = torch.nn.functional.interpolate(batch.flip(3), 20, mode="bilinear")
         logits = (model.encoder_(batch) + model.encoder_(second)) / 2
-    np.testing.assert_allclose(logits.softmax(1), expected, atol=1e-5)
+        calibrated = logits_and_features(model.to_torch()[1].logits, batch)[0]
+    np.testing.assert_allclose(calibrated, logits, atol=1e-5)
+    np.testing.assert_array_equal(logits.argmax(1), expected.argmax(1))
 
 
 def test_a_fit_resumes_between_rounds(up_and_down, tmp_path):

@@ -186,3 +186,13 @@ def test_a_released_classifier_asks_for_a_new_fit_and_still_has_a_report(path):
         _ = model.label_confidence_
     assert describe_clusters(model, rows).unknown_rows is None
     assert len(suggest_rows(rows, 2, classifier=model)) == 2
+
+
+def test_new_words_and_a_warm_start():
+    texts, y = rows_of("texts"), given_labels()
+    model = quick(max_epochs=2).fit(texts, y)
+    model.partial_fit([f"{text} novel term{row % 3}" for row, text in enumerate(texts)], y)
+    assert np.median(model.score_samples(texts)[GROUP == 3]) < 0
+    y[np.flatnonzero(GROUP == 3)[:10]] = NAMES[0]
+    model.set_params(warm_start=True).fit(texts, y)
+    assert np.median(model.score_samples(texts)[GROUP == 3]) > 0
