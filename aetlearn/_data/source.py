@@ -76,9 +76,17 @@ class Source(ABC):
     def read(self, rows: np.ndarray) -> Rows:
         """Return these rows as float32."""
 
+    def date_columns(self) -> np.ndarray:
+        """The positions, within a row, of the values that encode dates."""
+        return np.empty(0, int)
+
     def are_empty(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows have only missing values."""
         return np.zeros(len(rows), dtype=bool)
+
+    def may_be_duplicates(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Which pairs of rows, whose points nearly coincide, are also alike as they were read."""
+        return np.ones(len(rows), dtype=bool)
 
     def kept(self) -> "Source":
         """Return the same rows in a form that is cheap to read many times."""

@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from .._data.frames import check_same_order
 from .._data.labels import UNLABELED, class_numbers, find_classes, split_labels
-from .._training.global_state import plain_torch
-from .._training.inference import outputs_of
 from .base import NeuralEstimator
 
 
@@ -34,9 +33,7 @@ class Float32TransformerMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin)
         X_new : ndarray, float32
             What ``transform`` gives.
         """
-        source = self._fit(X, y, one_pass=False, **fit_params)
-        with plain_torch(device := self._device()):
-            return outputs_of(self._output_network(), source, device)
+        return self._outputs_of(self._fit(X, y, one_pass=False, **fit_params))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -60,6 +57,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator. If the fit fails, the estimator is left as it was.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, None), one_pass=False)
         return self
 
@@ -80,6 +78,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
         self : object
             The fitted estimator.
         """
+        check_same_order(X=X, y=y)
         self._fit(X, (y, classes), one_pass=True)
         return self
 

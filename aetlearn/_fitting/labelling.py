@@ -64,7 +64,15 @@ def calibrate(objective: CategoricalDisCoder, batches: Batches, sample_size: int
 
 def label_rows(objective: CategoricalDisCoder, source: Source, device: torch.device) -> Partition:
     log_p = outputs_of(log_probabilities(objective.encoder), source, device)
-    return partition_of_all_rows(np.exp(log_p).argmax(1), objective.prior())
+    labels, prior = np.exp(log_p).argmax(1), objective.prior()
+    labels[source.are_empty(np.arange(len(source)))] = prior.argmax()
+    return partition_of_all_rows(labels, prior)
+
+
+def label_sample(objective: CategoricalDisCoder, sample: Sample, device: torch.device) -> Partition:
+    whole, prior = sample.whole, objective.prior()
+    labels = outputs_of(objective.encoder, sample.source, device, whole.rows).argmax(1)
+    return Partition(whole.rows, labels, whole.counts, prior, (None,) * len(prior))
 
 
 def complete_labels(

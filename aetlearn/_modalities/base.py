@@ -158,8 +158,11 @@ class Modality(ABC):
     def build_generator(self, n_inputs: int, encoder: str | nn.Module) -> nn.Module:
         raise NotImplementedError
 
+    def export(self, network: nn.Module, of_empty_row: torch.Tensor | None) -> nn.Module:
+        """The fitted network as a module that takes a plain tensor."""
+        return nn.Sequential(self.export_front_end(), network)
+
     def export_front_end(self) -> nn.Module:
-        """What lets the fitted network take a plain tensor."""
         return nn.Identity()
 
     # DisCoder.
@@ -177,6 +180,13 @@ class Modality(ABC):
     def default_init(self, sample: Any, bounds: tuple[int, int]) -> str:
         """What ``init="auto"`` means for a ``Sample``, given the bounds on its clusters."""
         return "graph"
+
+    def refine_labels(self, rescale: nn.Module, sample: Any, labels: np.ndarray) -> np.ndarray:
+        """Revise the graph's labels for a ``Sample``'s regular rows, by what its points leave out.
+
+        They are numbered consecutively, and the number of clusters stays.
+        """
+        return labels
 
     def typicality_features(self, encoder: Encoder) -> Callable[[Rows], Rows]:
         """The function of raw rows under which an outlier is far from all clusters."""

@@ -1,50 +1,12 @@
-"""Columns that were not clustered: reading them, and the clusters' sizes over time."""
+"""Columns that were not clustered: and the index."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._input import as_pandas
-from ._tables import Table
-
-_MAX_PERIODS = 40
-_MAX_SPANS_AWAY = 3  # a date is an outlier beyond so many times the central range
-_PERIODS = {"min": "minute", "h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter"}
-
-
-@dataclass(frozen=True)
-class Timeline:
-    column: str
-    unit: str
-    periods: list[str]
-    counts: np.ndarray  # (clusters, periods)
-
-    @classmethod
-    def of(cls, context: Table, labels: np.ndarray, n_clusters: int) -> Self | None:
-        """Count the rows by the first column of dates, in the finest periods that fit."""
-        dated = (i for i, column in context.columns.items() if column.dtype.kind == "M")
-        if (position := next(dated, None)) is None:
-            return None
-        dates = context.columns[position].dropna()
-        # One mistyped year would put all other dates into one period.
-        ticks = dates.astype("int64").astype(float)
-        low, high = ticks.quantile([0.02, 0.98])
-        if low < high:
-            dates = dates[abs(ticks - ticks.clip(low, high)) <= _MAX_SPANS_AWAY * (high - low)]
-        for code in [*_PERIODS, "Y"]:
-            ordinals = pd.PeriodIndex(dates, freq=code).asi8
-            if np.ptp(ordinals) < _MAX_PERIODS:
-                break
-        step = 1 + np.ptp(ordinals) // _MAX_PERIODS  # more than one only for years
-        bins = (ordinals - ordinals.min()) // step
-        counts = np.zeros((n_clusters, bins.max() + 1), int)
-        np.add.at(counts, (labels[dates.index], bins), 1)
-        first = dates.min().to_period(code)
-        periods = [str(first + int(i * step)).partition("/")[0] for i in range(counts.shape[1])]
-        unit = _PERIODS.get(code, "year" if step == 1 else f"{step} years")
-        return cls(context.names[position], unit, periods, counts)
+from .._data.frames import check_same_order
+from ._frames import as_pandas
 
 
 def read_context(context: Any, n_rows: int) -> pd.DataFrame:
@@ -60,23 +22,8 @@ def read_context(context: Any, n_rows: int) -> pd.DataFrame:
 
 
 def shared_index(**arguments: Any) -> pd.Index | None:
-    """The first index that is not just the rows' positions.
-
-    Rows are matched by position, which is a mistake if two indexes differ only in their order.
-    """
-    indexes = {
-        name: value.index
-        for name, value in arguments.items()
-        if isinstance(value, pd.Series | pd.DataFrame)
-    }
-    first = next(iter(indexes), None)
-    for name, index in indexes.items():
-        base = indexes[first]  # type: ignore[index]
-        if len(index) == len(base) and not index.equals(base) and set(index) == set(base):
-            raise ValueError(
-                f"{first} and {name} have the same index in different orders, and rows are matched "
-                f"by position. Put {name} in order with .loc[{first}.index], or if it is in order "
-                "already, use reset_index(drop=True) on both."
-            )
-    named = (i for i in indexes.values() if i.name or not i.equals(pd.RangeIndex(len(i))))
+    """The first index that is not just the rows' positions."""
+    check_same_order(**arguments)
+    indexes = (v.index for v in arguments.values() if isinstance(v, pd.Series | pd.DataFrame))
+    named = (i for i in indexes if i.name or not i.equals(pd.RangeIndex(len(i))))
     return next(named, None)

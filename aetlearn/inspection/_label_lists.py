@@ -1,19 +1,15 @@
 """A classifier's two lists: its doubtful labels, and the rows of no known class."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from .._estimators.classifier import DisCoderClassifier
 from .._fitting.given_labels import are_rows_of_fit
 from ._assignment import Assignment
-from ._content import Content, Example, shorten
-from ._tables import Table
 
-_N_SHOWN, _MAX_CELLS, _MAX_LENGTH = 24, 8, 200  # on the page; the frames have all rows
+_N_SHOWN = 24  # on the page; the frames have all rows
 
 
 @dataclass(frozen=True)
@@ -22,54 +18,35 @@ class LabelLists:
 
     doubtful: pd.DataFrame | None  # None unless X holds the rows of the fit
     unknown: pd.DataFrame
-    examples: dict[int, Example]  # of the first rows of each
-    n_shown: int = _N_SHOWN
+    classes: pd.Index
 
     @classmethod
-    def of(cls, steps: Sequence[Any], assignment: Assignment, content: Content) -> Self | None:
-        """None unless the last step is a classifier that has what the lists need."""
-        if not steps or not isinstance(steps[-1], DisCoderClassifier) or assignment.scores is None:
+    def of(cls, estimator: Any, assignment: Assignment) -> Self | None:
+        """None for anything but a calibrated ``DisCoderClassifier``."""
+        scores, classes = assignment.scores, assignment.ids
+        if not isinstance(estimator, DisCoderClassifier) or scores is None:
             return None
-        classifier, scores = steps[-1], assignment.scores
-        rows = pd.DataFrame({"predicted": classifier.classes_[assignment.labels], "score": scores})
+        rows = pd.DataFrame({"predicted": classes[assignment.labels], "score": scores})
         rows = rows.rename_axis("row")
-        given, confidence = classifier.given_labels_, classifier.label_confidence_
+        given, confidence = estimator.given_labels_, estimator.label_confidence_
         doubtful, is_unknown = None, scores < 0
         if are_rows_of_fit(given, len(confidence), scores):
             is_unknown[given["row"]] = False
             labeled = rows.iloc[given["row"]].assign(
                 label=given["label"], confidence=confidence[given["row"]]
             )
-            doubtful = labeled[labeled["confidence"] < 1 / len(classifier.classes_)]
+            doubtful = labeled[labeled["confidence"] < 1 / len(classes)]
             doubtful = doubtful[["label", "confidence", "predicted"]].sort_values("confidence")
-        unknown = rows[is_unknown].sort_values("score")
-        firsts = [frame.index[:_N_SHOWN] for frame in (doubtful, unknown) if frame is not None]
-        return cls(doubtful, unknown, _examples(content, np.concatenate(firsts), steps))
+        return cls(doubtful, rows[is_unknown].sort_values("score"), classes)
 
+    @property
+    def shown_doubtful(self) -> dict[int, tuple[int, float]]:
+        """For each row, its label's position in ``classes`` and the confidence in it."""
+        if self.doubtful is None:
+            return {}
+        shown = self.doubtful.head(_N_SHOWN).itertuples()
+        return {row.Index: (self.classes.get_loc(row.label), row.confidence) for row in shown}
 
-def _examples(content: Content, rows: np.ndarray, steps: Sequence[Any]) -> dict[int, Example]:
-    """Named by position, since an index may repeat a column that the model ignores."""
-    if not len(rows):
-        return {}
-    if isinstance(content, Table):
-        cells = content.cells(rows, with_texts=True)
-        shown = [(name, values) for name, values in cells if _is_read(name, steps)][:_MAX_CELLS]
-        examples = [
-            Example("", cells=[(name, shorten(values[i], _MAX_LENGTH)) for name, values in shown])
-            for i in range(len(rows))
-        ]
-    else:
-        examples = content.examples(rows, [[] for _ in rows])
-    pairs = zip(rows.tolist(), examples, strict=True)
-    return {row: replace(example, name=f"row {row}") for row, example in pairs}
-
-
-def _is_read(name: str, steps: Sequence[Any]) -> bool:
-    for position, step in enumerate(steps):
-        weights = getattr(step, "column_weights_", {})
-        kinds = getattr(step, "column_kinds_", {})
-        ignored = {str(key) for key in kinds if kinds[key] == "ignore" or weights[key] == 0}
-        # An earlier step may have renamed the columns, so any of them could be an ignored one.
-        if name in ignored or (ignored and position):
-            return False
-    return True
+    @property
+    def shown_unknown(self) -> list[int]:
+        return self.unknown.index[:_N_SHOWN].tolist()

@@ -1,7 +1,6 @@
 """A classifier's wrong labels, rows of no known class and probabilities, and its report."""
 
 import pickle
-import re
 from pathlib import Path
 
 import joblib
@@ -42,10 +41,9 @@ def given_labels():
 def rows_of(kind):
     rng = np.random.RandomState(0)
     if kind == "table":
-        secrets = {"note": [f"private{row}" for row in range(240)], "id": 770_000 + np.arange(240)}
+        note = [f"private{row}" for row in range(240)]
         town = np.array(["Ayr", "Bath", "Cork", "Derby"])[GROUP]
-        frame = pd.DataFrame({"height": X[:, 0], "girth": X[:, 1], "town": town, **secrets})
-        return frame.set_axis(frame["note"].rename(None))
+        return pd.DataFrame({"height": X[:, 0], "girth": X[:, 1], "town": town, "note": note})
     if kind == "texts":
         words = np.array([f"{a}{b}word" for a in "bcdf" for b in "ghjklmnpqrst"]).reshape(4, -1)
         return [" ".join(rng.choice(words[own], 8)) for own in GROUP]
@@ -88,6 +86,14 @@ def test_a_stored_classifier_gives_the_same(fitted, tmp_path):
         assert GROUP[suggest_rows(rows, 1, classifier=opened, random_state=0)] == [3]
 
 
+def test_the_exported_classifier_gives_the_same_also_for_an_empty_row():
+    table = pd.DataFrame(X).add_prefix("size")
+    model = quick(max_epochs=2).fit(table, given_labels())
+    table.iloc[0], table.iloc[1, 2] = np.nan, np.nan
+    exported = model.to_torch()(torch.tensor(table.to_numpy()).float()).detach()
+    assert_allclose(exported, model.predict_proba(table), atol=1e-4)
+
+
 def test_the_report_has_both_lists_and_no_ignored_value(fitted):
     model, rows = fitted
     report = describe_clusters(make_pipeline(model), rows)
@@ -96,23 +102,25 @@ def test_the_report_has_both_lists_and_no_ignored_value(fitted):
     assert len(report.unknown_rows) > 30 and np.mean(GROUP[report.unknown_rows.index] == 3) > 0.9
     page = report.to_html().partition('id="doubtful-labels"')[2].partition('id="unknown-rows"')
     lists = page[0] + page[2].partition("</section>")[0]
-    assert "row 5" in page[0] and f"row {report.unknown_rows.index[0]}<" in lists
+    assert ">row 5<" in page[0] and f">row {report.unknown_rows.index[0]}<" in lists
     assert "&lt;b&gt;birch" in lists and "<b>birch" not in lists
-    if isinstance(rows, pd.DataFrame):
-        assert model.column_kinds_["id"] == "ignore" and "Derby" in lists
-        assert "private" not in lists and not re.search(r">770,?\d{3}<", lists)
+    assert "private" not in lists and ("Derby" in lists) == isinstance(rows, pd.DataFrame)
     assert describe_clusters(model, rows[::-1]).doubtful_labels is None
 
 
-def test_the_lists_show_no_column_that_an_earlier_step_renamed():
+def test_the_lists_show_no_ignored_column_under_another_name():
     table = rows_of("table")
+    table.index = table["note"].tolist()
     model = make_pipeline(
         FunctionTransformer(lambda frame: frame.add_prefix("my_")),
         quick(max_epochs=2, column_kinds={"my_note": "ignore"}),
     )
-    page = describe_clusters(model.fit(table, given_labels()), table).to_html()
-    lists = page.partition('id="doubtful-labels"')[2].partition('id="least-typical"')[0]
-    assert "row 5" in lists and "private" not in lists
+    model.fit(table, given_labels())
+    with pytest.warns(UserWarning, match='sets to "ignore"'):
+        report = describe_clusters(model, table, context=table["note"].rename("remark"))
+    page = report.to_html()
+    assert ">row 5<" in page.partition('id="doubtful-labels"')[2].partition("</section>")[0]
+    assert "private" not in page + report.doubtful_labels.to_csv() + report.unknown_rows.to_csv()
 
 
 def test_rows_unlike_all_training_rows_score_low_also_when_exported():

@@ -7,10 +7,11 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from ..._data.frames import as_frame, is_missing, objects_in
+from ..._data.frames import as_frame, holds_long_ids, is_missing, objects_in
 from ..._data.lazy import Array
 from ..._data.source import affordable_rows, spread_rows
 from ..vectors.scaling import have_own_units
+from .encodings import MIN_CONTINUOUS_VALUES
 from .mapping import MIN_EMBEDDING_COLUMNS
 from .missing_codes import is_code, usual_range
 
@@ -26,7 +27,7 @@ _VALUES_PER_CHUNK = 2**22
 
 
 def is_mixed(X: Any) -> bool:
-    """Whether X is a frame, or an array of objects, with missing or non-numeric values."""
+    """Whether X is a frame, or an array of objects, with values that are no plain numbers."""
     if isinstance(X, np.ndarray):
         is_wide = X.ndim == 2 and X.shape[1] > 1 and X.dtype.kind in "OU"
         return is_wide and any(
@@ -42,6 +43,7 @@ def is_mixed(X: Any) -> bool:
     return any(
         not (column.dtype.is_numeric() or column.dtype == nw.Boolean)
         or column.null_count()
+        or holds_long_ids(column)
         or (column.dtype.is_float() and np.isnan(column.to_numpy()).any())
         for column in frame.iter_columns()
     )
@@ -68,7 +70,8 @@ def is_table_of_numbers(array: Array) -> bool:
     if len(sample) < _MIN_ROWS:
         return False
     n_values = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(0)
-    if _has_id(sample, n_values, len(array)):
+    are_ratings = is_narrow and 2 < np.median(n_values) < MIN_CONTINUOUS_VALUES
+    if are_ratings or _has_id(sample, n_values, len(array)):
         return True
     if array.shape[1] > _MAX_COLUMNS_TO_SEARCH:
         return False
