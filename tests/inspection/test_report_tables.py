@@ -20,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 
 from aetlearn import DisCoderClassifier, DisCoderClusterer
 from aetlearn.inspection import describe_clusters
+from aetlearn.inspection._ignored import Ignored
+from aetlearn.inspection._input import content_of
 
 POINTS, GROUPS = make_blobs([60, 40, 20], centers=[[0, 0], [15, 15], [80, -20]], random_state=0)
 NAMES, N = np.array(["ant", "bee", "cat"])[GROUPS], len(GROUPS)
@@ -226,3 +228,14 @@ def test_the_page_stays_under_20_mb_and_counts_all_rows():
     page = describe_clusters(labels, rng.rand(len(labels), 1), context=context).to_html()
     assert 8_000_000 < len(page.encode()) < 20_000_000
     assert re.search(r"only a sample, [\d,]+ of the 3,000 rows", page) and "size 1,000" in page
+
+
+def test_a_marker_stays_missing_in_rows_that_alone_suggest_another_kind():
+    towns = np.array([f"town{row % 30}" for row in range(N)], object)
+    towns[::40] = "N/A"
+    X = pd.DataFrame(POINTS, columns=["x", "y"]).assign(town=towns)
+    model = DisCoderClusterer(3, max_epochs=1, random_state=0).fit(X)
+    assert model.column_kinds_["town"] == "category"
+    distinct = X[:30]  # in which the towns look like ids
+    town = content_of(distinct, [model], Ignored.of([], [], distinct), 30).columns[2]
+    assert town.isna().tolist() == [True] + 29 * [False]

@@ -88,8 +88,8 @@ def test_a_stored_classifier_gives_the_same(fitted, tmp_path):
 
 def test_the_exported_classifier_gives_the_same_also_for_an_empty_row():
     table = pd.DataFrame(X).add_prefix("size")
+    table.iloc[100], table.iloc[101, 2] = np.nan, np.nan
     model = quick(max_epochs=2).fit(table, given_labels())
-    table.iloc[0], table.iloc[1, 2] = np.nan, np.nan
     exported = model.to_torch()(torch.tensor(table.to_numpy()).float()).detach()
     assert_allclose(exported, model.predict_proba(table), atol=1e-4)
 
