@@ -61,6 +61,12 @@ class Graph:
         return normalize(self.weights, "l1")
 
     @cached_property
+    def normalized_weights(self) -> sp.csr_array:
+        """Each weight over the geometric mean of the degrees at its ends."""
+        scale = sp.dia_array((self.weights.sum(1) ** -0.5, 0), shape=self.weights.shape)
+        return sp.csr_array(scale @ self.weights @ scale)
+
+    @cached_property
     def layout(self) -> np.ndarray:
         return neighbor_layout(self.weights, self.points, self.seed)
 

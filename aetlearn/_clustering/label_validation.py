@@ -78,7 +78,9 @@ def _stratified_folds(y: np.ndarray, seed: int) -> list[np.ndarray]:
     """Unlike ``StratifiedKFold``, it takes classes that have fewer labels than there are folds."""
     rows = np.random.RandomState(seed).permutation(np.flatnonzero(y >= 0))
     rows = rows[np.argsort(y[rows], kind="stable")]
-    count = min(np.clip(_LABELS_TIMES_FOLDS // len(rows), _MIN_FOLDS, _MAX_FOLDS), len(rows))
+    # Once no fold has two labels of a class, more folds only cost time.
+    wanted = min(_LABELS_TIMES_FOLDS // len(rows), np.bincount(y[rows]).max())
+    count = min(np.clip(wanted, _MIN_FOLDS, _MAX_FOLDS), len(rows))
     return [rows[start::count] for start in range(count)]
 
 

@@ -89,8 +89,7 @@ def neighborhood_means(graph: Graph, values: np.ndarray, alpha: float) -> np.nda
 
 def _diffuse(graph: Graph, seeds: np.ndarray, alpha: float, n_steps: int) -> np.ndarray:
     """The iteration of scikit-learn's ``LabelSpreading``, on a given graph and soft seeds."""
-    scale = sp.dia_array((graph.weights.sum(1) ** -0.5, 0), shape=graph.weights.shape)
-    step, mass = alpha * scale @ graph.weights @ scale, seeds
+    step, mass = alpha * graph.normalized_weights, seeds
     for _ in range(n_steps):
         mass = step @ mass + seeds
     return mass
