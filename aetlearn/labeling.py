@@ -16,7 +16,8 @@ from ._clustering.label_validation import PRIOR_WEIGHTS
 from ._clustering.spreading import has_few_labels, spread_probabilities
 from ._clustering.subsample import Subsample
 from ._data.distinct import distinct_sample
-from ._data.labels import UNLABELED, split_labels
+from ._data.frames import check_same_order
+from ._data.labels import UNLABELED, class_numbers, split_labels
 from ._data.source import Source, spread_rows
 from ._data.subset import Subset
 from ._estimators.classifier import DisCoderClassifier
@@ -84,6 +85,7 @@ def suggest_rows(
     [0, 1, 2]
     """
     check_number("n_rows", n_rows, 1, integer=True)
+    check_same_order(X=X, y=y)
     rng = np.random.RandomState() if random_state is None else check_random_state(random_state)
     if classifier is not None:
         classifier, X = _last_step(classifier, X)
@@ -91,11 +93,13 @@ def suggest_rows(
     with plain_torch(device):
         proba = None if classifier is None else classifier.predict_proba(X)
         source, modality, rescale = _read(X, classifier, device)
-        labels = _labels_of_fit(classifier, X) if y is None and classifier is not None else None
-        labels = _class_numbers(y, len(source)) if labels is None else labels
+        if y is None and classifier is not None:
+            labels = _labels_of_fit(classifier, X, len(source))
+        else:
+            labels = _read_labels(y, len(source))
         is_taken, chosen = labels != UNLABELED, np.empty(0, np.intp)
-        n_groups = (np.count_nonzero(is_taken) + n_rows) // _LABELS_PER_GROUP
-        n_groups = int(np.clip(n_groups, _MIN_GROUPS, _MAX_GROUPS))
+        n_labels = is_taken.sum() + n_rows
+        n_groups = int(np.clip(n_labels // _LABELS_PER_GROUP, _MIN_GROUPS, _MAX_GROUPS))
         describe = modality.descriptor(modality.descriptor_name, rescale, source, n_groups, device)
 
         is_open = ~is_taken & ~source.are_empty(np.arange(len(source)))
@@ -134,7 +138,7 @@ def _last_step(classifier: Any, X: Any) -> tuple[DisCoderClassifier, Any]:
     return last, transformed(steps, X)
 
 
-def _class_numbers(y: Any, n_rows: int) -> np.ndarray:
+def _read_labels(y: Any, n_rows: int) -> np.ndarray:
     numbers = np.full(n_rows, UNLABELED)
     if y is not None:
         is_labeled, labels = split_labels(y, n_rows, "suggest_rows", allow_unlabeled=True)
@@ -142,14 +146,14 @@ def _class_numbers(y: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
-def _labels_of_fit(classifier: DisCoderClassifier, X: Any) -> np.ndarray | None:
-    """None unless X is known to hold the rows of the fit."""
-    given = classifier.given_labels_
-    if given is None or np.isnan(given["score"]).all():
-        return None
-    numbers = np.full(len(classifier.label_confidence_), UNLABELED)
-    numbers[given["row"]] = np.searchsorted(classifier.classes_, given["label"])
-    return numbers if are_rows_of_fit(given, len(numbers), classifier.score_samples(X)) else None
+def _labels_of_fit(classifier: DisCoderClassifier, X: Any, n_rows: int) -> np.ndarray:
+    """As class numbers. There are none unless X is known to hold the rows of the fit."""
+    numbers, given = np.full(n_rows, UNLABELED), classifier.given_labels_
+    if given is None or np.isnan(given["score"]).all():  # it has no score_samples
+        return numbers
+    if are_rows_of_fit(given, len(classifier.label_confidence_), classifier.score_samples(X)):
+        numbers[given["row"]] = class_numbers(given["label"], classifier.classes_)
+    return numbers
 
 
 def _draw(
@@ -173,7 +177,7 @@ def _distinct_points(
     taken = np.flatnonzero(is_taken)
     rows, counts = np.append(taken, drawn), np.append(np.ones(len(taken)), counts)
     sample = Subsample.of(rows, outputs_of(describe, source, device, rows), counts)
-    n_taken = np.count_nonzero(is_taken[sample.rows])
+    n_taken = int(is_taken[sample.rows].sum())
     return sample[np.append(spread_rows(n_taken, _MAX_SAMPLED), np.arange(n_taken, len(sample)))]
 
 

@@ -33,8 +33,8 @@ for _ in range(3):
     rows = suggest_rows(X, 30, y=y, random_state=0)
     y[rows] = truth[rows]
 
-slips = np.random.RandomState(0).choice(np.flatnonzero(y > 4), 3, replace=False)
-y[slips] -= 5 + (y[slips] == 9)
+slips = np.random.RandomState(0).choice(np.flatnonzero(y > 0), 3, replace=False)
+y[slips] = 0
 classifier = DisCoderClassifier(random_state=0).fit(X, y)
 
 # %%

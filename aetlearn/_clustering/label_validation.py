@@ -23,11 +23,11 @@ _WEIGHT_OF_SMOOTHED = 0.75
 # Of the step from unknown to known, in deviations of the labelled points' closeness.
 _STEP_WIDTH = 0.3
 _STEP_FLOOR = 0.1  # or one stray label would rule out a step above it
-# A label is left out from these odds that it is wrong: of the second round, and of the training.
-# Lower, right ones are lost too.
+# The odds of being wrong at which a label is left out: of the second round of cross-validation,
+# and of the training. Lower odds also leave out right labels.
 _MIN_ODDS_OF_WRONG = 0.3, 3.0
-# But not in this share of the points that is farthest from other labels. There it is most often
-# the only label of a part of its class.
+# No label is left out in this share of the points, the farthest from other labels. There it is
+# most often the only label of a part of its class.
 _REMOTE_SHARE = 0.05
 
 
@@ -53,7 +53,8 @@ def validate_labels(
         left_out = is_wrong
         spread = _held_out(geometry, features, np.where(left_out, -1, y), n_classes, few, folds)
         weights, noise = _fit_weights(spread.log_proba_by_model[judged], y[judged])
-        proba, closeness = softmax(spread.log_proba_by_model @ weights, axis=1), _summed(spread)
+        proba = softmax(spread.log_proba_by_model @ weights, axis=1)
+        closeness = _combined_closeness(spread)
         is_remote = closeness < np.quantile(closeness, _REMOTE_SHARE)
         is_wrong = _are_wrong(proba, y, judged, noise, min_odds) & ~is_remote
         if not is_wrong.any():
@@ -65,12 +66,12 @@ def validate_labels(
     logits = spread.log_proba_by_model @ weights
     predicted = (logits + _WEIGHT_OF_SMOOTHED * spread.log_proba).argmax(1)
     classes = np.where((y < 0) | is_wrong, predicted, y)
-    known_log_odds = _known_log_odds(_summed(spread), classes, labeled)
+    known_log_odds = _known_log_odds(_combined_closeness(spread), classes, labeled)
     return Validation(softmax(logits, axis=1), predicted, is_wrong, known_log_odds)
 
 
-def _summed(spread: Spread) -> np.ndarray:
-    """The two measures of closeness to the labels, each in its own deviations."""
+def _combined_closeness(spread: Spread) -> np.ndarray:
+    """The sum of the two standardised measures of closeness to the labels."""
     return StandardScaler().fit_transform(spread.closeness).sum(1)
 
 

@@ -74,7 +74,7 @@ def fit_classes(
     earlier_counts: np.ndarray | None,
     run: TrainingRun,
 ) -> ClassifierFit:
-    """``earlier_counts`` are those of a stream's earlier calls."""
+    """Judge the labels, train and calibrate. ``earlier_counts`` come from a stream's past calls."""
     encoder, n_classes = objective.encoder, objective.head_shape[1]
     fit = partial(fit_descriptor, modality, encoder.rescale, source, n_classes, run, config)
     descriptor = cache(fit)
@@ -109,6 +109,7 @@ def _train(
     earlier_counts: np.ndarray | None,
     run: TrainingRun,
 ) -> np.ndarray:
+    """Return the rows of each class that the prior rests on."""
     encoder, n_classes, one_pass = objective.encoder, objective.head_shape[1], run.one_pass
     shares_from, unlabeled = y, y == UNLABELED
     if not (run.reset or one_pass) and (unlabeled.all() or config.init == "graph"):

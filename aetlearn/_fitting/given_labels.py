@@ -64,7 +64,7 @@ def judge_labels(
     np.add.at(votes, (own, y[drawn]), 1)
     labels = np.where(votes.any(1), votes.argmax(1), UNLABELED)
     geometry = Geometry.of(points, n_classes, run.seed)
-    features = linear_features(encoder, modality, source, rows)
+    features = _linear_features(encoder, modality, source, rows)
     found = run.processes.broadcast(
         validate_labels(geometry, features, labels, n_classes, run.seed)
     )
@@ -95,7 +95,7 @@ def _with_duplicates(found: Validation, votes: np.ndarray) -> Validation:
 
 
 @torch.no_grad()
-def linear_features(encoder: Encoder, modality: Modality, source: Source, rows: np.ndarray) -> Any:
+def _linear_features(encoder: Encoder, modality: Modality, source: Source, rows: np.ndarray) -> Any:
     describe = modality.linear_features(encoder)
     chunks = [describe(chunk) for chunk in device_chunks(source, encoder.device, rows)]
     return modality.flat_points(concatenate(*chunks))

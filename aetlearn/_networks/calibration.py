@@ -52,8 +52,10 @@ class CalibratedClassifier(nn.Module):
         return self.log_odds(logits_and_features(self.logits, raw)[1])[0]
 
     def log_odds(self, features: Rows) -> tuple[Tensor, Tensor]:
-        is_sparse = isinstance(features, SparseRows)
-        points = (features.times(self.axes) if is_sparse else features @ self.axes) - self.origin
+        if isinstance(features, SparseRows):
+            points = features.times(self.axes) - self.origin
+        else:
+            points = features @ self.axes - self.origin
         points = points / points.norm(dim=1, keepdim=True).clamp_min(1e-12) ** self.power
         points = points @ self.whitening
         # Each row's squared distances, less its own squared length.
@@ -82,9 +84,8 @@ def inverse_temperature(logits: Tensor, right_log_odds: Tensor, coefficients: Te
     """A column. Its log is linear in the local log-odds and in the log of the row's margin."""
     first, second = logits.topk(2).values.unbind(1)
     bias, by_log_odds, by_margin = coefficients.unbind()
-    return (bias + by_log_odds * right_log_odds + by_margin * (first - second).log1p()).exp()[
-        :, None
-    ]
+    log_scale = bias + by_log_odds * right_log_odds + by_margin * (first - second).log1p()
+    return log_scale.exp()[:, None]
 
 
 def with_columns(state: CalibrationState, n_features: int) -> CalibrationState:

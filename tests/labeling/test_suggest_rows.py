@@ -92,5 +92,7 @@ def test_bad_arguments():
         suggest_rows(X, 0)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         suggest_rows(X, 1, y=Y[:5])
+    with pytest.raises(ValueError, match="order"):
+        suggest_rows(pd.DataFrame(X), 1, y=pd.Series(Y)[::-1])
     with pytest.raises(TypeError, match="DisCoderClassifier"):
         suggest_rows(X, 1, classifier=LogisticRegression().fit(X[:50] / 10, Y[:50]))
