@@ -401,13 +401,15 @@ class NeuralEstimator(BaseEstimator):
         with serving.in_float32(device, self.encoder_.built_in):
             if network is not None:
                 return outputs_of(network, source, device)
-            settings = [self.encoder_, *(getattr(self, name) for name in self._reading_params)]
-            network = serving.kept_network(self.objective_, settings, self._checked_network)
-            outputs = outputs_of(network, source, device)
+            outputs = outputs_of(self._kept_network(device), source, device)
         is_empty = source.are_empty(np.arange(len(source)))
         if is_empty.any() and (own := self._output_of_empty_row()) is not None:
             outputs[is_empty] = own.numpy()
         return outputs
+
+    def _kept_network(self, device: torch.device) -> Any:
+        settings = [self.encoder_, device, *(getattr(self, name) for name in self._reading_params)]
+        return serving.kept_network(self.objective_, settings, self._checked_network)
 
     def _checked_network(self) -> nn.Module:
         """The place for checks that are too costly to make again for each prediction."""

@@ -53,6 +53,7 @@ def describe_clusters(
     from ._context import read_context, shared_index
     from ._ignored import Ignored
     from ._input import content_of
+    from ._label_lists import LabelLists
     from ._representation import represent
     from ._summary import Summary
     from ._tables import Table
@@ -73,8 +74,11 @@ def describe_clusters(
         raise TypeError("X holds no texts, images or numbers. Pass vectors that describe its rows.")
     content.index = ignored.drop_levels(index)
     context = Table(ignored.drop_columns(read_context(context, n_rows), warn_as="context"))
-    points = represent(model_input, steps[-1] if steps else None, features, assignment.labels)
-    return ClusterReport(Summary.of(assignment, content, model_input, points, context, title))
+    estimator = steps[-1] if steps else None
+    points = represent(model_input, estimator, features, assignment.labels)
+    lists = LabelLists.of(estimator, assignment)
+    summary = Summary.of(assignment, content, model_input, points, context, lists, title)
+    return ClusterReport(summary)
 
 
 def _check_extra() -> None:

@@ -2,6 +2,7 @@
 
 import html
 import os
+from copy import deepcopy
 from typing import TYPE_CHECKING
 
 from .._storage.files import write_atomically
@@ -29,12 +30,18 @@ class ClusterReport:
         shows of X: its ``text``, its ``file`` or its columns.
     copies : list of ndarray
         The positions in X of each group of duplicates and near-duplicates, the largest first.
+    doubtful_labels, unknown_rows : DataFrame or None
+        Of a :class:`~aetlearn.DisCoderClassifier`, indexed by the position in X: see
+        :doc:`/labeling`.
     """
 
     def __init__(self, summary: "Summary") -> None:
         self._summary = summary
         self.table, self.rows = summary.table.copy(), summary.rows
         self.copies = list(summary.copies)
+        lists = deepcopy(summary.label_lists)  # so that a change to a frame leaves the page intact
+        self.doubtful_labels = lists.doubtful if lists else None
+        self.unknown_rows = lists.unknown if lists else None
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the report as one page that needs no network.

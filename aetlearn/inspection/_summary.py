@@ -15,6 +15,7 @@ from ._dependence import sole_explanations
 from ._duplicates import find_originals
 from ._embedding import Embedding
 from ._formatting import shorten
+from ._label_lists import LabelLists
 from ._listing import Listing, rank_in_group
 from ._map import MIN_MAP_POINTS_PER_CLUSTER, N_MAP_POINTS, anchors, embed, spread
 from ._tables import Table
@@ -54,6 +55,7 @@ class Summary:
     sees_the_model: bool  # whether its probabilities or its vectors are known
     edit_target: EditTarget
     levels: tuple[int, ...]
+    label_lists: LabelLists | None  # only for a classifier
     # Only for a table:
     sole_explanations: list[str]  # the columns that each give the clusters alone
     text_columns: list[str]
@@ -81,6 +83,7 @@ class Summary:
         model_input: Content,
         points: np.ndarray,
         context: Table,
+        label_lists: LabelLists | None,
         title: str | None,
     ) -> Self:
         labels, n_clusters = assignment.labels, len(assignment.ids)
@@ -97,6 +100,8 @@ class Summary:
         shown = chosen.rows() + [
             r for rows in copies[:N_DUPLICATE_GROUPS] for r in rows[:N_DUPLICATES_SHOWN]
         ]
+        if label_lists:
+            shown += [*label_lists.shown_doubtful, *label_lists.shown_unknown]
         map_rows = stratified_sample(labels, usable, N_MAP_POINTS, MIN_MAP_POINTS_PER_CLUSTER)
         table = _table(assignment, clusters, chosen, marks, versus_nearest)
         # Words or pixels alone may not show what plain labels were made from.
@@ -132,6 +137,7 @@ class Summary:
             sees_the_model=sees_the_model,
             edit_target=assignment.edit_target,
             levels=assignment.levels,
+            label_lists=label_lists,
             sole_explanations=_sole_explanations(raw, labels),
             text_columns=[raw.names[position] for position in raw.texts],
             identifiers=[raw.names[position] for position in raw.identifiers],

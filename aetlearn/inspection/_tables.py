@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ import scipy.sparse as sp
 
 from .._clustering.top_words import TermRanker
 from .._modalities.tables.cells import CLOCK_UNITS
-from .._modalities.tables.columns import Column, raw_columns, read_column
+from .._modalities.tables.columns import Column, raw_columns, read_as_fitted, read_column
 from ._columns import N_COLUMNS, distinctive_columns, profile_columns
 from ._content import MAX_ID_LENGTH, Cell, Cells, Content, Example, FitInput, Mark, Marks
 from ._formatting import exact_formatter, format_value, shorten
@@ -247,17 +248,25 @@ def _read(name: Any, raw: pd.Series, fitted: FittedKind | None) -> Column:
         days = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
         raw = days if days.count() == raw.count() else raw
     values = raw_columns(raw.to_frame("values"))["values"]
-    # A detected kind is detected again if it can be, since a given one keeps codes such as -9999.
-    if fitted and not fitted.is_declared and fitted.kind != "ignore":
-        with suppress(ValueError):
-            if (column := read_column(name, values)).kind == fitted.kind:
-                return column
     try:
+        if fitted and not fitted.is_declared and fitted.kind != "ignore":
+            return _read_as_detected(name, values, fitted.kind)
         return read_column(name, values, fitted and fitted.kind)
     except ValueError as error:
         cause = str(error).partition(", or pass")[0].replace(" of X", "", 1).rstrip(".")
         warnings.warn(f"{cause}. The report shows it, but does not describe it.", stacklevel=2)
         return read_column(name, values, "ignore")
+
+
+def _read_as_detected(name: Any, values: Any, kind: str) -> Column:
+    """In the kind that the fit detected. A given kind alone would keep codes such as -9999."""
+    is_literal = False
+    with suppress(ValueError):
+        if (column := read_column(name, values)).kind == kind:
+            return column
+        is_literal = column.is_declared  # by a categorical dtype
+    # These rows suggest another kind than those of the fit.
+    return read_as_fitted(values, replace(read_column(name, values, kind), is_declared=is_literal))
 
 
 def _as_series(column: Column, raw: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from aetlearn import DisCoderClusterer
+from aetlearn import DisCoderClassifier, DisCoderClusterer
 from aetlearn.inspection import describe_clusters
 
 # What would end an attribute or the page, if it were not escaped. Fit for a file name.
@@ -218,6 +218,24 @@ def test_the_page_is_readable_and_keeps_text_as_text(visit, make, tmp_path):
         assert MARKUP[1:] in texts_of(page, part)[0]
     assert (page.locator("#list img").count() > 0) == (make is photos)
     assert (page.locator("#list p:dir(rtl)").count() > 0) == (make is texts)
+
+
+@pytest.mark.parametrize("make", [texts, table, photos])
+def test_the_lists_of_a_classifier_are_readable_and_printed(visit, make, tmp_path):
+    groups, names = np.arange(120) % 4, np.array([f"{n}{MARKUP}{ENDS}" for n in "abcd"], object)
+    vectors = 8 * np.eye(4)[groups] + np.random.RandomState(0).randn(120, 4)
+    y = np.where((np.arange(120) < 32) & (groups < 3), names[groups], None)
+    y[0] = names[1]
+    classifier = DisCoderClassifier(max_epochs=20, random_state=0).fit(vectors, y)
+    page = visit(describe_clusters(classifier, make(groups, tmp_path), vectors=vectors))
+    for screen, theme in (LAPTOP, "light"), (PHONE, "dark"):
+        page.set_viewport_size(screen)
+        page.emulate_media(color_scheme=theme)
+        assert not faults_of(page)
+    assert texts_of(page, "#doubtful-labels .cluster bdi") == [names[1], names[0]]
+    page.emulate_media(media="print")
+    expect(page.locator("#doubtful-labels li")).to_be_visible()
+    expect(page.locator("#unknown-rows li").last).to_be_visible()
 
 
 def faults_of(page):
