@@ -1,7 +1,7 @@
 """What speaks for each number of clusters, from the partitions that several methods find."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,11 +11,16 @@ from sklearn.metrics import euclidean_distances
 from .._data.source import spread_rows
 from .geometry import Geometry
 from .graph import one_hot, renumber
-from .score import WEIGHTS, graph_measures
+from .score import WEIGHTS, graph_measures, weighted_sum
 
 _STEP = 1.2  # the factor between the numbers that are tried first; less takes longer
 _N_BEST = 2  # partitions that are measured for a number; more let poor methods blur the result
 _MAX_COMPARED = 1500  # points for silhouettes and agreement; the time grows with their square
+_NEGLIGIBLE_SLOPE = 0.2  # in nats a row; less lets the last, tiny gains make an elbow
+# A link must grow by this factor from at least a negligible share, or chance moves the number.
+_MIN_JUMP, _NEGLIGIBLE_LINK = 2, 0.002
+_LINK_OF_HALVES = 0.03  # the halves of a round group have more, and separate groups less
+_NEARLY_EQUAL = 0.75  # as an adjusted Rand index; less lets the number move to another level
 
 
 class Method(NamedTuple):
@@ -28,7 +33,7 @@ class Method(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    count: int
+    n_clusters: int
     partitions: list[np.ndarray]  # the best first
     method: Method  # of the best
     measures: dict[str, float]
@@ -39,49 +44,58 @@ class Evidence:
 
     - ``agreement``: the mean adjusted Rand index between the methods.
     - ``silhouette``: in the graph's layout, where groups of any shape are compact.
-    - ``link``: the largest share of its edges that a cluster has with one other cluster.
-    - ``valley``, ``modularity`` and ``own``: those of score.py.
-    - ``next ...``: what a measure gains with a fifth more clusters.
+    - ``modularity``, ``cut`` and ``valley``: those of score.py.
+    - ``next valley``: what the valley gains with a fifth more clusters.
+    - ``elbow``: the log ratio of the likelihood's slope so far to its slope over that step.
     """
 
-    def __init__(self, geometry: Geometry, methods: Iterable[Method]) -> None:
-        self.geometry, self.methods = geometry, tuple(methods)
+    def __init__(
+        self, geometry: Geometry, methods: Iterable[Method], weights: dict[str, float]
+    ) -> None:
+        self.geometry, self.methods, self.weights = geometry, tuple(methods), weights
         self._compared = spread_rows(len(geometry), _MAX_COMPARED)
-        self._distances = euclidean_distances(geometry.whitened.layout[self._compared])
         self._measured = cache(self._measure)
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        return euclidean_distances(self.geometry.whitened.layout[self._compared])
+
+    def value(self, candidate: Candidate) -> float:
+        return weighted_sum(candidate.measures, self.weights)
 
     def candidates(self, low: int, high: int) -> Iterator[Candidate]:
         """At numbers that grow by steps."""
         count = max(low, 2)
         while count <= high:
-            if found := self.candidate(count, self.methods):
-                yield found
+            if found := self._measured(count):
+                own, finer = found.measures, (self._measured(_next(count)) or found).measures
+                gain, next_gain = np.sinh([own["own"], finer["own"]])  # score.py compresses it
+                slopes = gain / np.log(count), (next_gain - gain) / np.log(_next(count) / count)
+                before, after = np.log(np.maximum(slopes, 0) + _NEGLIGIBLE_SLOPE)
+                changes = {"next valley": finer["valley"] - own["valley"], "elbow": before - after}
+                yield found._replace(measures=own | changes)
             count = high if count < high < _next(count) else _next(count)
 
-    def candidate(self, count: int, methods: tuple[Method, ...]) -> Candidate | None:
-        """None if no method finds so many clusters."""
-        if (found := self._measured(count, methods)) is None:
-            return None
-        own, finer = found.measures, (self._measured(_next(count), methods) or found).measures
-        gains = {f"next {name}": finer[name] - own[name] for name in own}
-        gains["next own"] = (finer["own"] - own["own"]) / np.log(_next(count) / count)
-        return found._replace(measures=own | gains)
+    def exact_partition(self, found: Candidate, low: int, high: int) -> np.ndarray:
+        """Move to a nearby number if one more cluster there cuts a group in two.
 
-    def between_steps(
-        self, found: Candidate, low: int, high: int, value: Callable[[Candidate], float]
-    ) -> Candidate:
-        """The most valuable candidate that the method of ``found`` has near its number."""
-        method = found.method._replace(first=2)
-        low = max(low, int(found.count / _STEP) + 1)
-        high = min(high, _next(found.count) - 1)
-        if high <= low:
-            return found
-        for stride in (int(np.sqrt(high - low + 1)), 1):
-            counts = {found.count, *range(low, high + 1, stride)}
-            near = (self.candidate(count, (method,)) for count in sorted(counts))
-            found = max(filter(None, near), key=value, default=found)
-            low, high = max(low, found.count - stride + 1), min(high, found.count + stride - 1)
-        return found
+        That shows as a jump in the largest share of edges that two clusters have in common. Unlike
+        the measures, which are means, this does not fade as the clusters become many.
+        """
+        method, labels = found.method, found.partitions[0]
+        first = max(low, 2, int(found.n_clusters / _STEP**1.5))
+        last = min(high, method.last - 1, int(np.ceil(found.n_clusters * _STEP**1.5)))
+        nearby = [renumber(method.partition(count)) for count in range(first, last + 2)]
+        links = np.array([self._largest_link(each) for each in nearby])
+        jumps = np.diff(np.log(links + _NEGLIGIBLE_LINK))
+        # More clusters need more evidence, since a finer level may be well separated too.
+        jumps *= (np.arange(first, last + 1) <= found.n_clusters) | (links[1:] > _LINK_OF_HALVES)
+        for at in np.argsort(-jumps, kind="stable"):
+            if jumps[at] < np.log(_MIN_JUMP):
+                break
+            if _rand_index(nearby[at], labels) > _NEARLY_EQUAL:
+                return nearby[at]
+        return labels
 
     def similarities(self, candidates: Sequence[Candidate]) -> np.ndarray:
         """The mean adjusted Rand index between each two, relative to that within each."""
@@ -94,8 +108,9 @@ class Evidence:
         sums = members.T @ indexes @ members
         return sums / np.sqrt(np.outer(sums.diagonal(), sums.diagonal()))
 
-    def _measure(self, count: int, methods: tuple[Method, ...]) -> Candidate | None:
-        found = [(m, renumber(m.partition(count))) for m in methods if m.first <= count <= m.last]
+    def _measure(self, count: int) -> Candidate | None:
+        methods = [method for method in self.methods if method.first <= count <= method.last]
+        found = [(method, renumber(method.partition(count))) for method in methods]
         # Beyond the number of its leaves, a tree repeats its last cut.
         found = [(method, labels) for method, labels in found if labels.max() + 1 == count]
         if not found:
@@ -108,17 +123,19 @@ class Evidence:
         measured = [graph_measures(self.geometry, labels) for _, labels in found]
         scores = [sum(WEIGHTS[name] * value for name, value in m.items()) for m in measured]
         best = np.argsort(np.negative(scores), kind="stable")[:_N_BEST]
-        measured = [measured[at] | self._separation(found[at][1]) for at in best]
-        means = {name: float(np.mean([each[name] for each in measured])) for name in measured[0]}
-        means |= {"agreement": float(np.mean(agreements or 0)), "log count": float(np.log(count))}
-        return Candidate(count, [found[at][1] for at in best], found[best[0]][0], means)
+        partitions = [found[at][1] for at in best]
+        means = {name: np.mean([measured[at][name] for at in best]) for name in measured[0]}
+        means["agreement"] = np.mean(agreements or 0)
+        if "silhouette" in self.weights:  # it takes time
+            compared = [renumber(labels[self._compared]) for labels in partitions]
+            means["silhouette"] = np.mean([_silhouette(self._distances, each) for each in compared])
+        return Candidate(count, partitions, found[best[0]][0], means)
 
-    def _separation(self, labels: np.ndarray) -> dict[str, float]:
-        between = self.geometry.whitened.cut_weights(labels)
+    def _largest_link(self, labels: np.ndarray) -> float:
+        between = self.geometry.plain.cut_weights(labels)
         shares = between / (between.sum(1, keepdims=True) + 1e-9)
         np.fill_diagonal(shares, 0)
-        silhouette = _silhouette(self._distances, renumber(labels[self._compared]))
-        return {"link": shares.max(), "silhouette": silhouette}
+        return shares.max()
 
 
 def _next(count: int) -> int:

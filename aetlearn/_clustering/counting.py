@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.special import softmax
 
 from .count_evidence import Candidate, Evidence, Method
@@ -20,29 +21,22 @@ from .latent_classes import partitions_on_path
 from .micro_clusters import MicroTree
 from .mixture import Mixture
 from .null_sample import relative_cut_ratio
-from .score import weighted_sum
 
 WEIGHTS = {
-    "agreement": 18.7,
-    "silhouette": 9.1,
-    "valley": 28.7,
-    "next valley": -32.5,
-    "next modularity": -39.4,
-    "next own": -7.2,
+    "agreement": 22.9,
+    "modularity": 18.8,
+    "cut": -3.1,
+    "valley": 23.9,
+    "next valley": -33.8,
+    "elbow": 4.0,
 }
 # The levels of a category always have a valley between them, so tables have weights of their own.
-WEIGHTS_FOR_CLASSES = {
-    "agreement": 7.9,
-    "silhouette": 14.0,
-    "link": -28.8,
-    "next own": -7.3,
-    "log count": -1.7,
-}
+WEIGHTS_FOR_CLASSES = {"agreement": 7.5, "silhouette": 40.2, "elbow": 4.0}
 SEED = 0  # of the count's own random draws, so that the same points always give the same number
 # Higher temperatures give a steadier number, and hedge between levels that are both real.
-_TEMPERATURE, _TEMPERATURE_FOR_LEVELS = 1.5, 3.0
+_TEMPERATURE, _TEMPERATURE_FOR_LEVELS = 1.5, 5.0
 # A further level is so many times another, and adds so much to the expected adjusted Rand index.
-_MAX_LEVELS, _MIN_RATIO_OF_LEVELS, _MIN_GAIN_OF_LEVEL = 4, 1.39, 0.02
+_MAX_LEVELS, _MIN_RATIO_OF_LEVELS, _MIN_GAIN_OF_LEVEL = 4, 1.39, 0.01
 # The cut ratio, relative to that of a uniform null sample. Below the first bound the clusters are
 # clear, and above the second there are none. Higher bounds keep overlapping clusters, and find
 # some in noise.
@@ -63,7 +57,6 @@ class Search(NamedTuple):
     """The numbers among which to choose."""
 
     evidence: Evidence
-    weights: dict[str, float]
     candidates: list[Candidate]
     are_clear: bool  # or none is, and these are all
     is_faint: Callable[[Candidate], bool]  # whether one that is not clear is still above noise
@@ -90,17 +83,20 @@ def count_clusters(
     if len(points) < _MIN_POINTS:
         return fallback
 
-    def n_large(candidate: Candidate) -> int:
-        return int(np.count_nonzero(np.bincount(candidate.partitions[0], shares) >= min_share))
+    def n_large(labels: np.ndarray) -> int:
+        return int(np.count_nonzero(np.bincount(labels, shares) >= min_share))
 
-    search = search_counts(points, low, high, classes, lambda found: n_large(found) >= max(low, 2))
-    if not search.candidates:
+    def is_allowed(candidate: Candidate) -> bool:
+        return n_large(candidate.partitions[0]) >= max(low, 2)
+
+    if not (search := search_counts(points, low, high, classes, is_allowed)).candidates:
         return fallback
-    best, *others = choose_levels(search, low, high)
-    if not search.are_clear and (fallback.clear or not search.is_faint(best)):
+    levels = choose_levels(search)
+    if not search.are_clear and (fallback.clear or not search.is_faint(levels[0])):
         return fallback
-    first, *rest = (max(low, n_large(each)) for each in (best, *others))
-    return Count(first, search.are_clear, tuple(rest))
+    partitions = (search.evidence.exact_partition(level, low, high) for level in levels)
+    best, *others = (max(low, n_large(labels)) for labels in partitions)
+    return Count(best, search.are_clear, tuple(others))
 
 
 def search_counts(
@@ -114,40 +110,40 @@ def search_counts(
     high = min(high, max(low, len(points) // 3))
     methods = _graph_methods(geometry, high)
     if classes is None:
-        evidence, ratio = Evidence(geometry, methods.values()), relative_cut_ratio(geometry)
+        evidence, ratio = (
+            Evidence(geometry, methods.values(), WEIGHTS),
+            relative_cut_ratio(geometry),
+        )
         found = list(filter(is_allowed, evidence.candidates(low, high)))
         clear = [each for each in found if ratio(each.partitions[0]) < _CLEAR]
 
         def is_faint(candidate: Candidate) -> bool:
             return ratio(candidate.partitions[0]) < _FAINT
 
-        return Search(evidence, WEIGHTS, clear or found, bool(clear), is_faint)
+        return Search(evidence, clear or found, bool(clear), is_faint)
     on_path, most = partitions_on_path(classes, points, high, SEED)
     beyond_path = methods["densest groups"]._replace(first=len(on_path) + 1)
     path = Method(lambda count: on_path[count - 1], 2, len(on_path), "latent classes")
-    evidence = Evidence(geometry, [path, methods["k-means"], beyond_path])
+    evidence = Evidence(geometry, [path, methods["k-means"], beyond_path], WEIGHTS_FOR_CLASSES)
     found = list(filter(is_allowed, evidence.candidates(low, max(low, most))))
-    return Search(evidence, WEIGHTS_FOR_CLASSES, found, most > 1, lambda _: False)
+    return Search(evidence, found, most > 1, lambda _: False)
 
 
-def choose_levels(search: Search, low: int, high: int) -> list[Candidate]:
-    """The best candidate, and then those that agree most with what it leaves out."""
-
-    def value(candidate: Candidate) -> float:
-        return weighted_sum(candidate.measures, search.weights)
-
-    counts = np.array([each.count for each in search.candidates])
-    values = np.array([value(each) for each in search.candidates])
+def choose_levels(search: Search) -> list[Candidate]:
+    """The best candidate, and then the local maxima that agree most with what it leaves out."""
+    counts = np.array([each.n_clusters for each in search.candidates])
+    values = np.array([search.evidence.value(each) for each in search.candidates])
     similarities = search.evidence.similarities(search.candidates)
+    is_peak = values == maximum_filter1d(values, 3)
     chosen = [consensus(values, similarities)]
     while len(chosen) < _MAX_LEVELS:
         added = (similarities - similarities[chosen].max(0)).clip(min=0)
         gains = added @ softmax(values / _TEMPERATURE_FOR_LEVELS)
-        gains *= [_is_apart(count, counts[chosen]) for count in counts]
+        gains *= is_peak & [_is_apart(count, counts[chosen]) for count in counts]
         if gains.max() < _MIN_GAIN_OF_LEVEL:
             break
         chosen.append(int(gains.argmax()))
-    return [search.evidence.between_steps(search.candidates[at], low, high, value) for at in chosen]
+    return [search.candidates[at] for at in chosen]
 
 
 def consensus(values: np.ndarray, similarities: np.ndarray) -> int:

@@ -25,7 +25,7 @@ def thin_groups_or(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
         by_rank = (labels[graph.neighbors] != labels[:, None]).sum(0)
         return by_rank.cumsum()[_N_NEIGHBORS.clip(max=len(by_rank)) - 1]
 
-    linked = DensityTree.of(graph, core_neighbor=1).cut(n_clusters)
+    linked = DensityTree.of(graph, core_neighbor=1).cut(n_clusters, size_power=0.5)
     sizes = np.bincount(linked, minlength=n_clusters)
     is_even = len(sizes) == n_clusters and sizes.min() >= _MIN_SHARE_OF_MEAN_SIZE * sizes.mean()
     is_better = (_MIN_RATIO_OF_CUTS * n_cut(linked) < n_cut(labels)).any()

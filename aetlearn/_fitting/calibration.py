@@ -98,7 +98,7 @@ def _fit_centroids(
     points = features @ state["axes"] - state["origin"]
     points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12) ** state["power"]
     distinct = points[first_of_each(points)[0]]
-    distinct = distinct[np.unique(near_duplicates(distinct, n_classes, seed))]
+    distinct = distinct[np.unique(near_duplicates(distinct, n_classes))]
     count = min(len(distinct) // _ROWS_PER_CENTROID, _MAX_CENTROIDS)
     groups = micro_clusters_of(distinct, count, seed)
     whitening = whitening_axes(distinct, groups)

@@ -125,10 +125,11 @@ def update_clusters(
 
 
 def _with_zeros(points: Any, columns: np.ndarray) -> Any:
-    if len(columns):
-        points = points.copy()
-        points[:, columns] = 0
-    return points
+    if not len(columns):
+        return points
+    result = points.copy()
+    result[:, columns] = 0
+    return result
 
 
 def _reference(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_circles, make_moons
@@ -141,3 +142,23 @@ def small(rng: Generator) -> Drawn:
     count = rng.integers(2, 6)
     y = _labels(rng, count, count * rng.integers(8, 25), 1.5)
     return _round(rng, y, rng.choice([2, 4, 10, 60]), rng.uniform(6, 10))
+
+
+@kind
+def nested(rng: Generator) -> Drawn:
+    """Well separated groups that gather in a few families."""
+    n_columns, n_families = rng.choice([4, 10, 20]), rng.integers(2, 5)
+    X, y = _round(rng, _labels(rng, n_families * rng.integers(2, 6), 1200), n_columns, 8)
+    return X + _centres(rng, n_families, n_columns, 4 * X.std() * n_columns**0.5)[y % n_families], y
+
+
+def mixed_table(rng: Generator) -> tuple[pd.DataFrame, np.ndarray]:
+    """Latent classes with Gaussian numbers, and with categories that a fifth of the rows break."""
+    y = _labels(rng, rng.choice([2, 3, 4, 5, 6, 8, 12]), rng.integers(300, 1200), 5)
+    numbers = _round(rng, y, rng.integers(2, 8), rng.uniform(4, 7))[0]
+    frame = pd.DataFrame(numbers).add_prefix("number ")
+    for column in range(rng.integers(1, 5)):
+        typical, other = rng.integers(4, size=y.max() + 1)[y], rng.integers(4, size=len(y))
+        levels = np.where(rng.random(len(y)) < 0.8, typical, other)
+        frame[f"category {column}"] = np.array(list("abcd"))[levels]
+    return frame, y

@@ -14,10 +14,10 @@ from aetlearn.metrics import clustering_accuracy
 
 from .. import data
 from ..data import Data
-from .generated import KINDS
+from .generated import KINDS, mixed_table
 
 IMAGES = ("coil20", "orl", "neu", "wbc", "pneumonia", "gtsrb", "omniglot")
-_DRAWS_OF_A_KIND, _ROWS_OF_A_COPY = 6, 2000
+_DRAWS_OF_A_KIND, _GENERATED_TABLES, _ROWS_OF_A_COPY = 6, 24, 2000
 
 
 class Task(NamedTuple):
@@ -128,6 +128,10 @@ def _generated(name: str, draw: int) -> Data:
     return Data(np.float32(X), y)
 
 
+def _generated_table(draw: int) -> Data:
+    return Data(*mixed_table(_rng("mixed table", draw)))
+
+
 def all_tasks() -> Iterator[Task]:
     for name in data.VECTORS:
         yield from _with_copies("vectors", name, partial(data.collection, name), *COPIES)
@@ -145,3 +149,5 @@ def all_tasks() -> Iterator[Task]:
     for name in KINDS:
         for draw in range(_DRAWS_OF_A_KIND):
             yield Task("generated", name, str(draw), partial(_generated, name, draw))
+    for draw in range(_GENERATED_TABLES):
+        yield Task("generated tables", f"mixed {draw}", "", partial(_generated_table, draw))

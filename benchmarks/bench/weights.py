@@ -53,12 +53,15 @@ def for_the_choice(task: Task, seed: int) -> Measured:
 @stages.cached
 def for_the_count(task: Task, seed: int) -> Measured:
     search, y = stages.counted(task, seed)
-    by_classes, path = search.weights is counting.WEIGHTS_FOR_CLASSES, search.evidence.methods[0]
+    by_classes, path = (
+        search.evidence.weights is counting.WEIGHTS_FOR_CLASSES,
+        search.evidence.methods[0],
+    )
 
     def accuracy(found: Candidate) -> float:
         """Of the partition that is most like that of a fit with this number."""
-        is_on_path = by_classes and found.count <= path.last
-        partitions = [path.partition(found.count)] if is_on_path else found.partitions
+        is_on_path = by_classes and found.n_clusters <= path.last
+        partitions = [path.partition(found.n_clusters)] if is_on_path else found.partitions
         return max(task.score(y, labels, number_given=False) for labels in partitions)
 
     found = search.candidates

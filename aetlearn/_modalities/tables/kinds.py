@@ -40,7 +40,7 @@ def kind_of_numbers(name: Any, values: np.ndarray, kind: ColumnKind) -> ColumnKi
 
 def kind_of_strings(levels: list[str], codes: np.ndarray) -> ColumnKind:
     """``codes`` are positions in ``levels``, with -1 for a missing value."""
-    n_levels, n_filled = len(levels), np.count_nonzero(codes >= 0)
+    n_levels, n_filled = len(levels), int(np.count_nonzero(codes >= 0))
     if n_levels < 2:
         return "category" if _is_tick_box(n_filled, codes) else "ignore"
     if find_separator(levels):

@@ -252,7 +252,7 @@ def _keep_embedding(features: list[Feature]) -> np.ndarray:
         low, median, high = np.quantile(spreads[spreads > 0], (0.25, 0.5, 0.75))
         if high < _MAX_QUARTILE_RATIO * low:
             embedded = (spreads < 10 * median) & (10 * spreads > median)
-    for position in np.flatnonzero(embedded):
+    for position in np.flatnonzero(embedded).tolist():
         column, encoding, _ = features[position]
         assert encoding["form"] == "number"
         encoding["anchor"] = encoding["knee"] = 0.0

@@ -71,7 +71,8 @@ class TableSource(ArraySource):
         """Name the columns in which new rows have no value that the fit knows."""
         if len(self) < _MIN_ROWS_TO_WARN:
             return
-        rows, has_values = spread_rows(len(self), _ROWS_TO_CHECK), {}
+        rows = spread_rows(len(self), _ROWS_TO_CHECK)
+        has_values: dict[object, bool] = {}
         for encoding, column in zip(self.table["encodings"], self.columns, strict=True):
             is_read = ~np.isnan(encode(encoding, part := column.take(rows))[:, 0])
             is_known = (is_read | are_later(encoding, part)).any()
