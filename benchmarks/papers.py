@@ -25,7 +25,6 @@ from aetlearn._networks.published import nin_of_width
 from aetlearn.metrics import clustering_accuracy, exemplar_accuracy
 
 from . import data
-from .records import FRESH_SEEDS
 from .runner import Benchmark, Trial, seeded
 
 CHECKPOINTS = Path("build/checkpoints")
@@ -137,11 +136,11 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
         callbacks=[scoring], checkpoint_dir=CHECKPOINTS, max_time=trial.options.max_time
     )
     errors = [row["error"] for row in trial.timed(model.fit, X).history_]
-    if hasattr(model, "sample") and trial.seed == FRESH_SEEDS[0]:
+    if hasattr(model, "sample"):
         digits, clusters = model.sample(1000)
         sheet = np.block([list(digits[clusters == cluster][:20]) for cluster in range(20)])
         Image.fromarray(sheet.astype(np.uint8)).save(trial.options.output / "mnist_samples.png")
-    shown = [epoch for epoch in (1, 2, 4, 6, 8, 10, 30, 60, 100) if epoch <= len(errors)]
+    shown = [epoch for epoch in (1, 2, 4, 6, 8, *range(10, 101, 10)) if epoch <= len(errors)]
     log_p = model.transform(X_test)
     commonest = contingency_matrix(y_test, log_p.argmax(1)).max(0).sum() / len(y_test)
     return {f"epoch {epoch}": errors[epoch - 1] for epoch in shown} | {

@@ -110,10 +110,8 @@ def search_counts(
     high = min(high, max(low, len(points) // 3))
     methods = _graph_methods(geometry, high)
     if classes is None:
-        evidence, ratio = (
-            Evidence(geometry, methods.values(), WEIGHTS),
-            relative_cut_ratio(geometry),
-        )
+        evidence = Evidence(geometry, methods.values(), WEIGHTS)
+        ratio = relative_cut_ratio(geometry)
         found = list(filter(is_allowed, evidence.candidates(low, high)))
         clear = [each for each in found if ratio(each.partitions[0]) < _CLEAR]
 

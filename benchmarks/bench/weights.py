@@ -18,6 +18,9 @@ _IMPORTANCE = {"vectors": 3, "raw tables": 3, "words": 2, "tables": 1.5, "images
 _IMPORTANCE |= {"shapes": 1, "lsa": 1}
 _IMPORTANCE_OF_OTHERS = 0.5
 _FAR_BEHIND = 0.1  # regret beyond this counts twice, since the worst case matters most
+# Where a candidate is nearly perfect, users notice one cluster too many, so small regrets count
+# several times, up to a bound.
+_NEARLY_PERFECT, _FACTOR_IF_NEARLY_PERFECT, _MAX_ADDED_REGRET = 0.95, 3, 0.15
 
 
 class Candidates(NamedTuple):
@@ -53,10 +56,8 @@ def for_the_choice(task: Task, seed: int) -> Measured:
 @stages.cached
 def for_the_count(task: Task, seed: int) -> Measured:
     search, y = stages.counted(task, seed)
-    by_classes, path = (
-        search.evidence.weights is counting.WEIGHTS_FOR_CLASSES,
-        search.evidence.methods[0],
-    )
+    by_classes = search.evidence.weights is counting.WEIGHTS_FOR_CLASSES
+    path = search.evidence.methods[0]
 
     def accuracy(found: Candidate) -> float:
         """Of the partition that is most like that of a fit with this number."""
@@ -104,8 +105,10 @@ def fit_weights(tasks: list[Candidates], ridge: float) -> np.ndarray:
     most = max(len(each.accuracies) for each in tasks)
     measures = np.zeros((len(tasks), most, tasks[0].measures.shape[1]))
     absent, losses = np.full((len(tasks), most), -np.inf), np.zeros((len(tasks), most))
-    for row, (_, measured, accuracies, _) in enumerate(tasks):
+    for row, (_, measured, accuracies, similarities) in enumerate(tasks):
         count, regrets = len(accuracies), accuracies.max() - accuracies
+        if similarities is not None and accuracies.max() > _NEARLY_PERFECT:  # a count
+            regrets = np.minimum(_FACTOR_IF_NEARLY_PERFECT * regrets, regrets + _MAX_ADDED_REGRET)
         measures[row, :count], absent[row, :count] = measured - measured.mean(0), 0
         losses[row, :count] = regrets + (regrets - _FAR_BEHIND).clip(min=0)
     units = measures[absent == 0].std(0) + 1e-9
