@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from .._data.source import spread_rows
 from .geometry import Geometry
 from .graph import one_hot, renumber
 from .score import WEIGHTS, graph_measures, weighted_sum
@@ -30,12 +29,13 @@ class Method(NamedTuple):
     first: int
     last: int
     start: str  # two methods that start from the same result do not confirm each other
+    is_final: bool = False  # whether the fit will end with this method, whose partition then leads
 
 
 class Candidate(NamedTuple):
     n_clusters: int
     partitions: list[np.ndarray]  # the best first
-    method: Method  # of the best
+    methods: list[Method]  # all that gave a partition, in the same order
     measures: dict[str, float]
 
 
@@ -43,7 +43,7 @@ class Evidence:
     """Measures numbers of clusters, each by the mean over its best partitions.
 
     - ``agreement``: the mean adjusted Rand index between the methods.
-    - ``silhouette``: in the graph's layout, where groups of any shape are compact.
+    - ``silhouette``: of the leading partition, in the graph's layout, where any shape is compact.
     - ``modularity``, ``cut`` and ``valley``: those of score.py.
     - ``next valley``: what the valley gains with a fifth more clusters.
     - ``elbow``: the log ratio of the likelihood's slope so far to its slope over that step.
@@ -53,7 +53,8 @@ class Evidence:
         self, geometry: Geometry, methods: Iterable[Method], weights: dict[str, float]
     ) -> None:
         self.geometry, self.methods, self.weights = geometry, tuple(methods), weights
-        self._compared = spread_rows(len(geometry), _MAX_COMPARED)
+        shuffled = np.random.RandomState(geometry.plain.seed).permutation(len(geometry))
+        self._compared = np.sort(shuffled[:_MAX_COMPARED])
         self._measured = cache(self._measure)
 
     @cached_property
@@ -82,9 +83,11 @@ class Evidence:
         That shows as a jump in the largest share of edges that two clusters have in common. Unlike
         the measures, which are means, this does not fade as the clusters become many.
         """
-        method, labels = found.method, found.partitions[0]
         first = max(low, 2, int(found.n_clusters / _STEP**1.5))
-        last = min(high, method.last - 1, int(np.ceil(found.n_clusters * _STEP**1.5)))
+        last = min(high, int(np.ceil(found.n_clusters * _STEP**1.5)))
+        method = max(found.methods, key=lambda each: min(each.last, last + 1))
+        first, last = max(first, method.first), min(last, method.last - 1)
+        labels = found.partitions[0]
         nearby = [renumber(method.partition(count)) for count in range(first, last + 2)]
         links = np.array([self._largest_link(each) for each in nearby])
         jumps = np.diff(np.log(links + _NEGLIGIBLE_LINK))
@@ -122,14 +125,15 @@ class Evidence:
         ]
         measured = [graph_measures(self.geometry, labels) for _, labels in found]
         scores = [sum(WEIGHTS[name] * value for name, value in m.items()) for m in measured]
-        best = np.argsort(np.negative(scores), kind="stable")[:_N_BEST]
+        ranked = np.lexsort([np.negative(scores), [not method.is_final for method, _ in found]])
+        best = ranked[:_N_BEST]
         partitions = [found[at][1] for at in best]
         means = {name: np.mean([measured[at][name] for at in best]) for name in measured[0]}
         means["agreement"] = np.mean(agreements or 0)
         if "silhouette" in self.weights:  # it takes time
-            compared = [renumber(labels[self._compared]) for labels in partitions]
-            means["silhouette"] = np.mean([_silhouette(self._distances, each) for each in compared])
-        return Candidate(count, partitions, found[best[0]][0], means)
+            leading = renumber(partitions[0][self._compared])
+            means["silhouette"] = _silhouette(self._distances, leading)
+        return Candidate(count, partitions, [found[at][0] for at in ranked], means)
 
     def _largest_link(self, labels: np.ndarray) -> float:
         between = self.geometry.plain.cut_weights(labels)

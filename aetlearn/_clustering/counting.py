@@ -121,7 +121,7 @@ def search_counts(
         return Search(evidence, clear or found, bool(clear), is_faint)
     on_path, most = partitions_on_path(classes, points, high, SEED)
     beyond_path = methods["densest groups"]._replace(first=len(on_path) + 1)
-    path = Method(lambda count: on_path[count - 1], 2, len(on_path), "latent classes")
+    path = Method(lambda count: on_path[count - 1], 2, len(on_path), "latent classes", True)
     evidence = Evidence(geometry, [path, methods["k-means"], beyond_path], WEIGHTS_FOR_CLASSES)
     found = list(filter(is_allowed, evidence.candidates(low, max(low, most))))
     return Search(evidence, found, most > 1, lambda _: False)

@@ -45,7 +45,8 @@ class CalibratedClassifier(nn.Module):
         logits, features = logits_and_features(self.logits, raw)
         known_log_odds, right_log_odds = self.log_odds(features)
         scale = inverse_temperature(logits, right_log_odds, self.coefficients)
-        known = known_log_odds.sigmoid().clamp_min(_MIN_KNOWN)[:, None]
+        # torch's sigmoid and logaddexp would round a row differently at the end of a batch.
+        known = (1 / (1 + (-known_log_odds).exp())).clamp_min(_MIN_KNOWN)[:, None]
         return known * (scale * logits).softmax(1) + (1 - known) / logits.shape[1]
 
     def known_log_odds(self, raw: Rows) -> Tensor:
@@ -63,7 +64,7 @@ class CalibratedClassifier(nn.Module):
         known, right = ((partial / -self.bandwidth).softmax(1) @ self.values).unbind(1)
         distances = (points - self.centroids[partial.argmin(1)]).norm(dim=1)
         near = self.distance_slope * (self.max_distance - distances)
-        return -torch.logaddexp(-known, -near), right  # a soft minimum
+        return -torch.stack([-known, -near], 1).logsumexp(1), right  # a soft minimum
 
 
 def logits_and_features(network: nn.Module, raw: Rows) -> tuple[Tensor, Rows]:

@@ -57,12 +57,10 @@ def for_the_choice(task: Task, seed: int) -> Measured:
 def for_the_count(task: Task, seed: int) -> Measured:
     search, y = stages.counted(task, seed)
     by_classes = search.evidence.weights is counting.WEIGHTS_FOR_CLASSES
-    path = search.evidence.methods[0]
 
     def accuracy(found: Candidate) -> float:
         """Of the partition that is most like that of a fit with this number."""
-        is_on_path = by_classes and found.n_clusters <= path.last
-        partitions = [path.partition(found.n_clusters)] if is_on_path else found.partitions
+        partitions = found.partitions[:1] if found.methods[0].is_final else found.partitions
         return max(task.score(y, labels, number_given=False) for labels in partitions)
 
     found = search.candidates

@@ -12,14 +12,14 @@ def candidates(collection, sign):
     rng = np.random.default_rng(list(collection.encode()))
     accuracies = np.linspace(0, 1, 6)
     measures = np.column_stack([sign * accuracies, 0.1 * rng.normal(size=6)])
-    return weights.Candidates(Task("vectors", collection, "", None), measures, accuracies)
+    return weights.Candidates(Task("vectors", collection, "", None), measures, accuracies, None)
 
 
 def test_a_collection_is_judged_by_weights_that_never_saw_it():
     tasks = [candidates(name, 1) for name in "abcde"] + [candidates("contrary", -1)]
-    scores = weights.left_out_accuracies(tasks)
-    assert scores["vectors-a"] == 1 and scores["vectors-contrary"] == 0
-    assert weights.fit_weights(tasks[-1:])[0] < 0
+    without = weights.left_out_weights(tasks, ridge=2e-5)
+    assert tasks[0].accuracy(without["a"]) == 1 and tasks[-1].accuracy(without["contrary"]) == 0
+    assert weights.fit_weights(tasks[-1:], ridge=2e-5)[0] < 0
 
 
 def test_the_command_scores_a_variant_and_then_uses_its_cache(tmp_path, monkeypatch, capsys):

@@ -44,7 +44,8 @@ def test_the_nulls_of_a_dictionary_are_missing():
 def test_ids_that_a_float_would_round_stay_apart(library):
     columns = {name: values.to_numpy() for name, values in NUMBERS.items()}
     ids = {"row": 2**60 + np.arange(60), "shop": 2**60 + GROUPS}
-    nanoseconds = 1_700_000_000_001_000_000 + 10**15 * GROUPS + 10**6 * RNG.integers(10**6, size=60)
+    milliseconds = np.random.default_rng(1).integers(10**6, size=60)
+    nanoseconds = 1_700_000_000_001_000_000 + 10**15 * GROUPS + 10**6 * milliseconds
     model = fit(library(columns | ids | {"seen": nanoseconds}))
     kinds = [model.column_kinds_[name] for name in ("row", "shop", "seen")]
     assert kinds == ["ignore", "category", "number"] and model.column_weights_["shop"] > 0

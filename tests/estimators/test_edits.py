@@ -98,6 +98,7 @@ def test_a_split_that_cannot_be_made_is_refused(model, cluster, n_clusters, word
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:The columns .'plan'. of X")  # the new group has a new plan
 def test_an_update_appends_a_new_group_and_keeps_the_old_numbers(kind):
     X, y, params = groups_of_each_kind(kind, 4, 400)
     earlier = (np.arange(400) < 200) & (y < 3)
@@ -265,6 +266,7 @@ def test_a_released_model_finds_a_new_group(release):
         aetlearn.load(SAVED / release / "clusterer-vectors.safetensors"),
         make.inputs("vectors")[0],
     )
-    new = np.roll(old[0], 4) + np.random.RandomState(0).standard_normal((12, 64))
+    # The fit saw only 24 rows, so a smaller group would be too little evidence.
+    new = np.roll(old[0], 4) + np.random.RandomState(0).standard_normal((24, 64))
     updated = opened.update(np.r_[old, new])
-    assert_array_equal(updated.labels_, np.r_[opened.labels_, [3] * 12])
+    assert_array_equal(updated.labels_, np.r_[opened.labels_, [3] * 24])

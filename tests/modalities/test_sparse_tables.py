@@ -111,7 +111,8 @@ def test_texts_whose_words_hardly_repeat_stay_documents():
 
 def test_a_fitted_model_keeps_its_kind():
     X = TABLES["standardised"]
-    model = clusterer(normalize=None).fit(sp.csr_array(RNG.poisson(0.2, X.shape)))
+    counts = np.random.RandomState(0).poisson(0.2, X.shape)
+    model = clusterer(normalize=None).fit(sp.csr_array(counts))
     assert_array_equal(model.predict_proba(X), model.predict_proba(2 * X.toarray()))
 
 

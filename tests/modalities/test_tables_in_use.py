@@ -51,6 +51,11 @@ REPEATED_FACTS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order_of_tests():
+    RNG.bit_generator.state = np.random.default_rng(2).bit_generator.state
+
+
 @pytest.mark.parametrize("columns", REPEATED_FACTS.values(), ids=REPEATED_FACTS)
 def test_an_unrelated_fact_gets_no_weight_by_being_repeated(columns):
     weights = TableEncoder().fit(X.assign(**columns)).column_weights_
@@ -231,7 +236,7 @@ FORMS = {
 @pytest.mark.parametrize("has_text", [False, True])
 @pytest.mark.filterwarnings("ignore:Column .* read as missing")
 def test_no_private_cell_is_stored(form, has_text, tmp_path):
-    ids, phones = 77_000_000 + np.arange(300), RNG.integers(10**9, 2 * 10**9, 300)
+    ids, phones = 77_135_246 + np.arange(300), RNG.integers(10**9, 2 * 10**9, 300)
     frame = X.assign(id=ids, phone=phones.astype(str), secret=np.array(["zq1", "zq2", "zq3"])[Y])
     frame = frame.astype({"fee": str}).assign(
         card=np.where(X.index == 5, 4111111111111111, X.height)
