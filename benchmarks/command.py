@@ -31,7 +31,7 @@ def make_parser(names: list[str]) -> argparse.ArgumentParser:
     run.add_argument("--share", type=float, default=1.0, help="of recipes' epochs, or GPU time")
     run.add_argument("--rows", type=int, help="so many images, for the GPU and the AET paper")
     run.add_argument("--max-batch", type=int, help="for first_steps, on a small machine")
-    run.add_argument("--max-time", type=float, help="seconds, for mnist_recipe")
+    run.add_argument("--epochs", type=int, help="stop mnist_recipe after so many")
     run.add_argument("--device", default="cuda", help="for the GPU's benchmarks")
     for flag in ("--photos", "--imagenet", "--places"):
         run.add_argument(flag, help="a folder with a subfolder of photos for each class")

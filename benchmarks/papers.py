@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
-from skorch.callbacks import Callback, EpochScoring
+from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 from torch.utils.flop_counter import FlopCounterMode
 
 from aetlearn import recipes
@@ -120,6 +120,18 @@ def discoder_accuracies(model: Any, trial: Trial) -> dict:
     }
 
 
+class StopAfter(EarlyStopping):
+    """Unlike ``max_epochs``, this keeps the checkpoint's name, so a longer run goes on from it."""
+
+    def __init__(self, n_epochs: int | None) -> None:
+        super().__init__("train_loss")
+        self.n_epochs = n_epochs
+
+    def on_epoch_end(self, net: Any, **_: Any) -> None:
+        if len(net.history) == self.n_epochs:
+            raise KeyboardInterrupt
+
+
 def mnist_curve(model: Any, trial: Trial) -> dict:
     """The paper's error as training goes on. An interrupted run resumes."""
     X, _, X_test, y_test, *_ = trial.data
@@ -132,9 +144,8 @@ def mnist_curve(model: Any, trial: Trial) -> dict:
         return 100 * (1 - exemplar_accuracy(y_test, log_p.cpu().numpy()))
 
     scoring = EpochScoring(error, on_train=True, use_caching=False)
-    model.set_params(
-        callbacks=[scoring], checkpoint_dir=CHECKPOINTS, max_time=trial.options.max_time
-    )
+    callbacks = [scoring, StopAfter(trial.options.epochs)]
+    model.set_params(callbacks=callbacks, checkpoint_dir=CHECKPOINTS)
     errors = [row["error"] for row in trial.timed(model.fit, X).history_]
     if hasattr(model, "sample"):
         digits, clusters = model.sample(1000)
