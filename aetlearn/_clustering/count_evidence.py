@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
+from .gaussians import log_likelihood
 from .geometry import Geometry
 from .graph import one_hot, renumber
 from .score import WEIGHTS, graph_measures, weighted_sum
@@ -29,7 +30,9 @@ class Method(NamedTuple):
     first: int
     last: int
     start: str  # two methods that start from the same result do not confirm each other
-    is_final: bool = False  # whether the fit will end with this method, whose partition then leads
+    # The log-likelihood that a row gains over one cluster, if the fit will end with this method's
+    # model. Its partition then comes first.
+    gain: Callable[[int], float] | None = None
 
 
 class Candidate(NamedTuple):
@@ -71,9 +74,11 @@ class Evidence:
             if found := self._measured(count):
                 own, finer = found.measures, (self._measured(_next(count)) or found).measures
                 gain, next_gain = np.sinh([own["own"], finer["own"]])  # score.py compresses it
-                slopes = gain / np.log(count), (next_gain - gain) / np.log(_next(count) / count)
-                before, after = np.log(np.maximum(slopes, 0) + _NEGLIGIBLE_SLOPE)
-                changes = {"next valley": finer["valley"] - own["valley"], "elbow": before - after}
+                if (model := found.methods[0]).gain and _next(count) <= model.last:
+                    gain, next_gain = model.gain(count), model.gain(_next(count))
+                next_slope = (next_gain - gain) / np.log(_next(count) / count)
+                elbow = _elbow(gain / np.log(count), next_slope)
+                changes = {"next valley": finer["valley"] - own["valley"], "elbow": elbow}
                 yield found._replace(measures=own | changes)
             count = high if count < high < _next(count) else _next(count)
 
@@ -81,18 +86,24 @@ class Evidence:
         """Move to a nearby number if one more cluster there cuts a group in two.
 
         That shows as a jump in the largest share of edges that two clusters have in common. Unlike
-        the measures, which are means, this does not fade as the clusters become many.
+        the measures, which are means, this does not fade as the clusters become many. Where no
+        edges join the clusters, an elbow of the likelihood counts as the jump.
         """
         first = max(low, 2, int(found.n_clusters / _STEP**1.5))
         last = min(high, int(np.ceil(found.n_clusters * _STEP**1.5)))
         method = max(found.methods, key=lambda each: min(each.last, last + 1))
-        first, last = max(first, method.first), min(last, method.last - 1)
+        counts = np.arange(max(first, method.first), min(last, method.last - 1) + 2)
         labels = found.partitions[0]
-        nearby = [renumber(method.partition(count)) for count in range(first, last + 2)]
+        nearby = [renumber(method.partition(int(count))) for count in counts]
         links = np.array([self._largest_link(each) for each in nearby])
         jumps = np.diff(np.log(links + _NEGLIGIBLE_LINK))
         # More clusters need more evidence, since a finer level may be well separated too.
-        jumps *= (np.arange(first, last + 1) <= found.n_clusters) | (links[1:] > _LINK_OF_HALVES)
+        are_fewer = counts[:-1] <= found.n_clusters
+        jumps *= are_fewer | (links[1:] > _LINK_OF_HALVES)
+        if (are_unlinked := are_fewer & (links[1:] < _NEGLIGIBLE_LINK)).any():
+            likelihoods = [log_likelihood(self.geometry.components, each) for each in nearby]
+            slopes = np.diff(likelihoods) / np.diff(np.log(counts))
+            jumps = np.where(are_unlinked, _elbow(np.r_[slopes[0], slopes[:-1]], slopes), jumps)
         for at in np.argsort(-jumps, kind="stable"):
             if jumps[at] < np.log(_MIN_JUMP):
                 break
@@ -125,7 +136,7 @@ class Evidence:
         ]
         measured = [graph_measures(self.geometry, labels) for _, labels in found]
         scores = [sum(WEIGHTS[name] * value for name, value in m.items()) for m in measured]
-        ranked = np.lexsort([np.negative(scores), [not method.is_final for method, _ in found]])
+        ranked = sorted(range(len(found)), key=lambda at: (found[at][0].gain is None, -scores[at]))
         best = ranked[:_N_BEST]
         partitions = [found[at][1] for at in best]
         means = {name: np.mean([measured[at][name] for at in best]) for name in measured[0]}
@@ -144,6 +155,12 @@ class Evidence:
 
 def _next(count: int) -> int:
     return max(count + 1, int(_STEP * count))
+
+
+def _elbow(slope: Any, next_slope: Any) -> Any:
+    """The log ratio of two slopes of the likelihood."""
+    before, after = np.log(np.maximum([slope, next_slope], 0) + _NEGLIGIBLE_SLOPE)
+    return before - after
 
 
 # scikit-learn's two functions take many times as long, and these run hundreds of times in a fit.

@@ -6,7 +6,7 @@ best with those of the probable numbers. ``python -m benchmarks.bench fit count`
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,21 +17,21 @@ from .count_evidence import Candidate, Evidence, Method
 from .geometry import Geometry
 from .graph import cluster_means, renumber
 from .kmeans import kmeans
-from .latent_classes import partitions_on_path
+from .latent_classes import fits_on_path
 from .micro_clusters import MicroTree
 from .mixture import Mixture
 from .null_sample import relative_cut_ratio
 
 WEIGHTS = {
-    "agreement": 22.9,
-    "modularity": 18.8,
-    "cut": -3.1,
-    "valley": 23.9,
-    "next valley": -33.8,
-    "elbow": 4.0,
+    "agreement": 23.9,
+    "modularity": 17.8,
+    "cut": -3.3,
+    "valley": 21.4,
+    "next valley": -33.5,
+    "elbow": 4.1,
 }
 # The levels of a category always have a valley between them, so tables have weights of their own.
-WEIGHTS_FOR_CLASSES = {"agreement": 7.5, "silhouette": 40.2, "elbow": 4.0}
+WEIGHTS_FOR_CLASSES = {"agreement": 10.1, "silhouette": 25.1, "elbow": 5.3}
 SEED = 0  # of the count's own random draws, so that the same points always give the same number
 # Higher temperatures give a steadier number, and hedge between levels that are both real.
 _TEMPERATURE, _TEMPERATURE_FOR_LEVELS = 1.5, 5.0
@@ -119,9 +119,15 @@ def search_counts(
             return ratio(candidate.partitions[0]) < _FAINT
 
         return Search(evidence, clear or found, bool(clear), is_faint)
-    on_path, most = partitions_on_path(classes, points, high, SEED)
-    beyond_path = methods["densest groups"]._replace(first=len(on_path) + 1)
-    path = Method(lambda count: on_path[count - 1], 2, len(on_path), "latent classes", True)
+    fits, most = fits_on_path(classes, points, high, SEED)
+    path = Method(
+        lambda count: fits[count].log_joint.argmax(1),
+        first=2,
+        last=max(fits),
+        start="latent classes",
+        gain=lambda count: (fits[count].log_likelihood - fits[1].log_likelihood) / classes.total,
+    )
+    beyond_path = methods["densest groups"]._replace(first=path.last + 1)
     evidence = Evidence(geometry, [path, methods["k-means"], beyond_path], WEIGHTS_FOR_CLASSES)
     found = list(filter(is_allowed, evidence.candidates(low, max(low, most))))
     return Search(evidence, found, most > 1, lambda _: False)
@@ -163,12 +169,13 @@ def _is_apart(count: int, others: Iterable[int]) -> bool:
 
 
 def _graph_methods(geometry: Geometry, high: int) -> dict[str, Method]:
-    fine = None
-    if high > _MAX_FOR_A_TREE:
-        fine = MicroTree.of(geometry.whitened, 2 * min(high, _MAX_FOR_A_FINE_TREE))
+    @cache
+    def fine_tree() -> MicroTree:
+        return MicroTree.of(geometry.whitened, 2 * min(high, _MAX_FOR_A_FINE_TREE))
 
     def whitened_tree(count: int) -> np.ndarray:
-        return (fine if fine and count > _MAX_FOR_A_TREE else geometry.whitened_tree).cut(count)
+        is_fine = min(count, high) > _MAX_FOR_A_TREE
+        return (fine_tree() if is_fine else geometry.whitened_tree).cut(count)
 
     def kmeans_from_tree(count: int) -> np.ndarray:
         points = geometry.plain.points

@@ -74,19 +74,18 @@ def fit_classes(model: Mixture, points: np.ndarray, n_classes: int, n_paths: int
     return model.fit(max(fits, key=lambda fit: fit.log_likelihood).responsibilities)
 
 
-def partitions_on_path(
+def fits_on_path(
     model: Mixture, points: np.ndarray, high: int, seed: int
-) -> tuple[list[np.ndarray], int]:
-    """The labels for one class, two classes and so on, and the most classes that are plausible.
+) -> tuple[dict[int, Fit], int]:
+    """The fits of one class, two classes and so on, and the most classes that are plausible.
 
     An information criterion is only such a bound: real classes are never quite Gaussian, so it
     would go on dividing them. The bound is ``high`` if the criterion still rises at the path's end.
     """
     last = min(high + 1, _MAX_CLASSES_ON_PATH, len(points) // 2 - 1)
     fits = _merge_paths(model, points, 1, last, 1, np.random.RandomState(seed))
-    in_order = [fits[count] for count in range(1, last + 1)]
-    most = int(np.argmax([_icl(model, fit) for fit in in_order])) + 1
-    return [fit.log_joint.argmax(1) for fit in in_order], most if most < last else high
+    most = max(sorted(fits), key=lambda count: _icl(model, fits[count]))
+    return fits, most if most < last else high
 
 
 def _merge_paths(

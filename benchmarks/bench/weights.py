@@ -60,7 +60,7 @@ def for_the_count(task: Task, seed: int) -> Measured:
 
     def accuracy(found: Candidate) -> float:
         """Of the partition that is most like that of a fit with this number."""
-        partitions = found.partitions[:1] if found.methods[0].is_final else found.partitions
+        partitions = found.partitions[:1] if found.methods[0].gain else found.partitions
         return max(task.score(y, labels, number_given=False) for labels in partitions)
 
     found = search.candidates
