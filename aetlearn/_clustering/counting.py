@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.signal import find_peaks
 from scipy.special import softmax
 
 from .count_evidence import Candidate, Evidence, Method
@@ -37,6 +37,7 @@ SEED = 0  # of the count's own random draws, so that the same points always give
 _TEMPERATURE, _TEMPERATURE_FOR_LEVELS = 1.5, 5.0
 # A further level is so many times another, and adds so much to the expected adjusted Rand index.
 _MAX_LEVELS, _MIN_RATIO_OF_LEVELS, _MIN_GAIN_OF_LEVEL = 4, 1.39, 0.01
+_MIN_PROMINENCE = 1.0  # of a level's value over its neighbours'; less offers levels that are noise
 # The cut ratio, relative to that of a uniform null sample. Below the first bound the clusters are
 # clear, and above the second there are none. Higher bounds keep overlapping clusters, and find
 # some in noise.
@@ -138,7 +139,8 @@ def choose_levels(search: Search) -> list[Candidate]:
     counts = np.array([each.n_clusters for each in search.candidates])
     values = np.array([search.evidence.value(each) for each in search.candidates])
     similarities = search.evidence.similarities(search.candidates)
-    is_peak = values == maximum_filter1d(values, 3)
+    peaks = find_peaks(np.r_[-np.inf, values, -np.inf], prominence=_MIN_PROMINENCE)[0] - 1
+    is_peak = np.isin(np.arange(len(values)), peaks)
     chosen = [consensus(values, similarities)]
     while len(chosen) < _MAX_LEVELS:
         added = (similarities - similarities[chosen].max(0)).clip(min=0)

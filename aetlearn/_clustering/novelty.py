@@ -36,6 +36,9 @@ _MIN_SIMILARITY = 0.2
 # In nats. The search among many groups explains the first amount for each, and the rest must add up
 # to the second. Less finds smaller groups, and over many updates adds some that are not new.
 _EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 3.0, 6.0
+# Old rows that may lie in any region unseen, since so few get no centroid of their own, and their
+# largest share. Less takes a rare combination of categories for a new group.
+_UNSEEN_ROWS, _MAX_UNSEEN_SHARE = 5, 0.025
 _FALSE_DISCOVERY_RATE = 0.5  # among rows that surely hold a new group; more finds smaller ones
 _MAX_DRIFT_ITERATIONS = 6
 
@@ -102,10 +105,12 @@ def are_new(
     centroids, counts = reference.centroids, reference.counts
     nearest, distances = pairwise_distances_argmin_min(points, centroids)
     squares, sizes = distances**2, np.bincount(groups[groups >= 0])
+    n_unseen = min(_UNSEEN_ROWS, _MAX_UNSEEN_SHARE * counts.sum())
+    old_per_new_row = counts.sum() / len(groups)
     evidence = np.zeros(len(sizes))  # minus the log of a p-value
     for group, size in enumerate(sizes):
         inside = groups == group
-        members, ratio = points[inside], ratios[inside].mean()
+        members = points[inside]
         weights = np.bincount(nearest[inside], minlength=len(centroids)) / size
         offset = _mean(members) - weights @ centroids
         bias = squares / size + squares[inside].mean() * (weights**2 / counts).sum()
@@ -117,7 +122,8 @@ def are_new(
         is_far = squares[inside].mean() * (size - 1) > _MIN_DISTANCE_RATIO * variance * (size + 1)
         if (is_far or _effect_size(along_offset[inside]) > _MIN_OFFSET) and not is_part:
             # Chernoff's bound on a Poisson count of old rows that is this far below its mean.
-            expected = size * min(2, counts.sum() / len(groups))
+            ratio = min(1, ratios[inside].mean() + n_unseen / (size * old_per_new_row))
+            expected = size * min(2, old_per_new_row)
             evidence[group] = expected * (1 - ratio + xlogy(ratio, ratio))
     if (evidence - _EVIDENCE_BY_CHANCE).clip(0).sum() < _MIN_EVIDENCE:
         return np.zeros(len(sizes), bool)

@@ -261,6 +261,7 @@ def test_a_released_model_can_be_split_and_updated(path, tmp_path):
 
 
 @pytest.mark.parametrize("release", ["format1", "format2", "format3"])
+@pytest.mark.filterwarnings("ignore:The values of column")  # the group lies far outside
 def test_a_released_model_finds_a_new_group(release):
     opened, old = (
         aetlearn.load(SAVED / release / "clusterer-vectors.safetensors"),
