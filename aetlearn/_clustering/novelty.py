@@ -36,8 +36,8 @@ _MIN_SIMILARITY = 0.2
 # In nats. The search among many groups explains the first amount for each, and the rest must add up
 # to the second. Less finds smaller groups, and over many updates adds some that are not new.
 _EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 3.0, 6.0
-# Old rows that may lie in any region unseen, since so few get no centroid of their own, and their
-# largest share. Less takes a rare combination of categories for a new group.
+# A combination of categories that so few old rows had, up to this share, got no centroid. Less
+# takes a rare combination for a new group, and more misses small new groups.
 _UNSEEN_ROWS, _MAX_UNSEEN_SHARE = 5, 0.025
 _FALSE_DISCOVERY_RATE = 0.5  # among rows that surely hold a new group; more finds smaller ones
 _MAX_DRIFT_ITERATIONS = 6
@@ -72,7 +72,9 @@ def density_ratio(points: Any, graph: Graph, reference: Reference) -> np.ndarray
             offset = _mean(points[near]) - centroid
             bias = squares[near] * (1 / size + 1 / count)  # from the sampling noise of both means
             along_offset = points[near] @ offset - centroid @ offset - bias
-            discount = np.interp(_effect_size(along_offset), _OFFSET_RANGE, (1, 0))
+            # Near points may share one category, and so not vary along the offset at all.
+            min_variance = offset @ offset * squares[near].mean() / len(offset)
+            discount = np.interp(_effect_size(along_offset, min_variance), _OFFSET_RANGE, (1, 0))
             ratios[near] += discount * weight * n_points / size
     smoothed = ratios
     for _ in range(8):  # personalised PageRank
@@ -96,7 +98,7 @@ def mean_lengths(documents: Any, unit_centroids: np.ndarray) -> np.ndarray:
 
 
 def are_new(
-    points: Any, groups: np.ndarray, ratios: np.ndarray, reference: Reference
+    points: Any, groups: np.ndarray, ratios: np.ndarray, reference: Reference, has_categories: bool
 ) -> np.ndarray:
     """Test each group of candidate points for novelty. Other points have the group -1.
 
@@ -105,7 +107,7 @@ def are_new(
     centroids, counts = reference.centroids, reference.counts
     nearest, distances = pairwise_distances_argmin_min(points, centroids)
     squares, sizes = distances**2, np.bincount(groups[groups >= 0])
-    n_unseen = min(_UNSEEN_ROWS, _MAX_UNSEEN_SHARE * counts.sum())
+    n_unseen = has_categories * min(_UNSEEN_ROWS, _MAX_UNSEEN_SHARE * counts.sum())
     old_per_new_row = counts.sum() / len(groups)
     evidence = np.zeros(len(sizes))  # minus the log of a p-value
     for group, size in enumerate(sizes):
@@ -171,6 +173,6 @@ def _mean(points: Any) -> np.ndarray:
     return np.asarray(points.mean(0)).ravel()
 
 
-def _effect_size(values: np.ndarray) -> float:
+def _effect_size(values: np.ndarray, min_variance: float = 0.0) -> float:
     """The mean, in standard deviations."""
-    return float(values.mean() / (values.std() + 1e-30))
+    return float(values.mean() / (max(values.var(), min_variance) ** 0.5 + 1e-30))

@@ -80,6 +80,9 @@ class Source(ABC):
         """The positions, within a row, of the values that encode dates."""
         return np.empty(0, int)
 
+    def has_categories(self) -> bool:
+        return False
+
     def are_empty(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows have only missing values."""
         return np.zeros(len(rows), dtype=bool)

@@ -80,20 +80,26 @@ def update_clusters(
     def undated_reference() -> Reference:
         return reference._replace(centroids=_with_zeros(reference.centroids, dates))
 
+    def follow_drift(rows: np.ndarray) -> None:
+        nonlocal centroids, reference
+        if typicality:
+            shifts = drift(undated[rows], labels[rows], undated_reference())
+            centroids = centroids.moved_to(reference.centroids + shifts)
+            before, reference = reference, _reference(centroids, features, fitted, modality)
+            _move_prototypes(encoder, modality, before.centroids, reference.centroids)
+
     reference = _reference(centroids, features, fitted, modality)
     ratios = density_ratio(undated, graph, undated_reference())
-    for _ in range(_DRIFT_STEPS if typicality else 0):
-        known = ratios >= MAX_DENSITY_RATIO
-        shifts = drift(undated[known], labels[known], undated_reference())
-        centroids = centroids.moved_to(reference.centroids + shifts)
-        before, reference = reference, _reference(centroids, features, fitted, modality)
-        _move_prototypes(encoder, modality, before.centroids, reference.centroids)
+    for _ in range(_DRIFT_STEPS):
+        follow_drift(ratios >= MAX_DENSITY_RATIO)
         ratios = density_ratio(undated, graph, undated_reference())
 
     min_size = max(min_size, _MIN_GROUP_SIZE)
     found = _new_groups(
-        sample._replace(features=undated), ratios, undated_reference(), min_size, run.seed
+        sample._replace(features=undated), ratios, undated_reference(), min_size, source, run.seed
     )
+    # Or the centroids would move away from a margin that looked new, further with every update.
+    follow_drift(found < 0)
     duplicated = sample.subsample.counts >= min_size
     by_column = new_column_groups(features, n_known_columns, duplicated, reference)
     groups = _renumber(np.where((found < 0) & (by_column >= 0), len(graph) + by_column, found))
@@ -145,7 +151,12 @@ def _reference(
 
 
 def _new_groups(
-    sample: EncodedSample, ratios: np.ndarray, reference: Reference, min_size: int, seed: int
+    sample: EncodedSample,
+    ratios: np.ndarray,
+    reference: Reference,
+    min_size: int,
+    source: Source,
+    seed: int,
 ) -> np.ndarray:
     """Cluster the points of low density ratio. Return each point's new group, or -1."""
     groups, is_candidate = np.full(len(ratios), -1), ratios < MAX_DENSITY_RATIO
@@ -154,7 +165,7 @@ def _new_groups(
     points, high = candidates.points, min(_MAX_NEW_GROUPS, len(candidates) // min_size)
     count, clear, _ = count_clusters(points, candidates.counts, 1, high, min_size / len(points))
     groups[is_candidate] = find_partition(points, count if clear else 1, seed)
-    is_new = are_new(sample.features, groups, ratios, reference)
+    is_new = are_new(sample.features, groups, ratios, reference, source.has_categories())
     is_new &= np.bincount(groups[is_candidate]) >= min_size
     return _renumber(np.where(is_new[groups], groups, -1))
 

@@ -119,6 +119,19 @@ def test_later_dates_are_neither_odd_nor_a_new_cluster(months):
     assert np.mean(updated.labels_ == model.labels_) > 0.97
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_combination_of_categories_is_no_new_cluster(seed):
+    def month(n_rows, seed):
+        frame, y = members(n_rows, seed)
+        others = np.random.default_rng(seed).choice(3, n_rows, p=[0.93, 0.035, 0.035])
+        return frame.assign(plan=np.array(["basic", "pro", "team"])[(y + others) % 3])
+
+    model = fit(month(200, seed), 3)
+    for later in range(10):
+        model = model.update(month(500, 10 + later))
+    assert model.n_clusters_ == 3
+
+
 def test_many_updates_add_no_cluster_until_one_is_there():
     first = model = fit(X, 3)
     for month in range(30):

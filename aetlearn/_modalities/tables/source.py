@@ -48,6 +48,9 @@ class TableSource(ArraySource):
         is_date = [column.kind == "date" for column in self.columns]
         return np.flatnonzero(np.repeat(is_date, self._widths))
 
+    def has_categories(self) -> bool:
+        return len(self.evidence(np.arange(1)).code_weights) > 0
+
     def are_empty(self, rows: np.ndarray) -> np.ndarray:
         return self._is_empty[rows]
 
