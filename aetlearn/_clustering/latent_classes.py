@@ -66,12 +66,15 @@ class Design(NamedTuple):
 
 
 def fit_classes(model: Mixture, points: np.ndarray, n_classes: int, n_paths: int, seed: int) -> Fit:
-    """The likeliest fit that is found. k-means on ``points`` gives the starts."""
+    """The best fit that is found. k-means on ``points`` gives the starts."""
     rng = np.random.RandomState(seed)
     fits = [_merge_paths(model, points, n_classes, n_classes, n_paths, rng)[n_classes]]
-    for _ in range(_N_DIRECT_STARTS):
-        fits.append(model.fit(_kmeans_start(points, n_classes, rng)))
-    return model.fit(max(fits, key=lambda fit: fit.log_likelihood).responsibilities)
+    starts = [_kmeans_start(points, n_classes, rng) for _ in range(_N_DIRECT_STARTS)]
+    fits += map(model.fit, starts)
+    likeliest = model.fit(max(fits, key=lambda fit: fit.log_likelihood).responsibilities)
+    # Where one category alone sets groups apart, EM blurs them at no loss of likelihood.
+    unblurred = [model.fit(start, max_iter=1) for start in starts]
+    return max([likeliest, *unblurred], key=lambda fit: _icl(model, fit))
 
 
 def fits_on_path(

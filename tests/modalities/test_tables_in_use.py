@@ -119,6 +119,13 @@ def test_later_dates_are_neither_odd_nor_a_new_cluster(months):
     assert np.mean(updated.labels_ == model.labels_) > 0.97
 
 
+def test_groups_that_one_category_alone_sets_apart():
+    columns = {"type": np.array(["AA", "Aa", "aa"])[Y], "market": np.where(Y, "NA", "EU")}
+    frame = pd.DataFrame(columns).assign(weak=np.random.default_rng(0).normal(Y, 2))
+    model = fit(frame, 3, column_kinds=dict.fromkeys(columns, "category"))
+    assert adjusted_rand_score(Y, model.labels_) == 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rare_combination_of_categories_is_no_new_cluster(seed):
     def month(n_rows, seed):
