@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import xlogy
+from scipy.special import rel_entr
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
@@ -35,11 +35,11 @@ _MIN_NET_OFFSET = 0.5
 _MIN_SIMILARITY = 0.2
 # In nats. The search among many groups explains the first amount for each, and the rest must add up
 # to the second. Less finds smaller groups, and over many updates adds some that are not new.
-_EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 3.0, 6.0
+_EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 2.0, 4.0
 # A combination of categories that so few old rows had, up to this share, got no centroid. Less
 # takes a rare combination for a new group, and more misses small new groups.
 _UNSEEN_ROWS, _MAX_UNSEEN_SHARE = 5, 0.025
-_FALSE_DISCOVERY_RATE = 0.5  # among rows that surely hold a new group; more finds smaller ones
+_MIN_EVIDENCE_OF_FURTHER_GROUP = 0.5  # where some are surely new; less finds smaller ones
 _MAX_DRIFT_ITERATIONS = 6
 
 
@@ -109,6 +109,7 @@ def are_new(
     squares, sizes = distances**2, np.bincount(groups[groups >= 0])
     n_unseen = has_categories * min(_UNSEEN_ROWS, _MAX_UNSEEN_SHARE * counts.sum())
     old_per_new_row = counts.sum() / len(groups)
+    by_chance = np.array([1, old_per_new_row]) / (1 + old_per_new_row)
     evidence = np.zeros(len(sizes))  # minus the log of a p-value
     for group, size in enumerate(sizes):
         inside = groups == group
@@ -123,17 +124,12 @@ def are_new(
         variance = euclidean_distances(members, _mean(members)[None], squared=True).mean()
         is_far = squares[inside].mean() * (size - 1) > _MIN_DISTANCE_RATIO * variance * (size + 1)
         if (is_far or _effect_size(along_offset[inside]) > _MIN_OFFSET) and not is_part:
-            # Chernoff's bound on a Poisson count of old rows that is this far below its mean.
-            ratio = min(1, ratios[inside].mean() + n_unseen / (size * old_per_new_row))
-            expected = size * min(2, old_per_new_row)
-            evidence[group] = expected * (1 - ratio + xlogy(ratio, ratio))
-    if (evidence - _EVIDENCE_BY_CHANCE).clip(0).sum() < _MIN_EVIDENCE:
-        return np.zeros(len(sizes), bool)
-    # The Benjamini-Hochberg procedure, with groups weighted by their sizes.
-    p_values = np.exp(-evidence)
-    order = np.argsort(p_values)
-    passes = p_values[order] <= _FALSE_DISCOVERY_RATE * sizes[order].cumsum() / len(groups)
-    return p_values <= p_values[order][passes].max(initial=-1)
+            # Chernoff's bound on so few old rows in a region that has so many new ones.
+            expected = size * old_per_new_row
+            n_old = min(ratios[inside].mean() * expected + n_unseen, expected)
+            evidence[group] = rel_entr([size, n_old], (size + n_old) * by_chance).sum()
+    has_new_groups = (evidence - _EVIDENCE_BY_CHANCE).clip(0).sum() >= _MIN_EVIDENCE
+    return has_new_groups & (evidence > _MIN_EVIDENCE_OF_FURTHER_GROUP)
 
 
 def new_column_groups(
