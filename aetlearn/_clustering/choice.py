@@ -7,7 +7,7 @@ from .geometry import Geometry
 from .kmeans import kmeans
 from .proposals import propose
 from .score import scores
-from .thin_groups import thin_groups_or
+from .thin_groups import prefer_thin_groups
 
 _MAX_CLUSTERS_FOR_A_TREE = 2000  # its memory grows with their square; beyond, k-means alone serves
 
@@ -34,4 +34,4 @@ def best_partition(
     best = complete[scores(geometry, complete, shares).argmax()]
     finalists = best, reassigned(geometry.plain, best)
     best = finalists[scores(geometry, finalists, shares).argmax()]
-    return best if shares is not None or min_share else thin_groups_or(best, geometry)
+    return best if shares is not None or min_share else prefer_thin_groups(best, geometry)

@@ -48,7 +48,7 @@ class Evidence:
     - ``agreement``: the mean adjusted Rand index between the methods.
     - ``silhouette``: of the leading partition, in the graph's layout, where any shape is compact.
     - ``modularity``, ``cut`` and ``valley``: those of score.py.
-    - ``next valley``: what the valley gains with a fifth more clusters.
+    - ``next valley``: what the valley gains with 20% more clusters.
     - ``elbow``: the log ratio of the likelihood's slope so far to its slope over that step.
     """
 
@@ -72,14 +72,15 @@ class Evidence:
         count = max(low, 2)
         while count <= high:
             if found := self._measured(count):
-                own, finer = found.measures, (self._measured(_next(count)) or found).measures
-                gain, next_gain = np.sinh([own["own"], finer["own"]])  # score.py compresses it
+                here, finer = found.measures, (self._measured(_next(count)) or found).measures
+                # The measure "own" is the arcsinh of what Gaussians for the clusters gain.
+                gain, next_gain = np.sinh([here["own"], finer["own"]])
                 if (model := found.methods[0]).gain and _next(count) <= model.last:
                     gain, next_gain = model.gain(count), model.gain(_next(count))
                 next_slope = (next_gain - gain) / np.log(_next(count) / count)
                 elbow = _elbow(gain / np.log(count), next_slope)
-                changes = {"next valley": finer["valley"] - own["valley"], "elbow": elbow}
-                yield found._replace(measures=own | changes)
+                changes = {"next valley": finer["valley"] - here["valley"], "elbow": elbow}
+                yield found._replace(measures=here | changes)
             count = high if count < high < _next(count) else _next(count)
 
     def exact_partition(self, found: Candidate, low: int, high: int) -> np.ndarray:

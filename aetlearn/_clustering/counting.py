@@ -60,7 +60,7 @@ class Search(NamedTuple):
     evidence: Evidence
     candidates: list[Candidate]
     are_clear: bool  # or none is, and these are all
-    is_faint: Callable[[Candidate], bool]  # whether one that is not clear is still above noise
+    is_above_noise: Callable[[Candidate], bool]  # for one that is not clear
 
 
 def count_clusters(
@@ -83,6 +83,11 @@ def count_clusters(
         fallback = Count(max(low, int(repeated.sum())), True)
     if len(points) < _MIN_POINTS:
         return fallback
+    if classes is not None and len(classes.column_of_level):
+        # Combinations of categories repeat by chance too, unless one category determines the row.
+        if fallback.clear and len(points) <= np.bincount(classes.column_of_level).max():
+            return fallback
+        fallback = Count(low, False)
 
     def n_large(labels: np.ndarray) -> int:
         return int(np.count_nonzero(np.bincount(labels, shares) >= min_share))
@@ -93,7 +98,7 @@ def count_clusters(
     if not (search := search_counts(points, low, high, classes, is_allowed)).candidates:
         return fallback
     levels = choose_levels(search)
-    if not search.are_clear and (fallback.clear or not search.is_faint(levels[0])):
+    if not search.are_clear and (fallback.clear or not search.is_above_noise(levels[0])):
         return fallback
     partitions = (search.evidence.exact_partition(level, low, high) for level in levels)
     best, *others = (max(low, n_large(labels)) for labels in partitions)
@@ -116,10 +121,10 @@ def search_counts(
         found = list(filter(is_allowed, evidence.candidates(low, high)))
         clear = [each for each in found if ratio(each.partitions[0]) < _CLEAR]
 
-        def is_faint(candidate: Candidate) -> bool:
+        def is_above_noise(candidate: Candidate) -> bool:
             return ratio(candidate.partitions[0]) < _FAINT
 
-        return Search(evidence, clear or found, bool(clear), is_faint)
+        return Search(evidence, clear or found, bool(clear), is_above_noise)
     fits, most = fits_on_path(classes, points, high, SEED)
     path = Method(
         lambda count: fits[count].log_joint.argmax(1),

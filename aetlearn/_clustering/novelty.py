@@ -39,7 +39,6 @@ _EVIDENCE_BY_CHANCE, _MIN_EVIDENCE = 2.0, 4.0
 # A combination of categories that so few old rows had, up to this share, got no centroid. Less
 # takes a rare combination for a new group, and more misses small new groups.
 _UNSEEN_ROWS, _MAX_UNSEEN_SHARE = 5, 0.025
-_MIN_EVIDENCE_OF_FURTHER_GROUP = 0.5  # where some are surely new; less finds smaller ones
 _MAX_DRIFT_ITERATIONS = 6
 
 
@@ -73,7 +72,8 @@ def density_ratio(points: Any, graph: Graph, reference: Reference) -> np.ndarray
             bias = squares[near] * (1 / size + 1 / count)  # from the sampling noise of both means
             along_offset = points[near] @ offset - centroid @ offset - bias
             # Near points may share one category, and so not vary along the offset at all.
-            min_variance = offset @ offset * squares[near].mean() / len(offset)
+            spread = squares[near].mean() - offset @ offset
+            min_variance = offset @ offset * spread / len(offset)
             discount = np.interp(_effect_size(along_offset, min_variance), _OFFSET_RANGE, (1, 0))
             ratios[near] += discount * weight * n_points / size
     smoothed = ratios
@@ -128,8 +128,11 @@ def are_new(
             expected = size * old_per_new_row
             n_old = min(ratios[inside].mean() * expected + n_unseen, expected)
             evidence[group] = rel_entr([size, n_old], (size + n_old) * by_chance).sum()
-    has_new_groups = (evidence - _EVIDENCE_BY_CHANCE).clip(0).sum() >= _MIN_EVIDENCE
-    return has_new_groups & (evidence > _MIN_EVIDENCE_OF_FURTHER_GROUP)
+    excess = (evidence - _EVIDENCE_BY_CHANCE).clip(0)
+    if excess.sum() < _MIN_EVIDENCE:
+        return np.zeros(len(sizes), bool)
+    # The more groups are plainly new, the likelier the others are, and the less they must show.
+    return evidence > _EVIDENCE_BY_CHANCE / np.count_nonzero(excess)
 
 
 def new_column_groups(

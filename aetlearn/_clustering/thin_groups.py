@@ -14,7 +14,7 @@ _MIN_SHARE_OF_MEAN_SIZE = 0.2  # less takes an island of outliers for a group
 _MIN_RATIO_OF_CUTS = 5  # less lets chance gaps decide, which single linkage always seeks out
 
 
-def thin_groups_or(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
+def prefer_thin_groups(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
     """Single linkage's partition, if it parts far fewer nearest neighbours than ``labels`` do."""
     graph, n_clusters = geometry.plain, int(labels.max()) + 1
     variances = np.sort(geometry.components.var(0))[::-1]

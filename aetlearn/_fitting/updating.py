@@ -98,7 +98,7 @@ def update_clusters(
     found = _new_groups(
         sample._replace(features=undated), ratios, undated_reference(), min_size, source, run.seed
     )
-    # Or the centroids would move away from a margin that looked new, further with every update.
+    # Otherwise each update would move the centroids further from a margin that looked new.
     follow_drift(found < 0)
     duplicated = sample.subsample.counts >= min_size
     by_column = new_column_groups(features, n_known_columns, duplicated, reference)

@@ -108,9 +108,9 @@ class SampleClusterer(ClusterMixin, Versioned, ABC):
         count += n_frequent
         if not (clear or n_frequent):
             warnings.warn(
-                f"The {len(sample.regular)} distinct rows that were sampled fall into groups "
-                "hardly more clearly than uniform noise does, or are too few to tell, so the "
-                f"number of clusters, {count}, says little. To divide X all the same, give "
+                "The rows fall into groups of at least min_cluster_size hardly more clearly than "
+                f"uniform noise does, or too few are distinct ({len(sample.regular)}) to tell, so "
+                f"the number of clusters, {count}, says little. To divide X all the same, give "
                 "n_clusters a number.",
                 ConvergenceWarning,
                 stacklevel=3,

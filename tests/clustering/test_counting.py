@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, euclidean_distances, silhouette_score
 
 import aetlearn
@@ -68,6 +69,20 @@ def test_a_skewed_group_is_one_class():
     )
     labels = LatentClassClustering("auto", random_state=0).fit_predict(frame)
     assert adjusted_rand_score(y, labels) > 0.97
+
+
+@pytest.mark.parametrize("columns", ["a", "abc"])
+@pytest.mark.parametrize("n_groups", [11, 12, 30])
+def test_the_levels_of_a_category_that_determines_the_row_are_the_clusters(columns, n_groups):
+    levels = [f"level {row % n_groups}" for row in range(20 * n_groups)]
+    model = DisCoderClusterer("auto").fit(pd.DataFrame(dict.fromkeys(columns, levels)))
+    assert model.n_clusters_ == n_groups
+
+
+def test_combinations_of_independent_categories_are_no_clusters():
+    frame = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (500, 3)))
+    with pytest.warns(ConvergenceWarning, match="hardly more clearly"):
+        assert DisCoderClusterer("auto", random_state=0).fit(frame).n_clusters_ == 1
 
 
 def test_a_table_with_more_classes_than_a_merge_path_has():

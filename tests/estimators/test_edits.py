@@ -139,6 +139,18 @@ def test_only_new_groups_are_appended_whatever_the_old_ones_get(model, sizes, n_
     assert_array_equal(updated.predict(blobs([100] * 4, 0)[0]), model.labels_)
 
 
+@pytest.mark.parametrize("groups", [[4] * 450, [4] * 30, [3, 4, 5] * 50, [0, 4] * 60])
+def test_an_update_with_mostly_new_rows_leaves_the_old_clusters(groups):
+    def rows(y, seed):
+        return 15 * np.eye(6)[y] + np.random.default_rng(seed).normal(size=(len(y), 6))
+
+    old = rows(np.arange(450) % 3, 0)
+    first = clusterer(3).fit(old)
+    updated = first.update(rows(groups, 1))
+    assert updated.n_clusters_ == len({0, 1, 2, *groups})
+    assert_array_equal(updated.predict(old), first.labels_)
+
+
 def test_updates_follow_a_slow_drift(model):
     updated, step = model, 0.6 * (np.eye(6)[1] - np.eye(6)[0])
     for month in range(1, 9):
