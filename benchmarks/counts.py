@@ -28,8 +28,7 @@ def left_out(model: Any, trial: Trial) -> dict:
 
 def levels_and_agreement(model: Any, trial: Trial) -> dict:
     scores, (X, y, *_) = left_out(model, trial), trial.data
-    given = Trial(trial.seed, trial.options, trial.set_name)
-    true = given.timed(clone(model).set_params(n_clusters=trial.data.n_classes).fit_predict, X)
+    true = clone(model).set_params(n_clusters=trial.data.n_classes).fit_predict(X)
     others = [count for count in model.n_clusters_levels_ if count != model.n_clusters_]
     at_levels = [clone(model).set_params(n_clusters=count).fit_predict(X) for count in others]
 
@@ -45,5 +44,4 @@ def levels_and_agreement(model: Any, trial: Trial) -> dict:
         "true number": adjusted_rand_score(y, true),
         "two seeds": agreement(np.arange(len(y))),
         "rows shuffled too": agreement(np.random.default_rng(trial.seed).permutation(len(y))),
-        "time over true number": trial.seconds / given.seconds,
     }

@@ -20,7 +20,7 @@ from .suite import collections
 
 ANSWERS_PER_CLUSTER, ROUNDS = 10, 4
 _ROWS_OF_A_MONTH = 300
-_MANY_CLASSES = ("tweet", "banking77", "clinc150", "massive_intent")
+_MANY_CLASSES = ("tweet", "banking77", "clinc150", "massive_intent", "arxiv", "imagen")
 _OF_MANY_KINDS = ("digits", "pendigits", "isolet", "stackoverflow", "banking77", "stl10")
 _MONTHLY = ("stackoverflow", "banking77", "clinc150", "digits", "stl10")
 

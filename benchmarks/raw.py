@@ -19,7 +19,7 @@ from aetlearn import DisCoderClassifier, DisCoderClusterer
 from . import counts, data, measures, peers
 from .data import Data
 from .runner import Benchmark, Trial, seeded
-from .suite import clusterer, collections
+from .suite import clusterer, collections, time_only
 
 TABLES = (
     *("anneal", "autompg", "biopsies", "colic", "credit", "dermatology", "drybean", "ecoli"),
@@ -121,6 +121,14 @@ BENCHMARKS = {
         | collections(*data.VECTORS),
         {"DisCoderClusterer": seeded(DisCoderClusterer, "auto")},
         counts.levels_and_agreement,
+    ),
+    "auto_time": Benchmark(
+        'The time of a fit under "auto", and with the true number given.',
+        {name: lambda _, name=name: data.table(name) for name in ("credit", "drybean", "mushroom")}
+        | collections("digits", "pendigits", "stackoverflow", "banking77"),
+        {"true number": clusterer(), "DisCoderClusterer": seeded(DisCoderClusterer, "auto")},
+        time_only,
+        against="true number",
     ),
     "noisy_tables": replace(
         RAW_TABLES,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import combinations
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,8 +141,8 @@ class Evidence:
         ranked = sorted(range(len(found)), key=lambda at: (found[at][0].gain is None, -scores[at]))
         best = ranked[:_N_BEST]
         partitions = [found[at][1] for at in best]
-        means = {name: np.mean([measured[at][name] for at in best]) for name in measured[0]}
-        means["agreement"] = np.mean(agreements or 0)
+        means = {name: fmean(measured[at][name] for at in best) for name in measured[0]}
+        means["agreement"] = fmean(agreements or [0])
         if "silhouette" in self.weights:  # it takes time
             leading = renumber(partitions[0][self._compared])
             means["silhouette"] = _silhouette(self._distances, leading)

@@ -20,6 +20,7 @@ from .kmeans import kmeans
 from .latent_classes import fits_on_path
 from .micro_clusters import MicroTree
 from .mixture import Mixture
+from .neighbors import nearest_neighbors
 from .null_sample import relative_cut_ratio
 
 WEIGHTS = {
@@ -43,6 +44,7 @@ _MIN_PROMINENCE = 1.0  # of a level's value over its neighbours'; less offers le
 # some in noise.
 _CLEAR, _FAINT = 0.7, 0.92
 _MIN_POINTS, _MIN_DUPLICATES = 12, 5  # for a count, and for a repeated row to be a cluster
+_EQUIDISTANT = 0.8  # the squared distance to the nearest point, as a share of the mean one
 _USUAL_COUNT = 10  # sets the graph's number of neighbours
 # The most clusters that are cut from the usual trees, and from a finer one.
 _MAX_FOR_A_TREE, _MAX_FOR_A_FINE_TREE, _MAX_BY_DEEPEST_VALLEYS = 50, 300, 12
@@ -81,12 +83,9 @@ def count_clusters(
     fallback = Count(low, False)
     if shares[repeated].sum() > 0.9 and 1 < repeated.sum() <= high:
         fallback = Count(max(low, int(repeated.sum())), True)
-    if len(points) < _MIN_POINTS:
+    if len(points) < _MIN_POINTS or (fallback.clear and _are_equidistant(points)):
         return fallback
-    if classes is not None and len(classes.column_of_level):
-        # Combinations of categories repeat by chance too, unless one category determines the row.
-        if fallback.clear and len(points) <= np.bincount(classes.column_of_level).max():
-            return fallback
+    if classes is not None:  # combinations of categories repeat by chance too
         fallback = Count(low, False)
 
     def n_large(labels: np.ndarray) -> int:
@@ -169,6 +168,12 @@ def levels_around(n_clusters: int, alternatives: Iterable[int]) -> np.ndarray:
         if len(levels) < _MAX_LEVELS and _is_apart(count, levels):
             levels.append(count)
     return np.sort(levels)
+
+
+def _are_equidistant(points: np.ndarray) -> bool:
+    """As the levels of a category are, so that any grouping of them would be arbitrary."""
+    to_nearest = nearest_neighbors(points, 1)[0]
+    return bool(np.median(to_nearest) ** 2 > _EQUIDISTANT * 2 * points.var(0, ddof=1).sum())
 
 
 def _is_apart(count: int, others: Iterable[int]) -> bool:

@@ -13,11 +13,13 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
 from .centroids import MIN_ROWS
-from .graph import Graph
+from .graph import Graph, cluster_means
+from .neighbors import nearest_neighbors
 
 # A point is a candidate for a new group below this density ratio. More finds more of a new group,
 # and takes in more of the old groups' margins.
 MAX_DENSITY_RATIO = 0.5
+MIN_DENSITY_RATIO = 0.1  # of a margin; less lets a few outliers move a cluster
 
 _MIN_NEIGHBORS = 5  # of a centroid
 # A centroid's weight falls from one to zero as the mean of its nearest points moves from the first
@@ -58,10 +60,16 @@ def density_ratio(points: Any, graph: Graph, reference: Reference) -> np.ndarray
     """
     centroids, _, counts, weights = reference
     n_points, ratios = len(graph), np.zeros(len(graph))
+    to_next = nearest_neighbors(centroids, 1)[0][:, 0] if len(centroids) > 1 else [np.inf]
     for batch in gen_batches(len(centroids), 256):
         all_squares = euclidean_distances(centroids[batch], points, squared=True)
-        for centroid, count, weight, squares in zip(
-            centroids[batch], counts[batch], weights[batch], all_squares, strict=True
+        for centroid, count, weight, gap, squares in zip(
+            centroids[batch],
+            counts[batch],
+            weights[batch],
+            to_next[batch],
+            all_squares,
+            strict=True,
         ):
             size = min(n_points, max(_MIN_NEIGHBORS, round(weight * n_points)))
             near = np.argpartition(squares, size - 1)[:size]
@@ -71,8 +79,9 @@ def density_ratio(points: Any, graph: Graph, reference: Reference) -> np.ndarray
             offset = _mean(points[near]) - centroid
             bias = squares[near] * (1 / size + 1 / count)  # from the sampling noise of both means
             along_offset = points[near] @ offset - centroid @ offset - bias
-            # Near points may share one category, and so not vary along the offset at all.
-            spread = squares[near].mean() - offset @ offset
+            # Near points may share one category, and so not vary along the offset at all. They
+            # count as varying there as on average, unless they span several groups.
+            spread = min(squares[near].mean() - offset @ offset, gap**2)
             min_variance = offset @ offset * spread / len(offset)
             discount = np.interp(_effect_size(along_offset, min_variance), _OFFSET_RANGE, (1, 0))
             ratios[near] += discount * weight * n_points / size
@@ -95,6 +104,13 @@ def mean_lengths(documents: Any, unit_centroids: np.ndarray) -> np.ndarray:
     # One pseudo-document with the overall mean serves a centroid that has no documents.
     totals = np.bincount(nearest, best, n_centroids) + best.mean() + 1e-6
     return (totals / (np.bincount(nearest, minlength=n_centroids) + 1)).astype(np.float32)
+
+
+def are_strays(points: Any, groups: np.ndarray, reference: Reference) -> np.ndarray:
+    """Which points are far nearer to an old centroid than to the mean of their group."""
+    to_means = euclidean_distances(points, cluster_means(points, groups), squared=True)
+    to_old = pairwise_distances_argmin_min(points, reference.centroids)[1] ** 2
+    return to_means[np.arange(len(groups)), groups] > _MIN_DISTANCE_RATIO * to_old
 
 
 def are_new(

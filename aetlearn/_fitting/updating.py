@@ -16,8 +16,10 @@ from .._clustering.counting import count_clusters
 from .._clustering.graph import Graph, renumber
 from .._clustering.novelty import (
     MAX_DENSITY_RATIO,
+    MIN_DENSITY_RATIO,
     Reference,
     are_new,
+    are_strays,
     density_ratio,
     drift,
     mean_lengths,
@@ -76,6 +78,7 @@ def update_clusters(
     # New rows always differ in their dates, which are no evidence of drift or of a new group.
     dates = source.date_columns()
     undated = _with_zeros(features, dates)
+    reference = _reference(centroids, features, fitted, modality)
 
     def undated_reference() -> Reference:
         return reference._replace(centroids=_with_zeros(reference.centroids, dates))
@@ -88,7 +91,6 @@ def update_clusters(
             before, reference = reference, _reference(centroids, features, fitted, modality)
             _move_prototypes(encoder, modality, before.centroids, reference.centroids)
 
-    reference = _reference(centroids, features, fitted, modality)
     ratios = density_ratio(undated, graph, undated_reference())
     for _ in range(_DRIFT_STEPS):
         follow_drift(ratios >= MAX_DENSITY_RATIO)
@@ -99,7 +101,7 @@ def update_clusters(
         sample._replace(features=undated), ratios, undated_reference(), min_size, source, run.seed
     )
     # Otherwise each update would move the centroids further from a margin that looked new.
-    follow_drift(found < 0)
+    follow_drift((found < 0) & (ratios >= MIN_DENSITY_RATIO))
     duplicated = sample.subsample.counts >= min_size
     by_column = new_column_groups(features, n_known_columns, duplicated, reference)
     groups = _renumber(np.where((found < 0) & (by_column >= 0), len(graph) + by_column, found))
@@ -164,9 +166,13 @@ def _new_groups(
         return groups
     points, high = candidates.points, min(_MAX_NEW_GROUPS, len(candidates) // min_size)
     count, clear, _ = count_clusters(points, candidates.counts, 1, high, min_size / len(points))
-    groups[is_candidate] = find_partition(points, count if clear else 1, seed)
+    found = renumber(find_partition(points, count if clear else 1, seed))
+    is_stray = are_strays(sample.features[is_candidate], found, reference)
+    groups[is_candidate] = _renumber(np.where(is_stray, -1, found))
+    if groups.max() < 0:
+        return groups
     is_new = are_new(sample.features, groups, ratios, reference, source.has_categories())
-    is_new &= np.bincount(groups[is_candidate]) >= min_size
+    is_new &= np.bincount(groups[groups >= 0]) >= min_size
     return _renumber(np.where(is_new[groups], groups, -1))
 
 

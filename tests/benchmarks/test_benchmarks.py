@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs
 
 sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks are not installed
 
-from benchmarks import data, peers, records, tables
+from benchmarks import counts, data, peers, records, tables
 from benchmarks.__main__ import main
 from benchmarks.bench import summary
 from benchmarks.catalog import BENCHMARKS
@@ -145,7 +145,7 @@ def test_each_commit_is_named_with_its_own_seeds(tmp_path):
 
 
 def test_every_published_record_has_a_place_in_a_table():
-    for path in set(records.RESULTS.glob("*.json")) - {summary.STORED}:
+    for path in set(records.RESULTS.glob("*.json")) - {summary.STORED, counts.LEFT_OUT_WEIGHTS}:
         benchmark = BENCHMARKS[path.stem]
         for record in records.read(path):
             assert record["set"] in benchmark.sets and record["method"] in benchmark.methods

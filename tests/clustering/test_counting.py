@@ -73,7 +73,7 @@ def test_a_skewed_group_is_one_class():
 
 @pytest.mark.parametrize("columns", ["a", "abc"])
 @pytest.mark.parametrize("n_groups", [11, 12, 30])
-def test_the_levels_of_a_category_that_determines_the_row_are_the_clusters(columns, n_groups):
+def test_rows_that_repeat_and_share_nothing_are_the_clusters(columns, n_groups):
     levels = [f"level {row % n_groups}" for row in range(20 * n_groups)]
     model = DisCoderClusterer("auto").fit(pd.DataFrame(dict.fromkeys(columns, levels)))
     assert model.n_clusters_ == n_groups

@@ -140,6 +140,7 @@ def test_only_new_groups_are_appended_whatever_the_old_ones_get(model, sizes, n_
 
 
 @pytest.mark.parametrize("groups", [[4] * 450, [4] * 30, [3, 4, 5] * 50, [0, 4] * 60])
+@pytest.mark.filterwarnings("ignore:The values of column")  # the groups lie far outside
 def test_an_update_with_mostly_new_rows_leaves_the_old_clusters(groups):
     def rows(y, seed):
         return 15 * np.eye(6)[y] + np.random.default_rng(seed).normal(size=(len(y), 6))
@@ -149,6 +150,13 @@ def test_an_update_with_mostly_new_rows_leaves_the_old_clusters(groups):
     updated = first.update(rows(groups, 1))
     assert updated.n_clusters_ == len({0, 1, 2, *groups})
     assert_array_equal(updated.predict(old), first.labels_)
+
+
+@pytest.mark.filterwarnings("ignore:The values of column")
+def test_a_few_far_rows_move_no_cluster(model):
+    updated = model.update(blobs([0, 0, 0, 0, 4], 1)[0] * 3)
+    X, _ = blobs([100] * 4, 0)
+    assert_array_equal(updated.score_samples(X).round(3), model.score_samples(X).round(3))
 
 
 def test_updates_follow_a_slow_drift(model):
