@@ -23,7 +23,7 @@ from ._estimators.rotnet import RotNetFeaturizer
 from ._estimators.sphere import DisCoderFeaturizer
 from ._storage.models import load
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 
 __all__ = [
     "AETFeaturizer",

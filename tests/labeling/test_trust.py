@@ -183,7 +183,7 @@ def test_a_stream_judges_labels_before_it_learns_them_and_keeps_the_calibration(
 
 @pytest.mark.parametrize(
     "path",
-    sorted(Path(__file__).parents[1].glob("saved_models/format*/classifier*.joblib")),
+    sorted(Path(__file__).parents[1].glob("saved_models/format[123]/classifier*.joblib")),
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_a_released_classifier_asks_for_a_new_fit_and_still_has_a_report(path):

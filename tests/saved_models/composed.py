@@ -16,6 +16,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from helpers import outputs, wedges
+from scipy.sparse import issparse
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from tiny_models import write_dino, write_sentence_model
@@ -23,6 +24,8 @@ from tiny_models import write_dino, write_sentence_model
 import aetlearn
 from aetlearn._modalities.images.modality import Images
 from aetlearn._storage import models
+from aetlearn.cluster import GraphClustering, LatentClassClustering
+from aetlearn.preprocessing import TableEncoder, TextEncoder
 
 
 def inputs(name):
@@ -50,7 +53,32 @@ def results(model, X):
     found = {"outputs": outputs(model, X[:8])}
     if isinstance(model, aetlearn.DisCoderClusterer):
         found |= {"typicality": model.score_samples(X[:8]), "children": model.children_}
+    if hasattr(model, "n_clusters_levels_"):
+        found["levels"] = model.n_clusters_levels_
+    if hasattr(model, "label_confidence_"):
+        found |= {"known": model.score_samples(X[:8]), "confidence": model.label_confidence_}
     return found
+
+
+def part_results(part, X):
+    result = part.predict(X) if hasattr(part, "predict") else part.transform(X)
+    return result.toarray() if issparse(result) else result
+
+
+def write_parts(folder):
+    """The estimators that a clusterer is made of, which have no ``save``."""
+    expected = {}
+    parts = {
+        "encoder-table": TableEncoder(),
+        "encoder-topics": TextEncoder(),
+        "graph-vectors": GraphClustering("auto", random_state=0),
+        "classes-table": LatentClassClustering("auto", random_state=0),
+    }
+    folder.mkdir()
+    for name, part in parts.items():
+        joblib.dump(part.fit(X := inputs(name)[0]), folder / f"{name}.joblib")
+        expected[name] = part_results(part, X)
+    np.savez_compressed(folder / "outputs.npz", **expected)
 
 
 def fitted_models():
@@ -71,6 +99,9 @@ def fitted_models():
             vectors[0], seeds=["first"] + [None] * 59, must_link=[(1, 2)], cannot_link=[(3, 4)]
         ),
         "clusters-table": aetlearn.DisCoderClusterer(4, **quick).fit(*inputs("table")),
+        "classes-vectors": aetlearn.DisCoderClassifier(random_state=0).fit(
+            vectors[0], np.where(np.arange(60) < 20, vectors[1], -1)
+        ),
         "clusters-topics": topics,
         "split-topics": topics.split(0, inputs("topics")[0]),
         "pretrained": aetlearn.PretrainedFeaturizer("./dino").fit(*images),
@@ -90,6 +121,7 @@ def main():
 
     folder = Path(__file__).with_name(f"format{models.FORMAT_VERSION}") / "composed"
     folder.mkdir()
+    write_parts(folder.with_name("parts"))
     with contextlib.chdir(folder), mock.patch.object(Images, "defaults", narrow):
         write_dino(Path("dino"))
         write_sentence_model(Path("bert"))

@@ -29,6 +29,7 @@ PUBLIC_MODULES = (
     ".base",
     ".cluster",
     ".inspection",
+    ".labeling",
     ".losses",
     ".datasets",
     ".metrics",

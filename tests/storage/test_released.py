@@ -65,6 +65,13 @@ def test_a_stored_model_of_several_parts(path, tmp_path, monkeypatch):
         assert model.n_iter_ + 1 == model.partial_fit(X, y).n_iter_
 
 
+@stored("parts/*.joblib")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_stored_part_of_the_clusterer(path):
+    result = composed.part_results(joblib.load(path), composed.inputs(path.stem)[0])
+    assert_allclose(result, expected_of(path)[path.stem], atol=1e-4)
+
+
 @stored("orders/*")
 @pytest.mark.filterwarnings("ignore:Column 'price'")
 def test_a_stored_table_model_takes_later_dates_and_loses_its_private_cells(path, tmp_path):
