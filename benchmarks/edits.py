@@ -15,6 +15,7 @@ from aetlearn import DisCoderClusterer
 from aetlearn.metrics import clustering_accuracy
 
 from . import data, peers
+from .raw import TABLES
 from .runner import Benchmark, Trial
 from .suite import collections
 
@@ -215,7 +216,7 @@ BENCHMARKS = {
     "monthly_tables": Benchmark(
         "A fit on half of a raw table, with two dates added, is updated 24 times. Each update "
         "draws up to 300 rows, and at most half, from the other half, dated a month later.",
-        {name: lambda _, name=name: data.table(name) for name in data.names_in("tables")},
+        {name: lambda _, name=name: data.table(name) for name in TABLES},
         methods(**{OURS: two_years}),
         as_scored,
     ),

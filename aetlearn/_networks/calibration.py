@@ -56,15 +56,22 @@ class CalibratedClassifier(nn.Module):
         if isinstance(features, SparseRows):
             points = features.times(self.axes) - self.origin
         else:
-            points = features @ self.axes - self.origin
+            points = _product(features, self.axes) - self.origin
         points = points / points.norm(dim=1, keepdim=True).clamp_min(1e-12) ** self.power
-        points = points @ self.whitening
+        points = _product(points, self.whitening)
         # Each row's squared distances, less its own squared length.
-        partial = torch.addmm(self.centroids.square().sum(1), points, self.centroids.T, alpha=-2)
-        known, right = ((partial / -self.bandwidth).softmax(1) @ self.values).unbind(1)
+        partial = self.centroids.square().sum(1) - 2 * _product(points, self.centroids.T)
+        known, right = _product((partial / -self.bandwidth).softmax(1), self.values).unbind(1)
         distances = (points - self.centroids[partial.argmin(1)]).norm(dim=1)
         near = self.distance_slope * (self.max_distance - distances)
         return -torch.stack([-known, -near], 1).logsumexp(1), right  # a soft minimum
+
+
+def _product(rows: Tensor, matrix: Tensor) -> Tensor:
+    """In float32, a product with few columns would round a row by its place in the batch."""
+    if rows.is_mps:  # it has no float64
+        return rows @ matrix
+    return (rows.double() @ matrix.double()).float()
 
 
 def logits_and_features(network: nn.Module, raw: Rows) -> tuple[Tensor, Rows]:
