@@ -18,7 +18,8 @@ _STEP = 1.2  # the factor between the numbers that are tried first; less takes l
 _N_BEST = 2  # partitions that are measured for a number; more let poor methods blur the result
 _MAX_COMPARED = 1500  # points for silhouettes and agreement; the time grows with their square
 _NEGLIGIBLE_SLOPE = 0.2  # in nats a row; less lets the last, tiny gains make an elbow
-# A link must grow by this factor from at least a negligible share, or chance moves the number.
+# The link of two clusters is the share of edges that they have in common. It must grow by this
+# factor from at least a negligible share, or chance moves the number.
 _MIN_JUMP, _NEGLIGIBLE_LINK = 2, 0.002
 _LINK_OF_HALVES = 0.03  # the halves of a round group have more, and separate groups less
 _NEARLY_EQUAL = 0.75  # as an adjusted Rand index; less lets the number move to another level

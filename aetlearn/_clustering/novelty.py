@@ -19,7 +19,8 @@ from .neighbors import nearest_neighbors
 # A point is a candidate for a new group below this density ratio. More finds more of a new group,
 # and takes in more of the old groups' margins.
 MAX_DENSITY_RATIO = 0.5
-MIN_DENSITY_RATIO = 0.1  # of a margin; less lets a few outliers move a cluster
+# Points below this ratio never count as drift. Less lets a few outliers move a cluster.
+MIN_DENSITY_RATIO = 0.1
 
 _MIN_NEIGHBORS = 5  # of a centroid
 # A centroid's weight falls from one to zero as the mean of its nearest points moves from the first

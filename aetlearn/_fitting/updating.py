@@ -92,7 +92,7 @@ def update_clusters(
             _move_prototypes(encoder, modality, before.centroids, reference.centroids)
 
     ratios = density_ratio(undated, graph, undated_reference())
-    for _ in range(_DRIFT_STEPS):
+    for _ in range(_DRIFT_STEPS if typicality else 0):
         follow_drift(ratios >= MAX_DENSITY_RATIO)
         ratios = density_ratio(undated, graph, undated_reference())
 

@@ -153,8 +153,9 @@ def test_an_update_with_mostly_new_rows_leaves_the_old_clusters(groups):
 
 
 @pytest.mark.filterwarnings("ignore:The values of column")
-def test_a_few_far_rows_move_no_cluster(model):
-    updated = model.update(blobs([0, 0, 0, 0, 4], 1)[0] * 3)
+@pytest.mark.parametrize("sizes", [[4], [0, 0, 0, 0, 4]], ids=["beyond one cluster", "off all"])
+def test_a_few_far_rows_move_no_cluster(model, sizes):
+    updated = model.update(blobs(sizes, 1)[0] * 3)
     X, _ = blobs([100] * 4, 0)
     assert_array_equal(updated.score_samples(X).round(3), model.score_samples(X).round(3))
 

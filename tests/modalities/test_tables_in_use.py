@@ -127,15 +127,16 @@ def test_groups_that_one_category_alone_sets_apart():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_rare_combination_of_categories_is_no_new_cluster(seed):
+@pytest.mark.parametrize(("n_old", "n_new", "n_updates"), [(200, 500, 10), (300, 1000, 4)])
+def test_a_rare_combination_of_categories_is_no_new_cluster(seed, n_old, n_new, n_updates):
     def month(n_rows, seed):
         frame, y = members(n_rows, seed)
         others = np.random.default_rng(seed).choice(3, n_rows, p=[0.93, 0.035, 0.035])
         return frame.assign(plan=np.array(["basic", "pro", "team"])[(y + others) % 3])
 
-    model = fit(month(200, seed), 3)
-    for later in range(10):
-        model = model.update(month(500, 10 + later))
+    model = fit(month(n_old, seed), 3)
+    for later in range(n_updates):
+        model = model.update(month(n_new, 10 + later))
     assert model.n_clusters_ == 3
 
 
