@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from aetlearn._modalities.tables import cells
-from aetlearn._modalities.tables.columns import read_columns
+from aetlearn._modalities.tables.columns import read_as_fitted, read_columns
 
 
 def read(values, kind=None):
@@ -69,6 +69,49 @@ def test_iso_durations_are_seconds_and_no_times_of_day():
     assert column.notation.unit not in cells.CLOCK_UNITS
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["1h 2m 3s", "45s", "5m", "1d 0h", "-3m"],
+        ["1h2m3s", "45s", "5m0s", "24h0m0s", "-3m0s"],
+        ["1 hour, 2 minutes, 3 seconds", "45 seconds", "5 min", "1 day", "-3 mins"],
+        ["01:02:03", "00:00:45", "00:05:00", "1.00:00:00", "-00:03:00"],
+    ],
+)
+def test_durations_in_parts_are_seconds(values):
+    column = read(values)
+    assert_array_equal(column.values, [3723, 45, 300, 86400, -180])
+    assert read_as_fitted(np.array(values[2:3], object), column).values == 300
+
+
+def test_one_part_alone_is_a_number_in_its_unit():
+    assert_array_equal(read(["5 m", "12 m", "7.5 m"]).values, [5, 12, 7.5])
+
+
+@pytest.mark.parametrize(
+    "cell", ["30-JUN-25 02.05.00.000000 PM", "30/06/2025 14h05", "30.06.2025 14:05 Uhr"]
+)
+def test_other_spellings_of_the_time_in_a_date(cell):
+    assert read([cell, "2025-07-01"]).values[0] == seconds("2025-06-30T14:05")
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+def test_days_of_eight_digits_are_dates(dtype):
+    days = pd.date_range("2024-12-20", periods=20)
+    numbers = days.strftime("%Y%m%d").astype(int).astype(dtype)
+    column = read(numbers)
+    assert_array_equal(column.values, seconds(*days))
+    for new in (numbers[:1], days[:1].strftime("%Y-%m-%d")):
+        assert read_as_fitted(new.to_numpy(), column).values == seconds(days[0])
+    assert read(numbers[:2], "date").values[0] == seconds(days[0])
+    assert read(numbers, "number").values[0] == 20241220
+
+
+def test_other_numbers_of_eight_digits_are_no_dates():
+    assert read(np.repeat(np.arange(20241220, 20241240), 2)).kind == "number"
+    assert np.isnan(read([*range(20241201, 20241221), 0, 99991231]).values[-2:]).all()
+
+
 def test_a_month_with_two_digits_of_its_year():
     column = read(["Mar-19", "Sept-07", "DEC-58", "June '24"])
     assert_array_equal(column.values, seconds("2019-03", "2007-09", "1958-12", "2024-06"))
@@ -82,10 +125,11 @@ def test_a_month_with_two_digits_of_its_year():
         [" $-   ", " $1,250.50 ", " $(3.00)"],
         ["£ -", "£ 1,250.50", "-£ 3.00"],
         [" -   € ", " 1.250,50 € ", "-3,00 € "],
+        [" -   ", " 1,250.50 ", " (3.00)"],
         ["CHF -", "CHF 1'250.50", "CHF -3.00"],
     ],
 )
-def test_a_dash_beside_the_currency_is_zero(values):
+def test_the_dash_of_the_accounting_format_is_zero(values):
     assert_array_equal(read(values).values, [0, 1250.5, -3])
 
 

@@ -96,6 +96,12 @@ def test_a_word_is_one_with_and_without_its_accents(accented, plain):
     assert encoder.transform([plain]).sum() == 1
 
 
+def test_an_umlaut_is_one_with_its_two_letters_where_writers_use_both():
+    umlauts, spelled = "tür größe länge gebühr blå søn", "tuer groesse laenge gebuehr blaa soen"
+    assert words_of(umlauts, umlauts, spelled) == umlauts.split()
+    assert words_of("müller mueller poet pot") == ["müller", "mueller", "poet", "pot"]
+
+
 def test_marks_that_are_no_accents_tell_words_apart():
     assert words_of("कल कुल バス パス") == ["कल", "कुल", "バス", "パス"]
 

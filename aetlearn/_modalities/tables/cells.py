@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._data.spelling import normalized as normalized
 from .clocks import CLOCK_UNITS as CLOCK_UNITS
-from .clocks import TIME_IN_A_DATE, ambiguous_zone, as_seconds, since_midnight
+from .clocks import DURATION_UNIT, TIME_IN_A_DATE, ambiguous_zone, as_seconds, since_midnight
 
 # "none" and "unknown" are valid categories, and missing values only among numbers or dates.
 MISSING_MARKERS = frozenset(
@@ -37,6 +37,8 @@ _AMOUNT = re.compile(
 _ACCOUNTING_ZERO = re.compile(
     rf"(?:{_CURRENCY}) ?[-\u2013]|[-\u2013] ?(?:{_CURRENCY}|kr\.?|z\u0142)"
 )
+# Without a currency, only the format's padding tells it from the dash of a missing value.
+PADDED_ZERO = " -   "
 MULTIPLES = frozenset(["k", "m", "b", "bn", "mn", "million", "billion"])
 _DIGITS = {
     mark: re.compile(
@@ -51,8 +53,8 @@ _MAX_AMOUNTS_IN_A_CATEGORY, _MAX_UNITS = 20, 5
 _MIN_UNIT_SHARE = 0.05  # cells in a rarer unit are read as missing, with a warning
 
 # Leading zeros, as of a postcode, or more digits than a float keeps. A time in nanoseconds has as
-# many, but ends in zeros.
-_CODE = re.compile(r"0\d+|-?\d{16,}(?<!000)")
+# many, but ends in zeros. Or the numbers of a survey's chosen options, as in "4,8,10".
+_CODE = re.compile(r"0\d+|-?\d{16,}(?<!000)|\d\d?(?:, ?\d\d?){2,}")
 # A date with dots would have a leading zero somewhere, or a year of four digits.
 _VERSION = re.compile(r"(?!.*\b(?:0\d|(?:19|20)\d\d\b))(?P<major>\d+)\.\d+\.\d+")
 _MAX_MAJOR_VERSIONS = 9  # more first parts are the days of dates such as 5.3.24
@@ -63,6 +65,7 @@ _AROUND_A_DAY = re.compile(
     r"|[-/.,:\u5e74\u6708\u65e5\ub144\uc6d4\uc77c]"
 )
 _EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):(?=\d\d )")  # its colons would be parsed as a time
+_TIME_WITH_DOTS = re.compile(r"(?<=\d\d )(\d\d?)\.(\d\d)\.(?=\d\d\b)")  # as Oracle writes it
 _QUARTER = re.compile(
     r"(?=.*q(?P<quarter>[1-4]))(?:q\d[-/ ]?)?(?P<year>(?:19|20)\d\d)(?:[-/ ]?q\d)?"
 )
@@ -74,6 +77,8 @@ _PLAIN_DAYS = (
     *("%Y %m %d", "%Y %m", "%m %Y"),
     *(form.format(month) for form in _NAMED_MONTHS for month in ("%b", "%B")),
 )
+_FIRST_DAY, _LAST_DAY, _NO_END = 1900_01_01, 2099_12_31, 9999_12_31
+_MIN_DAYS = 10  # fewer distinct numbers of eight digits may all be days by chance
 _ORDERED_DAYS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
 
 
@@ -106,7 +111,8 @@ def are_codes(cells: Sequence[str]) -> bool:
 def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
     """Parse normalised cells, with NaN for those that are no number in this notation."""
     values = np.full(len(cells), np.nan)
-    for position, parts in enumerate(map(_amount, cells)):
+    for position, cell in enumerate(cells):
+        parts = _amount(cell, notation.unit == DURATION_UNIT)
         if parts and _unit(parts) in ("", notation.unit) and _fits(parts, notation.decimal_mark):
             digits = re.sub(rf"[^\d{notation.decimal_mark}]", "", parts["digits"])
             negative = {parts["sign"], parts["inner"], parts["last"]} & {"-", "("}
@@ -117,7 +123,8 @@ def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
 
 def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
     """The notation that parses most of these distinct cells, and any ambiguity, as a phrase."""
-    amounts = {cell: parts for cell in cells if (parts := _amount(cell))}
+    are_durations = any(time[1] == DURATION_UNIT for time in map(as_seconds, cells) if time)
+    amounts = {cell: parts for cell in cells if (parts := _amount(cell, are_durations))}
     units = Counter(filter(None, map(_unit, amounts.values()))).most_common(1)
     point = [cell for cell, a in amounts.items() if _fits(a, ".") and not _fits(a, ",")]
     comma = [cell for cell, a in amounts.items() if _fits(a, ",") and not _fits(a, ".")]
@@ -160,6 +167,23 @@ def as_dates(cells: Sequence[str], notation: Notation) -> np.ndarray:
     return np.array([_moment(cell, days) for cell in cells], np.float64)
 
 
+def from_day_numbers(values: np.ndarray, are_expected: bool = False) -> np.ndarray | None:
+    """Seconds since 1970, if each number is a day such as 20241207, or 0 or NaN for none."""
+    is_day = ~np.isnan(values) & (values != 0)
+    filled = values[is_day]
+    if not ((filled.clip(_FIRST_DAY, _LAST_DAY).round() == filled) | (filled == _NO_END)).all():
+        return None
+    days, places = np.unique(filled, return_inverse=True)
+    if len(days) < (1 if are_expected else _MIN_DAYS):
+        return None
+    with suppress(ValueError):
+        moments = [datetime.fromisoformat(f"{day:.0f}T00Z").timestamp() for day in days]
+        seconds = np.full(len(values), np.nan)
+        seconds[is_day] = np.array(moments)[places]
+        return seconds
+    return None
+
+
 def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
     """The order of day and month that parses most of these distinct cells, and any ambiguity."""
     first, second = (as_dates(cells, Notation(day_first=each)) for each in (True, False))
@@ -177,10 +201,10 @@ def date_notation(cells: Sequence[str]) -> tuple[Notation, str]:
     return Notation(day_first=day_first if is_ordered else None), ambiguity
 
 
-def _amount(cell: str) -> re.Match[str] | None:
+def _amount(cell: str, among_durations: bool) -> re.Match[str] | None:
     # A spreadsheet keeps a number as text by a leading apostrophe, or as ="12".
     cell = cell.replace("\u2212", "-").replace("\u2019", "'").lstrip("'=").strip('"')
-    if time := as_seconds(cell):
+    if time := as_seconds(cell, among_durations):
         cell = "{:.6f} {}".format(*time)
     elif _ACCOUNTING_ZERO.fullmatch(cell):
         cell = re.sub("[-\u2013]", "0", cell)
@@ -226,9 +250,12 @@ def _days_or_years(cells: Sequence[str]) -> str:
 
 
 def _moment(cell: str, days: list[str]) -> float:
-    if not 6 <= len(cell) <= 80 or cell.isdigit():
+    if not 6 <= len(cell) <= 80 or (
+        cell.isdigit() and not re.fullmatch(r"(?:19|20|99)\d{6}", cell)
+    ):
         return np.nan
     cell = _EXIF_DAY.sub(r"\1-\2-", cell.replace("\u2212", "-"))
+    cell = _TIME_WITH_DOTS.sub(r"\1:\2:", cell)
     if month := _MONTH_AND_YEAR.fullmatch(cell):
         cell = f"{month['month']} {_FIRST_YEAR + (int(month['year']) - _FIRST_YEAR) % 100}"
     if period := _QUARTER.fullmatch(cell):

@@ -22,8 +22,8 @@ _OFFSETS = {
 _AMBIGUOUS = {"ast", "cst", "ist", *_WITHOUT_SEASON}
 
 _CLOCK = (
-    r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?P<hours>\d{1,3})[:h](?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?:(?P<half>[ap])\.?m\.?|uhr)?"
 )
 _NAME = rf"{'|'.join(_OFFSETS)}|[a-z]{{1,2}}[sde]t"
 # JavaScript, Java and Go write the zone's name again after its offset.
@@ -33,30 +33,47 @@ _OFFSET = (
 )
 _ZONE = rf" ?(?P<zone>(?P<name>{_NAME})?(?: ?{_OFFSET})?)"
 _RANGE = r"\d+:\d\d ?-\d\d(?::\d\d)?$"  # 10:00-11:00 has no offset
-_TIME_ALONE = re.compile(rf"(?!{_RANGE})(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}{_ZONE}")
+# Days come first as Python and pandas write them, or before a dot as .NET does.
+_DAYS = r"(?P<days>-?\d+)(?: days?,? \+?|\.(?=\d\d:\d\d:))"
+_TIME_ALONE = re.compile(rf"(?!{_RANGE})(?:{_DAYS})?{_CLOCK}{_ZONE}")
 TIME_IN_A_DATE = re.compile(rf"[ :t]{_CLOCK}{_ZONE}(?!\S)")
 CLOCK_UNITS = "hm", "hms"  # distinct, since "3:45" may mean minutes and seconds
 
 _DAY = 86400
 _YEAR = 365.2425 * _DAY
 _ISO_DURATION = re.compile(
-    r"-?p(?=.*\d)(?:{n}y)?(?:{n}m)?(?:{n}w)?(?:{n}d)?(?:t(?:{n}h)?(?:{n}m)?(?:{n}s)?)?".format(
+    r"p(?=.*\d)(?:{n}y)?(?:{n}m)?(?:{n}w)?(?:{n}d)?(?:t(?:{n}h)?(?:{n}m)?(?:{n}s)?)?".format(
         n=r"(-?\d+(?:[.,]\d+)?)"
     )
 )
-_SECONDS_IN_ISO_PARTS = _YEAR, _YEAR / 12, 7 * _DAY, _DAY, 3600, 60, 1
+_NAMES_OF_PARTS = (
+    *("y|yrs?|years?", "mos?|months?", "w|wks?|weeks?", "d|days?"),
+    *("h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?"),
+)
+_SPELLED_DURATION = re.compile(
+    r"(?=\d)" + "".join(rf"(?:(\d+(?:\.\d+)?) ?(?:{names}),? ?)?" for names in _NAMES_OF_PARTS)
+)
+_SECONDS_IN_PARTS = _YEAR, _YEAR / 12, 7 * _DAY, _DAY, 3600, 60, 1
+DURATION_UNIT = "s"
 
 
-def as_seconds(cell: str) -> tuple[float, str] | None:
-    """A duration or a time of day in seconds, and its unit. A time with a zone becomes UTC."""
+def as_seconds(cell: str, among_durations: bool = False) -> tuple[float, str] | None:
+    """A duration or a time of day in seconds, and its unit. A time with a zone becomes UTC.
+
+    One part alone, as in "5m", is a duration only ``among_durations``.
+    """
     if clock := _TIME_ALONE.fullmatch(cell):
         seconds = _DAY * int(clock["days"] or 0) + since_midnight(clock)
         return seconds % _DAY if clock["zone"] else seconds, CLOCK_UNITS[bool(clock["seconds"])]
-    if duration := _ISO_DURATION.fullmatch(cell):
-        parts = zip(duration.groups("0"), _SECONDS_IN_ISO_PARTS, strict=True)
-        seconds = sum(float(count.replace(",", ".")) * length for count, length in parts)
-        return -seconds if cell[0] == "-" else seconds, "s"
-    return None
+    if cell.startswith("-") and (positive := as_seconds(cell[1:40].lstrip("-"), among_durations)):
+        return -positive[0], positive[1]
+    duration = _SPELLED_DURATION.fullmatch(cell)
+    if not (duration and (among_durations or sum(map(bool, duration.groups())) > 1)):
+        duration = _ISO_DURATION.fullmatch(cell)
+    if not duration:
+        return None
+    parts = zip(duration.groups("0"), _SECONDS_IN_PARTS, strict=True)
+    return sum(float(count.replace(",", ".")) * length for count, length in parts), DURATION_UNIT
 
 
 def since_midnight(clock: re.Match[str]) -> float:

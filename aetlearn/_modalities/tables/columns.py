@@ -86,6 +86,8 @@ def read_column(name: Any, raw: Any, kind: Any = None) -> Column:
         raise _ambiguity_error(column, lost, "number")
     if kind in _READERS or not column.is_declared:
         column = _parsed(column, kind)
+        if kind in (None, "date"):
+            column = _with_days_as_dates(column, are_expected=kind == "date")
         if column.levels is None:
             column = replace(column, kind=kind or column.kind)
             column = _without_codes(column, usual_range(column.values, column.kind == "date"))
@@ -102,6 +104,9 @@ def read_as_fitted(raw: Any, fitted: Column) -> Column:
     column = replace(_as_stored(fitted.name, raw), is_declared=fitted.is_declared)
     if fitted.kind not in _READERS:
         return replace(_with_merged_levels(column, _keys_of_new_rows), kind=fitted.kind)
+    # A stored model whose dates lie among the day numbers took those as seconds.
+    if fitted.kind == "date" and not all(1e7 < end < 3e7 for end in fitted.usual_range):
+        column = _with_days_as_dates(column, are_expected=True)
     if (column.kind, fitted.kind) == ("number", "date"):
         _refuse_numbers_for_dates(column, fitted.usual_range)
     if column.levels is not None:
@@ -146,6 +151,16 @@ def _as_stored(name: Any, raw: Any) -> Column:
     return Column(name, "category", codes, spelled)
 
 
+def _with_days_as_dates(column: Column, are_expected: bool) -> Column:
+    """Numbers such as 20241207, as databases export days, become dates."""
+    if column.kind != "number":
+        return column
+    seconds = cells.from_day_numbers(column.values, are_expected)
+    return (
+        column if seconds is None else replace(column, kind="date", values=seconds, notation=None)
+    )
+
+
 def _refuse_numbers_for_dates(column: Column, usual: tuple[float, float]) -> None:
     """Such as a spreadsheet's day numbers. Seconds since 1970 are the dates themselves."""
     filled, reach = abs(column.values[~column.is_missing]), max(map(abs, usual))
@@ -175,6 +190,7 @@ def _as_string(value: Any) -> str:
 
 def _spelled(levels: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The normalised strings, and which of them are no marker of a missing value."""
+    levels = ["0" if level == cells.PADDED_ZERO else level for level in levels]
     spelled = np.array([cells.normalized(level[:80]) for level in levels], dtype=object)
     return spelled, np.array([cell not in cells.MISSING_AMONG_NUMBERS for cell in spelled], bool)
 

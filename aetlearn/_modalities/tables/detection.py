@@ -11,6 +11,7 @@ from ..._data.frames import as_frame, holds_long_ids, is_missing, objects_in
 from ..._data.lazy import Array
 from ..._data.source import affordable_rows, spread_rows
 from ..vectors.scaling import have_own_units
+from .cells import from_day_numbers
 from .encodings import MIN_CONTINUOUS_VALUES
 from .mapping import MIN_EMBEDDING_COLUMNS
 from .missing_codes import is_code, usual_range
@@ -66,6 +67,8 @@ def is_table_of_numbers(array: Array) -> bool:
     if not np.isfinite(sample).all():
         return False  # refused when the rows are read
     if is_narrow and array.shape[1] > _MAX_COORDINATES and have_own_units(sample):
+        return True
+    if is_narrow and any(from_day_numbers(column) is not None for column in sample.T):
         return True
     if len(sample) < _MIN_ROWS:
         return False

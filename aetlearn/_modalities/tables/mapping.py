@@ -12,7 +12,7 @@ from .columns import Column
 from .encodings import Encoding, discrete_codes, encode
 from .imputation import Imputer, fit_imputer
 from .relevance import column_weights, merged_codes, one_hot_blocks
-from .times import interval, pairs_of_dates
+from .times import interval, pairs_of_times
 
 # More rows detect weaker dependence between columns and give more levels a profile, at more cost.
 _ROWS_TO_FIT, _ROWS_TO_PROFILE = 8000, 1_000_000
@@ -34,7 +34,7 @@ class TableMap(TypedDict):
     """Lists with an entry for each feature: a column, an option of one, or an interval."""
 
     names: list[Any]  # of the column that it is read from
-    since: list[Any]  # for an interval, the name of the earlier date; else None
+    since: list[Any]  # for an interval, the name of the earlier column; else None
     encodings: list[Encoding]
     weights: np.ndarray
     blocks: list[list[int]]  # see one_hot_blocks
@@ -172,7 +172,7 @@ def _check_weighted_columns(columns: Sequence[Column], overrides: Mapping[Any, f
 
 def _fit_features(columns: Sequence[Column], rows: np.ndarray) -> list[Feature]:
     features = [Feature(column, own) for column in columns for own in _encodings_of(column, rows)]
-    for later, earlier in pairs_of_dates(columns, rows):
+    for later, earlier in pairs_of_times(columns, rows):
         lengths = interval(later, earlier)
         features += [Feature(lengths, own, earlier.name) for own in _encodings_of(lengths, rows)]
     many = [
@@ -217,14 +217,15 @@ def _weights(
     for position in np.flatnonzero(forms == "profiles"):
         points[position][::2] = np.nan  # the rows that the profiles were fitted on
     is_date = np.array([each.column.kind == "date" for each in features])
-    is_interval = np.array([each.since is not None for each in features])
+    timed = {name for each in features if each.since is not None for name in each.names}
+    is_timed = np.array([each.column.name in timed for each in features])
     blocks = one_hot_blocks(codes)
     firsts, sizes = [block[0] for block in blocks], [len(block) for block in blocks]
     of_blocks = column_weights(
         [points[first] for first in firsts],
         [merged_codes(codes, block) for block in blocks],
         is_date[firsts],
-        is_interval[firsts],
+        is_timed[firsts],
     )
     weights, shares, is_repeated = (np.repeat(each, sizes) for each in of_blocks)
     weights[embedded] = 1

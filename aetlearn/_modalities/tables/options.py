@@ -6,7 +6,7 @@ from ..._data.source import spread_rows
 from .cells import normalized
 
 MAX_OPTIONS = 64
-_SEPARATORS = ";", "|", ","
+_SEPARATORS = ";#", ";", "|", "\n", ","  # the first is SharePoint's
 _SAMPLE_LEVELS = 1000
 _MIN_COVERED_SHARE = 0.8  # of all choices; the rest may be free answers under "other"
 
@@ -15,6 +15,8 @@ def split_options(cell: str, separator: str | None) -> list[str]:
     """The normalised options. Brackets and quotes are those of a list that was written as text."""
     if separator is None:
         return [normalized(cell)]
+    if separator == "\n":
+        return list(filter(None, map(normalized, cell.splitlines())))
     parts = (part.strip(" '\"") for part in normalized(cell).strip("[]{}").split(separator))
     return list(filter(None, parts))
 

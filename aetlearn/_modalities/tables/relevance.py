@@ -33,12 +33,13 @@ def column_weights(
     points: list[np.ndarray],
     codes: list[np.ndarray | None],
     is_date: np.ndarray,
-    is_interval: np.ndarray,
+    is_timed: np.ndarray,
 ) -> Weights:
     """For columns given as encoded values and, where discrete, as codes too.
 
     Columns that state one fact do not raise each other's weight, and they share it. A fact that is
-    independent of all others gets 0, unless its distribution is multimodal.
+    independent of all others gets 0, unless its distribution is multimodal. ``is_timed`` marks the
+    intervals and their ends.
     """
     measured = np.array([own is None for own in codes])
     partners, n_rows = spread_rows(len(codes), _MAX_PARTNERS), len(points[0])
@@ -53,10 +54,9 @@ def column_weights(
     is_ordered = measured & [own.shape[1] == 1 for own in points]
     fine = _binned(points, codes, n_fine, _MAX_LEVELS + 1)
     repeats = _repeats(fine, is_ordered, partners) & (information > 0)
-    # The dates of a row move together, and an interval is computed from them.
-    is_time = is_date | is_interval
-    same_time = np.outer(is_date, is_time[partners]) | np.outer(is_time, is_date[partners])
-    same_time |= np.outer(is_interval, is_interval[partners])
+    # The times of a row move together, and an interval is computed from them.
+    is_time = is_date | is_timed
+    same_time = np.outer(is_time, is_time[partners])
 
     both_measured = np.outer(measured, measured[partners])
     # Coarse bins understate what a number shares with a category that it determines.

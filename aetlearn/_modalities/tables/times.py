@@ -13,32 +13,49 @@ from .columns import Column
 
 DAY = 86400.0
 _MIN_AGE, _MIN_RATIO_OF_SPREADS = 365 * DAY, 2
+_MAX_EARLY = (
+    DAY / 6
+)  # an arrival may be so long before its plan; a shift may last the other 20 hours
 _MAX_DATES = 30  # every two of them are compared
 _BINS_OF_A_DAY, _SMOOTHING = 48, 2  # half hours; more smoothing ignores short lulls
 
 
 def interval(later: Column, earlier: Column) -> Column:
-    return Column(later.name, "number", later.values - earlier.values)
+    lengths = later.values - earlier.values
+    if later.kind != "date":  # times of day, of which the later may be past midnight
+        lengths = (lengths + _MAX_EARLY) % DAY - _MAX_EARLY
+    return Column(later.name, "number", lengths)
 
 
-def pairs_of_dates(columns: Sequence[Column], rows: np.ndarray) -> list[tuple[Column, Column]]:
-    """The later and the earlier date of each interval to encode.
+def pairs_of_times(columns: Sequence[Column], rows: np.ndarray) -> list[tuple[Column, Column]]:
+    """The later and the earlier column of each interval: two dates or two times of day."""
+    dates = _steadiest_pairs([column for column in columns if column.kind == "date"], rows)
+    clocks = _steadiest_pairs([column for column in columns if _is_clock(column)], rows)
+    return [pair for pair in dates if not _is_age(*(date.values[rows] for date in pair))] + [
+        pair for pair in clocks if _move_together(*(clock.take(rows) for clock in pair))
+    ]
 
-    They are the steadiest intervals that connect all dates. Any other is a sum of those.
-    """
-    dates = [column for column in columns if column.kind == "date"][:_MAX_DATES]
-    spreads, is_later = np.zeros((2, len(dates), len(dates)))
-    for one, other in combinations(range(len(dates)), 2):
-        lengths = dates[other].values[rows] - dates[one].values[rows]
+
+def _steadiest_pairs(columns: list[Column], rows: np.ndarray) -> list[tuple[Column, Column]]:
+    """The steadiest intervals that connect all columns. Any other is a sum of those."""
+    sample = [column.take(rows) for column in columns[:_MAX_DATES]]
+    spreads, is_later = np.zeros((2, len(sample), len(sample)))
+    for one, other in combinations(range(len(sample)), 2):
+        lengths = interval(sample[other], sample[one]).values
         if len(lengths := lengths[~np.isnan(lengths)]):
             median = np.median(lengths)
-            spreads[one, other], is_later[one, other] = (
-                1 + abs(lengths - median).mean(),
-                median >= 0,
-            )
-    edges = zip(*minimum_spanning_tree(spreads).nonzero(), strict=True) if dates else ()
-    pairs = [(dates[j], dates[i]) if is_later[i, j] else (dates[i], dates[j]) for i, j in edges]
-    return [pair for pair in pairs if not _is_age(*(date.values[rows] for date in pair))]
+            spreads[one, other] = 1 + abs(lengths - median).mean()
+            is_later[one, other] = median >= 0 and (sample[one].kind == "date" or median < DAY / 2)
+    edges = zip(*minimum_spanning_tree(spreads).nonzero(), strict=True) if sample else ()
+    return [
+        (columns[j], columns[i]) if is_later[i, j] else (columns[i], columns[j]) for i, j in edges
+    ]
+
+
+def _move_together(later: Column, earlier: Column) -> bool:
+    """A start and its end do. The difference of two unrelated durations would only add noise."""
+    spreads = [np.nanstd(unwrapped(each.values, end_of_day(each))) for each in (later, earlier)]
+    return bool(np.nanstd(interval(later, earlier).values) < min(spreads))
 
 
 def _is_age(later: np.ndarray, earlier: np.ndarray) -> bool:
@@ -47,12 +64,17 @@ def _is_age(later: np.ndarray, earlier: np.ndarray) -> bool:
     return bool(is_long and np.nanstd(earlier) > _MIN_RATIO_OF_SPREADS * np.nanstd(later))
 
 
+def _is_clock(column: Column) -> bool:
+    if column.kind != "number" or not column.notation or column.notation.unit not in CLOCK_UNITS:
+        return False
+    return not ((column.values < 0) | (column.values > DAY)).any()
+
+
 def end_of_day(column: Column) -> float | None:
     """For times of day, the quietest one. Cut there, the circle keeps 23:50 next to 00:10."""
     times = column.values[~column.is_missing]
-    is_clock = column.notation is not None and column.notation.unit in CLOCK_UNITS
     # Without a time in the evening, nothing lies across midnight, and they may be durations.
-    if not (is_clock and times.min() >= 0 and 0.75 * DAY < times.max() <= DAY):
+    if not (_is_clock(column) and times.max() > 0.75 * DAY):
         return None
     counts = np.histogram(times, _BINS_OF_A_DAY, (0, DAY))[0].astype(float)
     quietest = gaussian_filter1d(counts, _SMOOTHING, mode="wrap", truncate=12).argmin()

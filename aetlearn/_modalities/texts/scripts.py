@@ -34,6 +34,9 @@ _PLAIN_LETTERS = {
     "œ": "oe",
     "ß": "ss",
 }
+_UMLAUTS = str.maketrans(
+    {"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss", "å": "aa", "æ": "ae", "ø": "oe"}
+)
 
 
 def without_accents(text: str) -> str:
@@ -42,3 +45,13 @@ def without_accents(text: str) -> str:
     for letter, plain in _PLAIN_LETTERS.items():
         text = text.replace(letter, plain)
     return text
+
+
+def with_umlauts_spelled_out(text: str) -> str:
+    """As German and the Nordic languages are typed on a keyboard without them."""
+    return text.translate(_UMLAUTS)
+
+
+def without_spelled_umlauts(text: str) -> str:
+    """After ``without_accents``, this makes one word of "tür", "tuer" and "tur"."""
+    return re.sub("(?<=[aou])e+|(?<=a)a+e*", "", text)

@@ -17,8 +17,9 @@ import numpy as np
 from .identifiers import without_addresses, without_ids
 from .scripts import EMOJI, HIRAGANA, KATAKANA, LETTER, MARKS, UNSPACED
 
-# Drop addresses, drop ids and times, and count emoji. A vocabulary also merges accented spellings.
-Rule = Literal["addresses", "ids", "emoji", "accents"]
+# Drop addresses, drop ids and times, and count emoji. A vocabulary also merges accented spellings,
+# and those that write an umlaut as two letters.
+Rule = Literal["addresses", "ids", "emoji", "accents", "umlauts"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
 _MAX_WORD_LENGTH = 40

@@ -12,11 +12,13 @@ import scipy.sparse as sp
 from ..._data.source import spread_rows
 from .boilerplate import Boilerplate, Passages, find_boilerplate
 from .documents import columns_in_use
-from .scripts import without_accents
+from .scripts import with_umlauts_spelled_out, without_accents, without_spelled_umlauts
 from .tokens import RULES, Rule, tokenize
 
 _CHARACTERS_AT_ONCE = 2**21
 _CHARACTERS_TO_FIND_BOILERPLATE = 2**23
+# Of the words with umlauts. Fewer would let a few names, such as Mueller, merge English words.
+_MIN_SPELLED_WORDS, _MIN_SPELLED_SHARE = 5, 0.1
 
 
 class Vocabulary(TypedDict):
@@ -29,7 +31,8 @@ def fit_vocabulary(texts: Sequence[str], labeled: bool) -> tuple[Vocabulary, sp.
     """Return the vocabulary, and their counts in each text."""
     affordable = _CHARACTERS_TO_FIND_BOILERPLATE * len(texts) // (1 + sum(map(len, texts)))
     sample = [texts[row] for row in spread_rows(len(texts), affordable)]
-    rules = [rule for rule in RULES if rule != "ids" or not _consist_of_ids(sample)]
+    is_needed = {"ids": not _consist_of_ids(sample), "umlauts": _spell_out_umlauts(sample)}
+    rules = [rule for rule in RULES if is_needed.get(rule, True)]
     empty = Vocabulary(words=[], boilerplate=find_boilerplate(sample, rules), rules=rules)
     return extend_vocabulary(empty, texts, labeled)
 
@@ -59,11 +62,23 @@ def _consist_of_ids(texts: Sequence[str]) -> bool:
     return 2 * sum(any(tokenize(text)) for text in sample) < n_filled
 
 
+def _spell_out_umlauts(texts: Sequence[str]) -> bool:
+    """Whether words come as both "tür" and "tuer". Elsewhere "due" must stay apart from "du"."""
+    if (joined := " ".join(texts)).isascii():
+        return False
+    words = set(re.findall(r"\w+", joined.lower()))
+    others = {with_umlauts_spelled_out(word) for word in words if re.search("[äöüåø]", word)}
+    return len(others & words) >= max(_MIN_SPELLED_WORDS, _MIN_SPELLED_SHARE * len(others))
+
+
 def _keys(words: list[str], vocabulary: Vocabulary) -> list[str]:
     """Spellings with the same key are one word."""
-    if "accents" not in vocabulary["rules"] or (joined := "\n".join(words)).isascii():
+    if "accents" not in vocabulary["rules"] or not words:
         return words
-    return without_accents(joined).split("\n")
+    plain = without_accents("\n".join(words))
+    return (without_spelled_umlauts(plain) if "umlauts" in vocabulary["rules"] else plain).split(
+        "\n"
+    )
 
 
 def _positions(vocabulary: Vocabulary) -> dict[str, int]:
