@@ -28,7 +28,7 @@ from . import data
 from .runner import Benchmark, Trial, seeded
 
 CHECKPOINTS = Path("build/checkpoints")
-PASSES_OF_NARROW_NIN = 320  # of each image through the encoder, for every method
+PASSES_OF_NARROW_NIN = 64  # of each image through the encoder, for every method
 
 
 def recipe(function: Callable, *args: Any, **params: Any) -> Callable[[Trial], Any]:
@@ -210,12 +210,6 @@ BENCHMARKS = {
         {
             "RotNet": narrow_nin(recipes.cifar10_rotnet, passes=4),
             "AET-project": narrow_nin(recipes.cifar10_aet, "projective", passes=2),
-            "AET-project, RotNet's steps": narrow_nin(
-                recipes.cifar10_aet,
-                passes=2,
-                batch_size=256,
-                lr_schedule=recipes.cifar10_rotnet().lr_schedule,
-            ),
             "Random": narrow_nin(recipes.cifar10_aet, passes=0),
         },
         knn_curve_and_conv_error,
