@@ -142,6 +142,7 @@ def test_the_dash_of_the_accounting_format_is_zero(values):
         ["6.1.7601", "6.3.9600"],
         ["09:00-10:00", "10:00-11:00"],
         ["P1", "P2", "PT"],
+        ["1H24", "2H24", "1H25"],
     ],
 )
 def test_what_resembles_a_date_or_a_time_stays_a_category(values):

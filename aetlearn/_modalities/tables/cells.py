@@ -65,7 +65,8 @@ _AROUND_A_DAY = re.compile(
     r"|[-/.,:\u5e74\u6708\u65e5\ub144\uc6d4\uc77c]"
 )
 _EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):(?=\d\d )")  # its colons would be parsed as a time
-_TIME_WITH_DOTS = re.compile(r"(?<=\d\d )(\d\d?)\.(\d\d)\.(?=\d\d\b)")  # as Oracle writes it
+# After a day, as Oracle writes 14.05.00 and French 14h05.
+_TIME_WITHOUT_COLONS = re.compile(r"(?<=\d\d )\d\d?(?:\.\d\d\.|h)\d\d\b")
 _QUARTER = re.compile(
     r"(?=.*q(?P<quarter>[1-4]))(?:q\d[-/ ]?)?(?P<year>(?:19|20)\d\d)(?:[-/ ]?q\d)?"
 )
@@ -255,7 +256,7 @@ def _moment(cell: str, days: list[str]) -> float:
     ):
         return np.nan
     cell = _EXIF_DAY.sub(r"\1-\2-", cell.replace("\u2212", "-"))
-    cell = _TIME_WITH_DOTS.sub(r"\1:\2:", cell)
+    cell = _TIME_WITHOUT_COLONS.sub(lambda time: re.sub("[.h]", ":", time[0]), cell)
     if month := _MONTH_AND_YEAR.fullmatch(cell):
         cell = f"{month['month']} {_FIRST_YEAR + (int(month['year']) - _FIRST_YEAR) % 100}"
     if period := _QUARTER.fullmatch(cell):

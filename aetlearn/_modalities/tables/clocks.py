@@ -22,7 +22,7 @@ _OFFSETS = {
 _AMBIGUOUS = {"ast", "cst", "ist", *_WITHOUT_SEASON}
 
 _CLOCK = (
-    r"(?P<hours>\d{1,3})[:h](?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?|uhr)?"
 )
 _NAME = rf"{'|'.join(_OFFSETS)}|[a-z]{{1,2}}[sde]t"
