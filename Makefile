@@ -3,15 +3,21 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test docs peers
+.PHONY: demo test mypy pytest docs peers
 
 demo: $(VENV)/.package
 	$(BIN)/python examples/demo.py
 
+# mypy uses one core, so it runs beside the tests.
 test: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	@$(MAKE) --no-print-directory --jobs 2 mypy pytest
+
+mypy: $(VENV)/.test
 	$(BIN)/mypy
+
+pytest: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
 
 docs: $(VENV)/.docs

@@ -193,7 +193,6 @@ BENCHMARKS = {
             "LDA": seeded(LatentDirichletAllocation, 20, max_iter=30),
         },
         discoder_accuracies,
-        seeds=range(100, 110),
     ),
     "mnist_recipe": Benchmark(
         "With and without the generator: the paper's error on the test images, in percent. The "

@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before SciPy is imported, or scikit-learn skips its array API check.
@@ -29,6 +30,15 @@ def pytest_configure(config):
     if config.getoption("--without-training"):
         # The training loop takes every step through its gradient scaler, also a disabled one.
         torch.amp.GradScaler.step = lambda *_: None
+
+
+def pytest_collection():
+    gc.disable()  # the imports make millions of objects that stay, and it would scan them often
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture
