@@ -84,6 +84,15 @@ def test_durations_in_parts_are_seconds(values):
     assert read_as_fitted(np.array(values[2:3], object), column).values == 300
 
 
+def test_m_is_months_after_years_and_otherwise_minutes():
+    assert_array_equal(read(["2y 6m", "1d 6m"]).values, read(["P2Y6M", "P1DT6M"]).values)
+
+
+def test_a_mistyped_number_makes_no_list_of_options():
+    with pytest.warns(UserWarning, match="'1,2,5'"):
+        assert read([f"{whole},5" for whole in range(30)] + ["1,2,5"]).kind == "number"
+
+
 def test_one_part_alone_is_a_number_in_its_unit():
     assert_array_equal(read(["5 m", "12 m", "7.5 m"]).values, [5, 12, 7.5])
 

@@ -53,8 +53,10 @@ _MAX_AMOUNTS_IN_A_CATEGORY, _MAX_UNITS = 20, 5
 _MIN_UNIT_SHARE = 0.05  # cells in a rarer unit are read as missing, with a warning
 
 # Leading zeros, as of a postcode, or more digits than a float keeps. A time in nanoseconds has as
-# many, but ends in zeros. Or the numbers of a survey's chosen options, as in "4,8,10".
-_CODE = re.compile(r"0\d+|-?\d{16,}(?<!000)|\d\d?(?:, ?\d\d?){2,}")
+# many, but ends in zeros.
+_CODE = re.compile(r"0\d+|-?\d{16,}(?<!000)")
+_NUMBERED_OPTIONS = re.compile(r"\d\d?(?:, ?\d\d?){2,}")  # a survey's answer, as in "4,8,10"
+_MIN_SHARE_OF_OPTIONS = 0.1  # fewer such cells are mistyped numbers
 # A date with dots would have a leading zero somewhere, or a year of four digits.
 _VERSION = re.compile(r"(?!.*\b(?:0\d|(?:19|20)\d\d\b))(?P<major>\d+)\.\d+\.\d+")
 _MAX_MAJOR_VERSIONS = 9  # more first parts are the days of dates such as 5.3.24
@@ -100,6 +102,8 @@ def untyped(level: str) -> str:
 
 def are_codes(cells: Sequence[str]) -> bool:
     """Whether these distinct cells only look like numbers or dates, as 01067 and 1.2.10 do."""
+    if sum(map(bool, map(_NUMBERED_OPTIONS.fullmatch, cells))) > _MIN_SHARE_OF_OPTIONS * len(cells):
+        return True
     versions = [found["major"] for cell in cells if (found := _VERSION.fullmatch(cell))]
     dotted = [cell for cell in cells if cell.count(".") == 2 and cell[0].isdigit()]
     # With three digits after each dot, they mark thousands.
@@ -251,9 +255,8 @@ def _days_or_years(cells: Sequence[str]) -> str:
 
 
 def _moment(cell: str, days: list[str]) -> float:
-    if not 6 <= len(cell) <= 80 or (
-        cell.isdigit() and not re.fullmatch(r"(?:19|20|99)\d{6}", cell)
-    ):
+    is_other_number = cell.isdigit() and not re.fullmatch(r"(?:19|20|99)\d{6}", cell)
+    if is_other_number or not 6 <= len(cell) <= 80:
         return np.nan
     cell = _EXIF_DAY.sub(r"\1-\2-", cell.replace("\u2212", "-"))
     cell = _TIME_WITHOUT_COLONS.sub(lambda time: re.sub("[.h]", ":", time[0]), cell)

@@ -46,8 +46,9 @@ _ISO_DURATION = re.compile(
         n=r"(-?\d+(?:[.,]\d+)?)"
     )
 )
+# Directly after years, "m" means months.
 _NAMES_OF_PARTS = (
-    *("y|yrs?|years?", "mos?|months?", "w|wks?|weeks?", "d|days?"),
+    *("y|yrs?|years?", "(?(1)m|mo)|mos?|months?", "w|wks?|weeks?", "d|days?"),
     *("h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?"),
 )
 _SPELLED_DURATION = re.compile(

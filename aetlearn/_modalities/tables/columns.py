@@ -153,12 +153,10 @@ def _as_stored(name: Any, raw: Any) -> Column:
 
 def _with_days_as_dates(column: Column, are_expected: bool) -> Column:
     """Numbers such as 20241207, as databases export days, become dates."""
-    if column.kind != "number":
+    is_number = column.kind == "number"
+    if not is_number or (seconds := cells.from_day_numbers(column.values, are_expected)) is None:
         return column
-    seconds = cells.from_day_numbers(column.values, are_expected)
-    return (
-        column if seconds is None else replace(column, kind="date", values=seconds, notation=None)
-    )
+    return replace(column, kind="date", values=seconds, notation=None)
 
 
 def _refuse_numbers_for_dates(column: Column, usual: tuple[float, float]) -> None:

@@ -13,9 +13,8 @@ from .columns import Column
 
 DAY = 86400.0
 _MIN_AGE, _MIN_RATIO_OF_SPREADS = 365 * DAY, 2
-_MAX_EARLY = (
-    DAY / 6
-)  # an arrival may be so long before its plan; a shift may last the other 20 hours
+# More lets an arrival be earlier than its plan, and less lets a shift be longer.
+_MAX_EARLY = DAY / 6
 _MAX_DATES = 30  # every two of them are compared
 _BINS_OF_A_DAY, _SMOOTHING = 48, 2  # half hours; more smoothing ignores short lulls
 
@@ -31,9 +30,8 @@ def pairs_of_times(columns: Sequence[Column], rows: np.ndarray) -> list[tuple[Co
     """The later and the earlier column of each interval: two dates or two times of day."""
     dates = _steadiest_pairs([column for column in columns if column.kind == "date"], rows)
     clocks = _steadiest_pairs([column for column in columns if _is_clock(column)], rows)
-    return [pair for pair in dates if not _is_age(*(date.values[rows] for date in pair))] + [
-        pair for pair in clocks if _move_together(*(clock.take(rows) for clock in pair))
-    ]
+    dates = [pair for pair in dates if not _is_age(*(date.values[rows] for date in pair))]
+    return dates + [pair for pair in clocks if _move_together(*(each.take(rows) for each in pair))]
 
 
 def _steadiest_pairs(columns: list[Column], rows: np.ndarray) -> list[tuple[Column, Column]]:

@@ -76,9 +76,9 @@ def _keys(words: list[str], vocabulary: Vocabulary) -> list[str]:
     if "accents" not in vocabulary["rules"] or not words:
         return words
     plain = without_accents("\n".join(words))
-    return (without_spelled_umlauts(plain) if "umlauts" in vocabulary["rules"] else plain).split(
-        "\n"
-    )
+    if "umlauts" in vocabulary["rules"]:
+        plain = without_spelled_umlauts(plain)
+    return plain.split("\n")
 
 
 def _positions(vocabulary: Vocabulary) -> dict[str, int]:
