@@ -90,7 +90,10 @@ def titles(trial: Trial) -> Data:
     return Data(whole.text[:1000], whole.y[:1000])
 
 
-FIRST_600 = {n: lambda _, n=n: data.collection(n).rows(slice(600)) for n in data.IMAGES}
+FIRST_600 = {
+    name: lambda _, name=name: data.collection(name).rows(slice(600))
+    for name in ("coil20", "orl", "neu", "wbc")
+}
 BENCHMARKS = {
     "adapted_features": Benchmark(
         f"1-NN from five labels a class, the mean of {N_DRAWS} draws, on the first 600 images of a "
