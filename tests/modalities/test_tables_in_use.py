@@ -215,15 +215,17 @@ def test_surveys_have_a_flag_for_each_option():
 @pytest.mark.parametrize("separator", [";#", "\r\n", ","])
 @pytest.mark.parametrize("options", ["abcdefghi", "123456789"])
 def test_options_are_found_with_any_separator_and_as_numbers(separator, options):
-    chosen = RNG.random((300, 9)) < np.where(np.arange(9) % 3 == Y[:, None], 0.9, 0.05)
+    rng = np.random.default_rng(0)
+    chosen = rng.random((300, 9)) < np.where(np.arange(9) % 3 == Y[:, None], 0.9, 0.05)
     frame = pd.DataFrame({"q": [separator.join(np.array([*options])[row]) for row in chosen]})
     frame["n"] = OPENED
     assert_array_equal(TableEncoder().fit_transform(frame)[:, :9] > 0, chosen)
 
 
 def test_the_interval_between_two_times_of_day_may_pass_midnight():
-    start = RNG.integers(1440, size=300)
-    end = (start + RNG.normal(np.array([20, 200, 500])[Y], 8).astype(int)) % 1440
+    rng = np.random.default_rng(0)
+    start = rng.integers(1440, size=300)
+    end = (start + rng.normal(np.array([20, 200, 500])[Y], 8).astype(int)) % 1440
     frame = X[["fee"]].assign(
         start=[f"{m // 60:02}:{m % 60:02}" for m in start],
         end=[f"{m // 60:02}:{m % 60:02}" for m in end],
@@ -234,7 +236,8 @@ def test_the_interval_between_two_times_of_day_may_pass_midnight():
 
 
 def test_days_of_eight_digits_make_a_table_with_their_interval():
-    ends = days(OPENED), days(OPENED + 40 * Y + RNG.integers(5, size=300))
+    rng = np.random.default_rng(0)
+    ends = days(OPENED), days(OPENED + 40 * Y + rng.integers(5, size=300))
     frame = pd.DataFrame({i: end.strftime("%Y%m%d").astype(int) for i, end in enumerate(ends)})
     assert adjusted_rand_score(Y, fit(frame, 3).labels_) > 0.95
 

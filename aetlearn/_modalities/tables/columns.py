@@ -104,7 +104,7 @@ def read_as_fitted(raw: Any, fitted: Column) -> Column:
     column = replace(_as_stored(fitted.name, raw), is_declared=fitted.is_declared)
     if fitted.kind not in _READERS:
         return replace(_with_merged_levels(column, _keys_of_new_rows), kind=fitted.kind)
-    # A stored model whose dates lie among the day numbers took those as seconds.
+    # Before 0.4, a declared date such as 20241207 was read as seconds, and its model expects that.
     if fitted.kind == "date" and not all(1e7 < end < 3e7 for end in fitted.usual_range):
         column = _with_days_as_dates(column, are_expected=True)
     if (column.kind, fitted.kind) == ("number", "date"):

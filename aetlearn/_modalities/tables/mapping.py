@@ -217,15 +217,15 @@ def _weights(
     for position in np.flatnonzero(forms == "profiles"):
         points[position][::2] = np.nan  # the rows that the profiles were fitted on
     is_date = np.array([each.column.kind == "date" for each in features])
-    timed = {name for each in features if each.since is not None for name in each.names}
-    is_timed = np.array([each.column.name in timed for each in features])
+    ends = {name for each in features if each.since is not None for name in each.names}
+    is_time = is_date | [each.column.name in ends for each in features]
     blocks = one_hot_blocks(codes)
     firsts, sizes = [block[0] for block in blocks], [len(block) for block in blocks]
     of_blocks = column_weights(
         [points[first] for first in firsts],
         [merged_codes(codes, block) for block in blocks],
         is_date[firsts],
-        is_timed[firsts],
+        is_time[firsts],
     )
     weights, shares, is_repeated = (np.repeat(each, sizes) for each in of_blocks)
     weights[embedded] = 1

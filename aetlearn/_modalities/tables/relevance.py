@@ -33,13 +33,13 @@ def column_weights(
     points: list[np.ndarray],
     codes: list[np.ndarray | None],
     is_date: np.ndarray,
-    is_timed: np.ndarray,
+    is_time: np.ndarray,
 ) -> Weights:
     """For columns given as encoded values and, where discrete, as codes too.
 
     Columns that state one fact do not raise each other's weight, and they share it. A fact that is
-    independent of all others gets 0, unless its distribution is multimodal. ``is_timed`` marks the
-    intervals and their ends.
+    independent of all others gets 0, unless its distribution is multimodal. ``is_time`` marks the
+    dates, the intervals, and the times of day at their ends.
     """
     measured = np.array([own is None for own in codes])
     partners, n_rows = spread_rows(len(codes), _MAX_PARTNERS), len(points[0])
@@ -55,7 +55,6 @@ def column_weights(
     fine = _binned(points, codes, n_fine, _MAX_LEVELS + 1)
     repeats = _repeats(fine, is_ordered, partners) & (information > 0)
     # The times of a row move together, and an interval is computed from them.
-    is_time = is_date | is_timed
     same_time = np.outer(is_time, is_time[partners])
 
     both_measured = np.outer(measured, measured[partners])

@@ -31,7 +31,7 @@ def fit_vocabulary(texts: Sequence[str], labeled: bool) -> tuple[Vocabulary, sp.
     """Return the vocabulary, and their counts in each text."""
     affordable = _CHARACTERS_TO_FIND_BOILERPLATE * len(texts) // (1 + sum(map(len, texts)))
     sample = [texts[row] for row in spread_rows(len(texts), affordable)]
-    is_needed = {"ids": not _consist_of_ids(sample), "umlauts": _spell_out_umlauts(sample)}
+    is_needed = {"ids": not _consist_of_ids(sample), "umlauts": _have_spelled_umlauts(sample)}
     rules = [rule for rule in RULES if is_needed.get(rule, True)]
     empty = Vocabulary(words=[], boilerplate=find_boilerplate(sample, rules), rules=rules)
     return extend_vocabulary(empty, texts, labeled)
@@ -62,7 +62,7 @@ def _consist_of_ids(texts: Sequence[str]) -> bool:
     return 2 * sum(any(tokenize(text)) for text in sample) < n_filled
 
 
-def _spell_out_umlauts(texts: Sequence[str]) -> bool:
+def _have_spelled_umlauts(texts: Sequence[str]) -> bool:
     """Whether words come as both "tür" and "tuer". Elsewhere "due" must stay apart from "du"."""
     if (joined := " ".join(texts)).isascii():
         return False
@@ -75,10 +75,10 @@ def _keys(words: list[str], vocabulary: Vocabulary) -> list[str]:
     """Spellings with the same key are one word."""
     if "accents" not in vocabulary["rules"] or not words:
         return words
-    plain = without_accents("\n".join(words))
+    joined = "\n".join(words)
     if "umlauts" in vocabulary["rules"]:
-        plain = without_spelled_umlauts(plain)
-    return plain.split("\n")
+        return without_spelled_umlauts(without_accents(joined)).split("\n")
+    return words if joined.isascii() else without_accents(joined).split("\n")
 
 
 def _positions(vocabulary: Vocabulary) -> dict[str, int]:
