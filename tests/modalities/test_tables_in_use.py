@@ -225,13 +225,14 @@ def test_options_are_found_with_any_separator_and_as_numbers(separator, options)
 def test_the_interval_between_two_times_of_day_may_pass_midnight():
     rng = np.random.default_rng(0)
     start = rng.integers(1440, size=300)
-    end = (start + rng.normal(np.array([20, 200, 500])[Y], 8).astype(int)) % 1440
+    lengths = rng.normal(np.array([20, 200, 500])[Y], 8).astype(int)
+    end = (start + lengths) % 1440
     frame = X[["fee"]].assign(
         start=[f"{m // 60:02}:{m % 60:02}" for m in start],
         end=[f"{m // 60:02}:{m % 60:02}" for m in end],
     )
     encoded = TableEncoder().set_output(transform="pandas").fit(frame).transform(frame)
-    assert np.corrcoef(encoded["end_since_start"], (end - start) % 1440)[0, 1] > 0.99
+    assert np.corrcoef(encoded["end_since_start"], lengths)[0, 1] > 0.99
     assert adjusted_rand_score(Y, fit(frame, 3).labels_) > 0.95
 
 
