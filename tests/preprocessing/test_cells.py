@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from aetlearn._modalities.tables import cells
-from aetlearn._modalities.tables.columns import read_as_fitted, read_columns
+from aetlearn._modalities.tables.columns import Column, read_as_fitted, read_columns
 
 
 def read(values, kind=None):
@@ -86,6 +86,17 @@ def test_durations_in_parts_are_seconds(values):
 
 def test_m_is_months_after_years_and_otherwise_minutes():
     assert_array_equal(read(["2y 6m", "1d 6m"]).values, read(["P2Y6M", "P1DT6M"]).values)
+    with pytest.raises(ValueError, match="'6m', which may be months or minutes"):
+        read(["2y 6m", "1y 1m", "6m"])
+
+
+def test_a_minus_belongs_to_the_days_alone_only_in_pythons_notation():
+    assert_array_equal(read(["-1.02:00:00", "-1 day, 2:00:00"]).values / 3600, [-26, -22])
+
+
+def test_a_fit_that_took_day_numbers_as_seconds_still_does():
+    fitted = Column("x", "date", np.empty(0), usual_range=(2.024e7, 2.025e7), is_declared=True)
+    assert read_as_fitted(np.array([20241207]), fitted).values == 20241207
 
 
 def test_a_mistyped_number_makes_no_list_of_options():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -145,6 +145,7 @@ def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
             ambiguity = f"holds {either[0]!r}, whose separator may mark thousands or decimals"
     if 2 * len(amounts) > len(cells):
         ambiguity = ambiguity or _mixed_units(amounts) or ambiguous_zone(amounts)
+        ambiguity = ambiguity or (_months_or_minutes(amounts) if are_durations else "")
     return Notation(mark, units[0][0] if units else ""), ambiguity
 
 
@@ -239,6 +240,14 @@ def _mixed_units(amounts: dict[str, re.Match[str]]) -> str:
     if not are_codes or examples.keys() <= {"", *MULTIPLES} - {"b"}:
         one, other, *_ = examples.values()
         return f"has several units, as in {one!r} and {other!r}"
+    return ""
+
+
+def _months_or_minutes(cells: Collection[str]) -> str:
+    """A phrase for the error if "6m", which is read as minutes, stands beside "2y 6m"."""
+    alone = [cell for cell in cells if re.fullmatch(r"-?[\d.]+ ?m", cell)]
+    if alone and any(re.match(r"-?[\d.]+ ?y", cell) for cell in cells):
+        return f"holds years and {alone[0]!r}, which may be months or minutes"
     return ""
 
 

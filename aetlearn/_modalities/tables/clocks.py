@@ -33,8 +33,9 @@ _OFFSET = (
 )
 _ZONE = rf" ?(?P<zone>(?P<name>{_NAME})?(?: ?{_OFFSET})?)"
 _RANGE = r"\d+:\d\d ?-\d\d(?::\d\d)?$"  # 10:00-11:00 has no offset
-# Days come first as Python and pandas write them, or before a dot as .NET does.
-_DAYS = r"(?P<days>-?\d+)(?: days?,? \+?|\.(?=\d\d:\d\d:))"
+# Days come first as Python and pandas write them, or before a dot as .NET does. In .NET a minus
+# belongs to the whole duration, and not to the days.
+_DAYS = r"(?P<days>-\d+(?= )|\d+)(?: days?,? \+?|\.(?=\d\d:\d\d:))"
 _TIME_ALONE = re.compile(rf"(?!{_RANGE})(?:{_DAYS})?{_CLOCK}{_ZONE}")
 TIME_IN_A_DATE = re.compile(rf"[ :t]{_CLOCK}{_ZONE}(?!\S)")
 CLOCK_UNITS = "hm", "hms"  # distinct, since "3:45" may mean minutes and seconds
