@@ -31,6 +31,9 @@ def seconds(*moments):
         "2025-06-30 08:30 UTC\u22123:30",
         "2025-06-30 08:00:00 -0400 EDT",
         "2025-06-30 14:00:00+02",
+        "2025-06-30 14:00:00.000 Europe/Berlin",
+        "30 June 2025 8:00 AM America/New_York",
+        "2025-06-30 14:00:00+02:00 Europe/Berlin",
         "2025-06-30T14:00:00+02:00[Europe/Rome]",
         "Mon Jun 30 2025 14:00:00 GMT+0200 (Central European Summer Time)",
     ],
@@ -86,8 +89,23 @@ def test_durations_in_parts_are_seconds(values):
 
 def test_m_is_months_after_years_and_otherwise_minutes():
     assert_array_equal(read(["2y 6m", "1d 6m"]).values, read(["P2Y6M", "P1DT6M"]).values)
+
+
+@pytest.mark.parametrize(
+    ("others", "meant"), [(["2y 6m", "1y 1m"], "P6M"), (["2y 45d", "3h 5m"], "PT6M")]
+)
+def test_a_lone_m_is_read_by_the_other_cells_of_the_fit(others, meant):
+    expected = read([meant, "P1D"]).values[0]
+    assert read([*others, "6m"]).values[-1] == expected
+    assert read_as_fitted(np.array(["6m"], object), read(others)).values == expected
+
+
+def test_a_lone_m_beside_both_months_and_minutes_is_not_guessed():
     with pytest.raises(ValueError, match="'6m', which may be months or minutes"):
-        read(["2y 6m", "1y 1m", "6m"])
+        read(["2y 6m", "1h 1m", "6m"])
+    with pytest.warns(UserWarning, match="row 0 has '6m'"):
+        new = read_as_fitted(np.array(["6m"], object), read(["2y 6m", "1h 1m"]))
+    assert new.is_missing.all()
 
 
 def test_a_minus_belongs_to_the_days_alone_only_in_pythons_notation():

@@ -2,16 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._data.spelling import normalized as normalized
 from .clocks import CLOCK_UNITS as CLOCK_UNITS
-from .clocks import DURATION_UNIT, TIME_IN_A_DATE, ambiguous_zone, as_seconds, since_midnight
+from .clocks import (
+    DURATION_UNIT,
+    LONE_M,
+    TIME_IN_A_DATE,
+    ambiguous_zone,
+    as_seconds,
+    meaning_of_m,
+    since_midnight,
+    split_off_region,
+)
 
 # "none" and "unknown" are valid categories, and missing values only among numbers or dates.
 MISSING_MARKERS = frozenset(
@@ -91,6 +100,7 @@ class Notation(NamedTuple):
     decimal_mark: str = "."
     unit: str = ""
     day_first: bool | None = None  # None where no date shows the order
+    lone_m: str = "min"  # the unit of "6m" among durations, or empty if it is ambiguous
 
 
 def untyped(level: str) -> str:
@@ -115,9 +125,11 @@ def are_codes(cells: Sequence[str]) -> bool:
 
 def as_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
     """Parse normalised cells, with NaN for those that are no number in this notation."""
-    values = np.full(len(cells), np.nan)
+    values, are_durations = np.full(len(cells), np.nan), notation.unit == DURATION_UNIT
     for position, cell in enumerate(cells):
-        parts = _amount(cell, notation.unit == DURATION_UNIT)
+        if are_durations and (alone := LONE_M.fullmatch(cell)):
+            cell = alone[1] + notation.lone_m if notation.lone_m else ""
+        parts = _amount(cell, are_durations)
         if parts and _unit(parts) in ("", notation.unit) and _fits(parts, notation.decimal_mark):
             digits = re.sub(rf"[^\d{notation.decimal_mark}]", "", parts["digits"])
             negative = {parts["sign"], parts["inner"], parts["last"]} & {"-", "("}
@@ -143,10 +155,12 @@ def number_notation(cells: Sequence[str]) -> tuple[Notation, str]:
             mark = "," if "." in either[0] else "."
         else:
             ambiguity = f"holds {either[0]!r}, whose separator may mark thousands or decimals"
+    lone_m = meaning_of_m(amounts) if are_durations else "min"
     if 2 * len(amounts) > len(cells):
         ambiguity = ambiguity or _mixed_units(amounts) or ambiguous_zone(amounts)
-        ambiguity = ambiguity or (_months_or_minutes(amounts) if are_durations else "")
-    return Notation(mark, units[0][0] if units else ""), ambiguity
+        if not (ambiguity or lone_m) and (alone := next(filter(LONE_M.fullmatch, amounts), "")):
+            ambiguity = f"holds years and {alone!r}, which may be months or minutes"
+    return Notation(mark, units[0][0] if units else "", lone_m=lone_m), ambiguity
 
 
 def with_plain_decimals(number: str) -> str:
@@ -243,14 +257,6 @@ def _mixed_units(amounts: dict[str, re.Match[str]]) -> str:
     return ""
 
 
-def _months_or_minutes(cells: Collection[str]) -> str:
-    """A phrase for the error if "6m", which is read as minutes, stands beside "2y 6m"."""
-    alone = [cell for cell in cells if re.fullmatch(r"-?[\d.]+ ?m", cell)]
-    if alone and any(re.match(r"-?[\d.]+ ?y", cell) for cell in cells):
-        return f"holds years and {alone[0]!r}, which may be months or minutes"
-    return ""
-
-
 def _fits(parts: re.Match[str], decimal_mark: str) -> bool:
     return bool(_DIGITS[decimal_mark].fullmatch(parts["digits"]))
 
@@ -267,6 +273,9 @@ def _moment(cell: str, days: list[str]) -> float:
     is_other_number = cell.isdigit() and not re.fullmatch(r"(?:19|20|99)\d{6}", cell)
     if is_other_number or not 6 <= len(cell) <= 80:
         return np.nan
+    cell, region = split_off_region(cell)
+    if region and not np.isnan(local := _moment(cell, days)):
+        return (datetime(1970, 1, 1, tzinfo=region) + timedelta(seconds=local)).timestamp()
     cell = _EXIF_DAY.sub(r"\1-\2-", cell.replace("\u2212", "-"))
     cell = _TIME_WITHOUT_COLONS.sub(lambda time: re.sub("[.h]", ":", time[0]), cell)
     if month := _MONTH_AND_YEAR.fullmatch(cell):

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 # Hours ahead of UTC. zoneinfo cannot look up an abbreviation.
 _NORTH_AMERICA = {
@@ -57,6 +59,7 @@ _SPELLED_DURATION = re.compile(
 )
 _SECONDS_IN_PARTS = _YEAR, _YEAR / 12, 7 * _DAY, _DAY, 3600, 60, 1
 DURATION_UNIT = "s"
+LONE_M = re.compile(r"(-?[\d.]+) ?m")
 
 
 def as_seconds(cell: str, among_durations: bool = False) -> tuple[float, str] | None:
@@ -76,6 +79,31 @@ def as_seconds(cell: str, among_durations: bool = False) -> tuple[float, str] | 
         return None
     parts = zip(duration.groups("0"), _SECONDS_IN_PARTS, strict=True)
     return sum(float(count.replace(",", ".")) * length for count, length in parts), DURATION_UNIT
+
+
+def meaning_of_m(cells: Iterable[str]) -> str:
+    """The unit of a lone "6m" among these durations: "min", "mo", or "" if it may be either."""
+    spelled = (_SPELLED_DURATION.fullmatch(cell.lstrip("-")) for cell in cells)
+    parts = [duration.groups() for duration in spelled if duration]
+    if not any(years for years, *_ in parts):
+        return "min"
+    has_months = any(years and months for years, months, *_ in parts)
+    has_clock = any(hours or seconds for *_, hours, _, seconds in parts)
+    return "" if has_months == has_clock else "mo" if has_months else "min"
+
+
+def split_off_region(cell: str) -> tuple[str, ZoneInfo | None]:
+    """The date without a zone such as "europe/berlin" at its end, and that zone if it is needed."""
+    rest, _, last = cell.rpartition(" ")
+    if not ("/" in last and last[0].isalpha() and last in _regions()):
+        return cell, None
+    clock = TIME_IN_A_DATE.search(rest)
+    return rest, ZoneInfo(_regions()[last]) if clock and not clock["zone"] else None
+
+
+@cache
+def _regions() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def since_midnight(clock: re.Match[str]) -> float:
