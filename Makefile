@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# Compiling every installed module takes longer than installing. Those in use compile on import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test mypy pytest docs peers
 
@@ -17,6 +19,8 @@ test: $(VENV)/.test
 mypy: $(VENV)/.test
 	$(BIN)/mypy
 
+# glibc then reuses the memory of large arrays, which saves their page faults.
+pytest: export GLIBC_TUNABLES = glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=500000000
 pytest: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
 
@@ -34,6 +38,7 @@ $(VENV)/.package: pyproject.toml constraints.txt
 	$(PIP) --editable .
 	touch $@
 
-$(VENV)/.%: $(VENV)/.package
+$(VENV)/.%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(PIP) --editable ".[$*]"
-	touch $@
+	touch $(VENV)/.package $@

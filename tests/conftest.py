@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from helpers import shrink_fits
 from sklearn.datasets import load_digits, load_sample_images
-
-from aetlearn._networks.features import StableProjection
 
 
 def pytest_addoption(parser):
@@ -42,10 +41,14 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def rough_embedding(monkeypatch):
-    """Solve for the embedding as under max_time. That saves seconds where no feature is judged."""
-    fit = StableProjection.fit
-    monkeypatch.setattr(StableProjection, "fit", lambda self, moments, *_: fit(self, moments, True))
+def small_fits(monkeypatch):
+    shrink_fits(monkeypatch)
+
+
+@pytest.fixture
+def small_map(monkeypatch):
+    """Spare t-SNE most of its work, for tests of a report that do not look at the map."""
+    monkeypatch.setattr("aetlearn.inspection._summary.N_MAP_POINTS", 100)
 
 
 @pytest.fixture(scope="session")

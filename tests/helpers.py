@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import nn
@@ -11,8 +13,17 @@ from aetlearn import (
     ProbeClassifier,
     RotNetFeaturizer,
 )
+from aetlearn._fitting import distillation
+from aetlearn._modalities.images.modality import Images
 
 QUICK = {"max_epochs": 2, "random_state": 0, "encoder": "strided"}
+
+
+def shrink_fits(monkeypatch):
+    """Narrow image networks and a short distillation, for tests that do not judge learning."""
+    defaults = Images._cpu_defaults
+    monkeypatch.setattr(Images, "_cpu_defaults", lambda *args: replace(defaults(*args), width=8))
+    monkeypatch.setattr(distillation, "_MIN_STEPS", 5)
 
 
 def quick_aet(**params):

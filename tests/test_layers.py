@@ -167,6 +167,7 @@ def test_no_function_takes_untyped_parameters_of_an_estimator(path):
     [*one_of_each(), DisCoderClusterer("auto", max_epochs=2, encoder="strided", random_state=0)],
     ids=class_name,
 )
+@pytest.mark.usefixtures("small_fits")
 def test_a_fit_sets_its_config_once(estimator, digits, monkeypatch):
     names = []
 

@@ -7,9 +7,10 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import pytest
 import torch
 import torch.distributed as dist
-from helpers import own_module
+from helpers import own_module, shrink_fits
 from sklearn.datasets import load_digits
 from skorch.callbacks import Callback
 
@@ -113,4 +114,5 @@ def main(folder):
 
 
 if __name__ == "__main__":
+    shrink_fits(pytest.MonkeyPatch())
     main(Path(sys.argv[1]))

@@ -63,6 +63,7 @@ def test_flat_rows(photos, reference, digits):
     st.sampled_from("CF"),
     st.sampled_from(["compact", "strided"]),
 )
+@pytest.mark.usefixtures("small_fits")
 def test_any_shape_dtype_and_layout(shape, dtype, order, encoder):
     X = np.random.RandomState(0).randint(200, size=shape)
     options = {"encoder": encoder, "max_epochs": 1, "layer": "block4"}
@@ -73,6 +74,7 @@ def test_any_shape_dtype_and_layout(shape, dtype, order, encoder):
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_all_estimators_read_alike(estimator, photos):
     y = np.arange(24) % 3
     expected = outputs(estimator.fit(photos, y), photos)
@@ -134,7 +136,7 @@ def test_read_only_memmap_is_never_copied(tmp_path):
 
 
 @pytest.mark.parametrize("channels", [2, 4, 5, 13])
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_every_channel_counts(channels):
     X = np.random.RandomState(0).rand(12, 20, 20, channels)
     X[..., 0] = 7

@@ -92,6 +92,7 @@ def test_nullable_numbers_and_objects_are_numbers():
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_every_estimator_takes_a_dataset_of_pairs(estimator, photos):
     images, y = torch.tensor(photos).permute(0, 3, 1, 2) / 255, np.arange(24) % 3
     expected = outputs(estimator.fit(images, y), images)

@@ -73,6 +73,7 @@ def test_row_i_belongs_to_path_i(photos, paths, container):
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_every_estimator_takes_paths(estimator, photos, paths):
     y = np.arange(24) % 3
     expected = outputs(estimator.fit(photos, y), photos)

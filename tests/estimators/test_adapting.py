@@ -48,6 +48,7 @@ def dino(tmp_path_factory):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_it_fits_saves_exports_and_goes_on(estimator, dino, photos, tmp_path):
     model = clone(estimator).set_params(encoder=dino).fit(photos, LABELS)
     expected = outputs(model, photos)
@@ -93,6 +94,7 @@ def test_a_real_model_gives_clusters(photos):
     assert trained > 0.9 > clustering_accuracy(LABELS, untrained)
 
 
+@pytest.mark.usefixtures("small_fits")
 def test_a_transformer_reads_another_size(photos, tmp_path):
     write_vit_classifier(tmp_path)
     frozen = AETFeaturizer(encoder=tmp_path, max_epochs=0)
@@ -110,6 +112,7 @@ def test_clusters_are_found_merged_and_described(dino, photos):
     assert describe_clusters(model, photos).table["size"].sum() == len(photos)
 
 
+@pytest.mark.usefixtures("small_fits")
 def test_a_pipeline_opens_in_a_new_process_and_refuses_a_changed_model(dino, photos, tmp_path):
     folder = shutil.copytree(dino, tmp_path / "dino")
     steps = AETFeaturizer(encoder=folder, **QUICK), DisCoderClusterer(2, **QUICK)

@@ -76,6 +76,7 @@ def global_states():
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_a_seed_repeats_whatever_came_before(estimator, data):
     X, y = data
     before = global_states()
@@ -161,6 +162,7 @@ def test_memory_stays_flat_over_many_fits(data):
 
 
 @pytest.mark.parametrize("estimator", one_of_each(), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_warm_start_and_partial_fit_go_on(estimator, data):
     model = clone(estimator).set_params(warm_start=True).fit(*data)
     before, history = outputs(model, data[0]), copy.deepcopy(model.history_)

@@ -137,6 +137,7 @@ def test_search_without_labels_prefers_the_trained_model(documents):
     assert search.best_score_ > 0.9 * np.log(3)
 
 
+@pytest.mark.usefixtures("small_fits")
 def test_augmentation_can_be_weakened_switched_off_or_replaced(digits):
     X, seen = digits[0][:40], []
 
@@ -154,6 +155,7 @@ def test_augmentation_can_be_weakened_switched_off_or_replaced(digits):
 
 
 @pytest.mark.parametrize("layout", ["flat", "grey", "channels last", "channels first"])
+@pytest.mark.usefixtures("small_fits")
 def test_samples_have_the_inputs_layout_and_range(photos, layout):
     X = {"flat": photos.reshape(24, -1), "grey": photos[:, :8, :8, 0], "channels last": photos}.get(
         layout, photos.transpose(0, 3, 1, 2)

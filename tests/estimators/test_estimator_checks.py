@@ -41,7 +41,7 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_scikit_learn_check(estimator, check):
     if "subset_invariance" in repr(check) and getattr(estimator, "encoder", None) == "strided":
         # With AVX-512 the quicker encoder's wide dense layer rounds by the size of the batch, by

@@ -80,6 +80,7 @@ def test_an_objective_without_the_encoder_is_named(digits):
 
 
 @pytest.mark.parametrize("estimator", one_of_each(max_epochs="auto"), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_config_is_frozen_and_resolved(estimator, digits):
     config = estimator.fit(digits[0][:12], digits[1][:12] % 3).config_
     assert not [v for v in vars(config).values() if isinstance(v, str) and v == "auto"]

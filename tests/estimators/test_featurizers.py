@@ -100,7 +100,7 @@ def test_layers_change_without_a_refit(photos):
 
 
 @pytest.mark.parametrize(("view", "side"), [("auto", 40), (None, 32), (0.5, 32)])
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_the_embedding_enlarges_images_after_training_on_crops(view, side):
     X = np.random.RandomState(0).rand(12, 32, 32, 3)
     model, sizes = (
@@ -212,7 +212,7 @@ def test_normalised_contrast_keeps_dim_pictures_near_their_bright_kin(digits):
     ("params", "side"),
     [({}, 24), ({"view": None}, 32), ({"image_size": 20}, 20), ({"encoder": "compact"}, 32)],
 )
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_crops_train_at_about_their_own_size(cls, params, side, photos):
     model = cls(**{"image_size": 32, "max_epochs": 0, "layer": "block1"} | params).fit(photos)
     sides = []

@@ -243,6 +243,7 @@ def test_only_open_pairs_are_suggested_also_after_saving(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["table", "texts", "documents", "images"])
+@pytest.mark.usefixtures("small_fits")
 def test_pairs_are_suggested_for_each_kind_of_input(kind):
     rows, _, params = groups_of_each_kind(kind, 3)
     pairs = clusterer(3, **params).fit(rows).suggest_pairs(rows, 6)

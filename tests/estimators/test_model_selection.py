@@ -30,6 +30,7 @@ def search_scores(estimator, X, y, **options):
 
 @pytest.mark.parametrize("in_pipeline", [False, True])
 @pytest.mark.parametrize("estimator", one_of_each(max_epochs=0), ids=class_name)
+@pytest.mark.usefixtures("small_fits")
 def test_metadata_routing_changes_no_score(estimator, in_pipeline, digits):
     if in_pipeline:
         estimator = make_pipeline(FunctionTransformer(), estimator)

@@ -388,6 +388,7 @@ def test_a_text_model_that_lacks_weights_is_refused(bert, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("is_pretrained", [True, False])
+@pytest.mark.usefixtures("small_fits")
 def test_a_photo_pipeline_runs_as_an_onnx_file(dino, photos, mixed, tmp_path, is_pretrained):
     own = aetlearn.AETFeaturizer(max_epochs=1, random_state=0)
     clusterer = aetlearn.DisCoderClusterer(2, max_epochs=20, random_state=0)

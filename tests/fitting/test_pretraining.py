@@ -24,8 +24,8 @@ LABELS = np.where(np.arange(24) < 8, np.arange(24) % 2, -1)
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=class_name)
 
 
-@pytest.fixture(scope="module")
-def featurizer(photos):
+@pytest.fixture
+def featurizer(photos, small_fits):
     return quick_aet().fit(photos)
 
 
@@ -51,7 +51,7 @@ def aet_fits(monkeypatch):
 
 
 @each_estimator
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_only_enough_colour_images_at_the_defaults_are_pretrained(estimator, photos, aet_fits):
     estimator = clone(estimator).set_params(image_size=8)
     assert clone(estimator).fit(photos, LABELS).config_.descriptor == "learned"
@@ -62,7 +62,7 @@ def test_only_enough_colour_images_at_the_defaults_are_pretrained(estimator, pho
     assert aet_fits == [None]
 
 
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_grey_images_are_pretrained_for_clusters_unless_tiny_or_many(photos, aet_fits, monkeypatch):
     grey = photos.mean(3)
     assert clone(ESTIMATORS[0]).set_params(image_size=20).fit(grey).config_.descriptor == "learned"
@@ -83,7 +83,7 @@ def test_the_start_is_the_featurizers_encoder(estimator, featurizer, photos, aet
 
 
 @each_estimator
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_fitted_frozen_and_unfitted_featurizers_agree(estimator, featurizer, photos):
     before, unfitted = featurizer.transform(photos), quick_aet()
     starts = featurizer, FrozenEstimator(featurizer), unfitted
@@ -101,7 +101,7 @@ def test_clones_share_a_frozen_featurizer(featurizer, photos, aet_fits):
 
 @each_estimator
 @pytest.mark.parametrize("start", ["default", "fitted", "frozen"])
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_it_is_saved_and_goes_on(estimator, start, featurizer, photos, tmp_path):
     encoder = {"default": "auto", "fitted": featurizer, "frozen": FrozenEstimator(featurizer)}
     model = started_from(encoder[start], estimator).fit(photos, LABELS)
@@ -112,7 +112,7 @@ def test_it_is_saved_and_goes_on(estimator, start, featurizer, photos, tmp_path)
         assert not np.array_equal(outputs(opened.partial_fit(photos, LABELS), photos), expected)
 
 
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_a_finished_checkpoint_serves_both_stages(photos, tmp_path):
     fits = [DisCoderClusterer(2, image_size=8, checkpoint_dir=tmp_path, **QUICK) for _ in range(2)]
     fits[0].fit(photos, LABELS)
@@ -148,7 +148,7 @@ def test_fixed_features_make_up_for_what_a_featurizer_misses(digits, monkeypatch
 
 
 @each_estimator
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_an_unfitted_featurizer_reads_images_as_its_owner_says(estimator, photos):
     flat = photos.reshape(24, -1)
     reading = {"image_shape": (20, 24, 3), "image_size": 8, "normalize": None}

@@ -71,6 +71,7 @@ def test_rounds_learn_from_the_unlabelled_rows(digits, monkeypatch):
     assert with_pseudo_labels > model.fit(X, few).score(X, y) + 0.03
 
 
+@pytest.mark.usefixtures("small_fits")
 def test_a_view_that_is_given_is_all_that_is_used():
     config = fitted((1, 3), view=1.0)[0].config_
     assert not config.mirror and config.zoom == 1

@@ -226,6 +226,7 @@ def test_a_long_text_is_quoted_where_its_phrase_is(clusterer):
     assert "<mark>passport</mark>" in examples and len(examples) < 100_000
 
 
+@pytest.mark.usefixtures("small_map")
 def test_vectorised_text_and_files_of_text(tmp_path):
     model = make_pipeline(TfidfVectorizer(), DisCoderClusterer(3, random_state=0)).fit(TEXTS)
     table = describe_clusters(model, TEXTS).table
@@ -241,6 +242,7 @@ def test_vectorised_text_and_files_of_text(tmp_path):
     pd.testing.assert_frame_equal(describe_clusters(model, paths).table, table)
 
 
+@pytest.mark.usefixtures("small_map")
 def test_a_fit_on_raw_texts():
     texts = sentences([[", ".join(phrases)] for phrases in TOPICS], ["bank", "account", "money"])
     model = DisCoderClusterer(3, random_state=0).fit(texts)
@@ -289,6 +291,7 @@ COLUMNS = {
 
 
 @pytest.mark.parametrize("values, expected", COLUMNS.values(), ids=COLUMNS)
+@pytest.mark.usefixtures("small_map")
 def test_a_column_is_marked_in_its_own_units_and_noise_is_not(clusterer, values, expected):
     rng = np.random.RandomState(0)
     X = pd.DataFrame({"noise": 1e9 * rng.rand(N), "x": values, "same": 1, "nothing": None})
@@ -395,6 +398,7 @@ def test_other_objects_are_described_by_their_features(clusterer):
     assert {mark.split(" (")[0] for mark in marks} == {"column 0 higher", "column 1 lower"}
 
 
+@pytest.mark.usefixtures("small_map")
 def test_a_sparse_matrix_is_marked_by_its_topics_columns(documents):
     X, topics = documents
     model = DisCoderClusterer(3, random_state=0).fit(X)
@@ -461,6 +465,7 @@ def test_files_are_named_without_the_folder_that_they_share(clusterer, tmp_path)
     ],
     ids=["bare", "scaled", "featurizer"],
 )
+@pytest.mark.usefixtures("small_fits")
 def test_flat_rows_are_shown_as_the_images_that_the_model_takes_them_for(digits, model):
     images = digits[0][:100]
     X = images.reshape(100, 64)

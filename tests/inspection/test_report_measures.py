@@ -88,6 +88,7 @@ def test_stability_ranks_the_digits_clusters_by_purity():
     assert spearmanr(describe_clusters(model, X).table["stability"], purity).statistic > 0.5
 
 
+@pytest.mark.usefixtures("small_map")
 def test_a_diffuse_cluster_is_not_the_nearest_of_the_others():
     rng, labels = np.random.RandomState(0), np.arange(900) % 9
     centres = np.repeat(rng.randn(5, 400), 2, axis=0) + 1.3 * rng.randn(10, 400)
@@ -109,6 +110,7 @@ def test_duplicates_of_texts():
 
 
 @pytest.mark.parametrize("n_columns", [2, 300])
+@pytest.mark.usefixtures("small_map")
 def test_duplicates_of_rows_and_no_others(n_columns):
     X, labels = make_blobs(2000, n_columns, random_state=0)
     X[5], X[7], labels[[5, 7]] = X[4], X[6] + 1e-6, labels[[4, 6]]

@@ -180,7 +180,7 @@ MODES = [lambda: torch.autocast("cpu"), float64_by_default, lambda: torch.device
 
 @pytest.mark.parametrize("mode", [torch.inference_mode, *MODES])
 @pytest.mark.parametrize("estimator", [one_of_each()[i] for i in (0, 3, 6)], ids=class_name)
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_the_callers_torch_mode_changes_nothing(digits, estimator, mode):
     images, y = digits[0][:40], digits[1][:40] % 3
     expected = outputs(clone(estimator).fit(images, y), images)
@@ -190,7 +190,7 @@ def test_the_callers_torch_mode_changes_nothing(digits, estimator, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("estimator", one_of_each(max_epochs=1), ids=class_name)
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_nor_does_it_change_a_score(digits, estimator, mode):
     images, y = digits[0][:20], digits[1][:20] % 3
     model = clone(estimator).fit(images, y)

@@ -42,6 +42,7 @@ def test_training_curve_shows_the_history_on_the_given_axes(digits):
 
 
 @pytest.mark.parametrize("model", [quick_aet(), DisCoderClusterer(10, **QUICK)], ids=["aet", "dc"])
+@pytest.mark.usefixtures("small_fits")
 def test_probing_changes_neither_the_estimator_nor_the_training(digits, model):
     X, y = digits[0][:200], digits[1][:200]
     with pytest.raises(NotFittedError):

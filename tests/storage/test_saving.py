@@ -42,7 +42,7 @@ OTHERS = [
 
 
 @pytest.mark.parametrize("estimator", one_of_each() + OTHERS, ids=class_name)
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_round_trips(estimator, data, path):
     model = clone(estimator).fit(*data).partial_fit(*data)
     model.save(path)
@@ -189,7 +189,7 @@ def test_later_format_is_refused(data, path, monkeypatch):
     [*one_of_each(), OTHERS[0], quick_aet(encoder=own_module(), layer="0")],
     ids=class_name,
 )
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_export(estimator, data):
     model = clone(estimator).fit(*data)
     images = torch.tensor(data[0]).float()[:, None]

@@ -46,7 +46,7 @@ ESTIMATORS = [
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=class_name)
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_resumed_fit_ends_where_an_unbroken_one_does(estimator, data, tmp_path):
     model = clone(estimator).set_params(checkpoint_dir=tmp_path)
     for epoch in (2, 4):
@@ -268,6 +268,7 @@ CLAIMS = [
 
 
 @pytest.mark.parametrize(("estimator", "claims"), CLAIMS, ids=[str(c) for _, c in CLAIMS])
+@pytest.mark.usefixtures("small_fits")
 def test_a_checkpoint_that_claims_huge_layers_is_refused(estimator, claims, data, tmp_path):
     model = clone(estimator).set_params(checkpoint_dir=tmp_path).fit(*data)
     for path in tmp_path.iterdir():

@@ -89,7 +89,7 @@ ON_IMAGES = [
 
 @pytest.mark.parametrize("estimator", ON_IMAGES, ids=repr)
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.usefixtures("rough_embedding")
+@pytest.mark.usefixtures("small_fits")
 def test_image_step(estimator, channels):
     X, y = torch.rand(8, channels, 17, 20), torch.arange(8) % 3
     objective = estimator.fit(X, y).objective_

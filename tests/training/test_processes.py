@@ -16,6 +16,7 @@ from aetlearn import DisCoderClusterer
 from aetlearn._training.processes import Processes
 
 
+@pytest.mark.usefixtures("small_fits")
 def test_two_processes_train_one_model(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
