@@ -33,7 +33,7 @@ def write(name: str, benchmark: Benchmark, results: Path, folder: Path) -> str:
         parts += [_by_method(benchmark, cells, s) for s in (*benchmark.compared, "seconds")]
     else:
         parts.append(_by_row(benchmark, cells) if any(cells.values()) else "Result: not measured.")
-    text = "\n\n".join(filter(None, [*parts, _sources(cells)])) + "\n"
+    text = "\n\n".join(filter(None, [*parts, sources(cells)])) + "\n"
     (folder / f"{name}.txt").write_text(text, encoding="utf-8")
     if benchmark.compared and find_spec("matplotlib"):
         _plot(benchmark, cells, folder / f"{name}.png")
@@ -127,7 +127,7 @@ def _origin(record: dict) -> str:
     )
 
 
-def _sources(cells: Cells) -> str:
+def sources(cells: Cells) -> str:
     """Say for each method with which seeds, code and machine it ran, with its notes."""
     origins = defaultdict(lambda: defaultdict(list))
     for (set_name, method), found in cells.items():
@@ -135,7 +135,7 @@ def _sources(cells: Cells) -> str:
         for record in found:
             by_origin[_origin(record)].append(record)
         texts = [f"{_seeds(group)}, {origin}" for origin, group in by_origin.items()]
-        for text in filter(None, [*texts, *(record["note"] for record in found)]):
+        for text in filter(None, [*texts, *(record.get("note") for record in found)]):
             origins[text][method].append(set_name)
     everywhere, lines = {set_name for set_name, _ in cells}, []
     for text, methods in origins.items():

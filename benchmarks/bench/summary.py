@@ -1,6 +1,5 @@
 """The bench's stored scores, and its tables."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 from .. import records
+from ..tables import MISSING, Cells, sources
 
 STORED = records.RESULTS / "bench.json"
 _FAR_BEHIND = 0.1
@@ -24,7 +24,11 @@ def store(variant: str, group: str, seed: int, scores: dict[str, float], origin:
 
 def stored_peers(group: str) -> dict[str, dict[str, float]]:
     """Each peer's score on each task. A change to aetlearn does not outdate these."""
-    return _peers({r["method"]: r["scores"] for r in records.read(STORED) if r["set"] == group})
+    return {
+        record["method"].removeprefix("peer: "): record["scores"]
+        for record in records.read(STORED)
+        if record["set"] == group and record["method"].startswith("peer: ")
+    }
 
 
 def row(scores: dict[str, float], peers: dict[str, dict[str, float]]) -> list:
@@ -44,44 +48,29 @@ def table(rows: list[list], form: str = "simple") -> str:
 
 def publish(folder: Path) -> None:
     """Write what the manual includes. A task's score is its mean over the stored seeds."""
-    stored = json.loads(STORED.read_text(encoding="utf-8"))
-    found: dict = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    origins = defaultdict(lambda: defaultdict(set))
-    for record in stored:
-        origins[record["method"]][record["commit"], record["cpu"]].add(record["seed"])
-        for task, value in record["scores"].items():
-            found[record["set"]][record["method"]][task].append(value)
-    scores = {
-        group: {name: {t: np.mean(v) for t, v in tasks.items()} for name, tasks in methods.items()}
-        for group, methods in found.items()
-    }
+    found: Cells = defaultdict(list)
+    for record in records.read(STORED):
+        found[record["set"], record["method"]].append(record)
 
-    def sources(*variants: str) -> str:
-        return "\n".join(
-            f"- {name}: seed {', '.join(map(str, sorted(seeds)))}, commit {commit}, "
-            f"1 thread of {cpu}."
-            for name in variants
-            for (commit, cpu), seeds in origins[name].items()
-        )
+    rows, cells = [], {key: runs for key, runs in found.items() if key[1] == "whole fit"}
+    for (group, name), runs in cells.items():
+        scores = {
+            task: np.mean([run["scores"][task] for run in runs]) for task in runs[0]["scores"]
+        }
+        n_tasks, _, *beside_peers = row(scores, stored_peers(group))
+        rows.append([name, group, n_tasks, _mean(runs), *beside_peers])
+    (folder / "bench.txt").write_text(f"{table(rows, 'rst')}\n\n{sources(cells)}\n", "utf-8")
 
-    rows = [
-        ["whole fit", group, *row(methods["whole fit"], _peers(methods))]
-        for group, methods in scores.items()
-        if "whole fit" in methods
-    ]
-    (folder / "bench.txt").write_text(f"{table(rows, 'rst')}\n\n{sources('whole fit')}\n", "utf-8")
-
-    rows = [
-        [name, *(_mean(scores[kind].get(name)) for kind in _KINDS_OF_INPUT)] for name in _ABLATION
-    ]
-    headings = [f"{kind} ({len(scores[kind]['whole fit'])})" for kind in _KINDS_OF_INPUT]
+    cells = {(kind, name): found[kind, name] for name in _ABLATION for kind in _KINDS_OF_INPUT}
+    rows = [[name, *(_mean(cells[kind, name]) for kind in _KINDS_OF_INPUT)] for name in _ABLATION]
+    headings = [f"{k} ({len(cells[k, 'whole fit'][0]['scores'])})" for k in _KINDS_OF_INPUT]
     text = tabulate(rows, ["", *headings], "rst", disable_numparse=True)
-    (folder / "ablation.txt").write_text(f"{text}\n\n{sources(*_ABLATION)}\n", "utf-8")
+    (folder / "ablation.txt").write_text(f"{text}\n\n{sources(cells)}\n", "utf-8")
 
 
-def _peers(methods: dict[str, dict]) -> dict[str, dict]:
-    return {name[6:]: scores for name, scores in methods.items() if name.startswith("peer: ")}
-
-
-def _mean(scores: dict[str, float] | None) -> str:
-    return f"{np.mean(list(scores.values())):.3f}" if scores else "not measured"
+def _mean(found: list[dict]) -> str:
+    """Over tasks and seeds, with the worst seed's in brackets."""
+    means = [np.mean(list(record["scores"].values())) for record in found]
+    if not means:
+        return MISSING
+    return f"{np.mean(means):.3f}" + f" ({min(means):.3f})" * (len(means) > 1)
