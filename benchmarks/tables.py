@@ -141,7 +141,8 @@ def sources(cells: Cells) -> str:
     for text, methods in origins.items():
         by_sets = defaultdict(list)
         for method, sets in methods.items():
-            where = "" if set(sets) == everywhere else f" on {', '.join(dict.fromkeys(sets))}"
+            names = (f'"{name}"' if "," in name else name for name in dict.fromkeys(sets))
+            where = "" if set(sets) == everywhere else f" on {', '.join(names)}"
             by_sets[where].append(method)
         who = "; ".join(" / ".join(names) + where for where, names in by_sets.items())
         lines.append(f"- {who}: {text}.")
