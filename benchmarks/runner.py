@@ -1,5 +1,6 @@
 """What a benchmark is, and the loop that measures one."""
 
+import os
 import sys
 import time
 import traceback
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+import torch
 from sklearn.exceptions import ConvergenceWarning
 
 from . import records
@@ -51,6 +53,11 @@ class Benchmark:
 
 def seeded(cls: Callable, *args: Any, **params: Any) -> Callable[[Trial], Any]:
     return lambda trial: cls(*args, random_state=trial.seed, **params)
+
+
+def give_numba_torchs_threads() -> None:
+    """Otherwise it takes every core, and through their shared OpenMP so does torch after it."""
+    os.environ.setdefault("NUMBA_NUM_THREADS", str(torch.get_num_threads()))
 
 
 def run(name: str, benchmark: Benchmark, options: Namespace, provenance: dict) -> int:

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from .. import records
+from .. import records, runner
 from ..counts import LEFT_OUT_WEIGHTS
 from . import stages, summary, weights
 from .peers import peer_scores
@@ -81,6 +81,7 @@ def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespa
 def main(arguments: list[str]) -> None:
     options = make_parser().parse_args(arguments)
     options.origin = records.provenance(f"python -m benchmarks.bench {shlex.join(arguments)}")
+    runner.give_numba_torchs_threads()
     if options.redo:
         stages.forget(options.redo)
     tasks = [
