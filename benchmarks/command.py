@@ -76,7 +76,7 @@ def main(arguments: list[str], benchmarks: Benchmarks, groups: Groups) -> int:
         (options.output / "tables").mkdir(parents=True, exist_ok=True)
     except (ValueError, OSError) as error:
         parser.error(str(error))
-    runner.give_numba_torchs_threads()
+    runner.limit_numba_threads()
     torch.optim.SGD([torch.zeros(1)])  # slow on first use, which must not be timed
     # Records get published, and a path means nothing on another machine.
     words = [("FOLDER" if os.sep in word else word) for word in arguments]

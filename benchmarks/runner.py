@@ -55,8 +55,8 @@ def seeded(cls: Callable, *args: Any, **params: Any) -> Callable[[Trial], Any]:
     return lambda trial: cls(*args, random_state=trial.seed, **params)
 
 
-def give_numba_torchs_threads() -> None:
-    """Otherwise it takes every core, and through their shared OpenMP so does torch after it."""
+def limit_numba_threads() -> None:
+    """To torch's number. They share OpenMP, so numba's default would give torch every core too."""
     os.environ.setdefault("NUMBA_NUM_THREADS", str(torch.get_num_threads()))
 
 

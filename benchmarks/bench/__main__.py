@@ -81,7 +81,7 @@ def report(name: str, tasks: list[Task], scores: dict, options: argparse.Namespa
 def main(arguments: list[str]) -> None:
     options = make_parser().parse_args(arguments)
     options.origin = records.provenance(f"python -m benchmarks.bench {shlex.join(arguments)}")
-    runner.give_numba_torchs_threads()
+    runner.limit_numba_threads()
     if options.redo:
         stages.forget(options.redo)
     tasks = [
